@@ -1,0 +1,170 @@
+package relay
+
+import (
+	"io"
+	"net"
+	"strings"
+	"time"
+)
+
+// A MySQL packet starts with three bytes of length and a sequence number, which
+// is zero for the first packet of a command.
+const headerSize = 4
+
+// A link is one client's connection and the matching one to the server.
+type link struct {
+	client, server net.Conn
+	closed         chan struct{}
+
+	// Guarded by Relay.mu.
+	loseReply bool
+	lostBytes bool
+}
+
+func (r *Relay) accept() {
+	for {
+		client, err := r.listener.Accept()
+		if err != nil {
+			return
+		}
+		r.running.Go(func() { r.serve(client) })
+	}
+}
+
+func (r *Relay) serve(client net.Conn) {
+	defer client.Close()
+	if !r.admit() {
+		return
+	}
+	server, err := net.Dial("tcp", r.target)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	l := &link{client: client, server: server, closed: make(chan struct{})}
+	if !r.register(l) {
+		return
+	}
+	r.running.Go(func() { r.forwardReplies(l) })
+	r.forwardRequests(l)
+}
+
+func (r *Relay) admit() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.accepted++
+	return r.state != cut
+}
+
+// register refuses a link if Cut came while the server was being dialled.
+func (r *Relay) register(l *link) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state == cut {
+		return false
+	}
+	r.links[l] = struct{}{}
+	return true
+}
+
+// drop closes a link, if it is still open. The caller holds r.mu.
+func (r *Relay) drop(l *link) {
+	if _, open := r.links[l]; open {
+		delete(r.links, l)
+		l.client.Close()
+		l.server.Close()
+		close(l.closed)
+	}
+}
+
+func (r *Relay) hangUp(l *link) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.drop(l)
+}
+
+func (r *Relay) forwardRequests(l *link) {
+	defer r.hangUp(l)
+	for {
+		packet, err := readPacket(l.client)
+		if err != nil {
+			return
+		}
+		delay, forward := r.judgeRequest(l, packet)
+		if !forward {
+			continue
+		}
+		select {
+		case <-time.After(delay):
+		case <-l.closed:
+			return
+		}
+		if _, err := l.server.Write(packet); err != nil {
+			return
+		}
+	}
+}
+
+func (r *Relay) judgeRequest(l *link, packet []byte) (delay time.Duration, forward bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	isCommand, text := packet[3] == 0, string(packet[headerSize:])
+	if isCommand {
+		r.requests[text]++
+	}
+	if r.state == stalled {
+		l.lostBytes = true
+		return 0, false
+	}
+	if !isCommand {
+		return 0, true
+	}
+	if r.toLose > 0 && strings.Contains(text, r.loseText) {
+		r.toLose--
+		l.loseReply = true
+	}
+	return r.delay, true
+}
+
+func (r *Relay) forwardReplies(l *link) {
+	defer r.hangUp(l)
+	buffer := make([]byte, 16<<10)
+	for {
+		n, err := l.server.Read(buffer)
+		if err != nil {
+			return
+		}
+		if !r.judgeReply(l) {
+			continue
+		}
+		if _, err := l.client.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
+
+func (r *Relay) judgeReply(l *link) (forward bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case l.loseReply:
+		r.drop(l)
+	case r.state == stalled:
+		l.lostBytes = true
+	default:
+		return true
+	}
+	return false
+}
+
+func readPacket(conn net.Conn) ([]byte, error) {
+	header := make([]byte, headerSize)
+	if _, err := io.ReadFull(conn, header); err != nil {
+		return nil, err
+	}
+	size := int(header[0]) | int(header[1])<<8 | int(header[2])<<16
+	packet := make([]byte, headerSize+size)
+	copy(packet, header)
+	_, err := io.ReadFull(conn, packet[headerSize:])
+	return packet, err
+}
