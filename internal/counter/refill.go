@@ -1,0 +1,126 @@
+package counter
+
+import (
+	"errors"
+	"time"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
+)
+
+// Source claims blocks. A counter makes one call at a time, on a goroutine of
+// its own, so no caller's context can cancel a claim that others wait for.
+type Source interface {
+	Claim(Demand) (Block, error)
+}
+
+// Demand tells a Source how much to claim. A smaller block is followed by
+// another claim.
+type Demand struct {
+	Need  int64 // what all waiters lack; 0 for a prefetch
+	Least int64 // what the oldest waiter lacks
+	Want  int64 // what the current load would use in about a second
+}
+
+// flight is a claim under way.
+type flight struct {
+	demand Demand
+	oldest int64 // the size of the call that demand.Least belongs to
+	trims  []func(Block) Block
+}
+
+// prefetch starts a claim if the open segment has passed its mark and nothing
+// follows it. It moves the mark so that callers return to the fast path.
+func (c *Counter) prefetch() {
+	s := c.open.Load()
+	if mark := s.mark.Load(); mark == s.size || s.taken.Load() <= mark {
+		return
+	}
+	mark := s.size
+	switch {
+	case !c.config.Prefetch || !s.origin.Prefetch || len(c.queue) > 0 || c.flight != nil:
+	case c.retry.active():
+		// Callers bring the retry about, so an idle sequence needs no timer.
+		left := s.left()
+		mark = s.size - left + left/64
+	default:
+		c.startClaim()
+	}
+	s.mark.Store(mark)
+}
+
+func (c *Counter) startClaim() {
+	if c.flight == nil {
+		c.flight = c.plan()
+		go c.claim(c.flight)
+	}
+}
+
+func (c *Counter) plan() *flight {
+	f := &flight{}
+	for _, w := range c.waiters {
+		f.demand.Need += w.missing
+	}
+	if len(c.waiters) > 0 {
+		f.demand.Least, f.oldest = c.waiters[0].missing, c.waiters[0].size
+	}
+	if c.config.Grow {
+		f.demand.Want = c.pace.next(c.used())
+	}
+	return f
+}
+
+// claim runs f, and further claims while anyone waits.
+func (c *Counter) claim(f *flight) {
+	for f != nil {
+		start := time.Now()
+		b, err := c.source.Claim(f.demand)
+		f = c.land(f, b, err, time.Since(start))
+	}
+}
+
+// land takes in the outcome of f and returns the next flight, if one is needed.
+func (c *Counter) land(f *flight, b Block, err error, took time.Duration) *flight {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed != nil:
+	case err != nil:
+		c.fail(f, err)
+	default:
+		c.retry = backoff{}
+		c.pace.landed(b.Len(), took)
+		blocks := []Block{b}
+		for _, keep := range f.trims {
+			blocks = trim(blocks, keep)
+		}
+		c.queue = append(c.queue, blocks...)
+		c.serve()
+		if len(c.queue) == 0 {
+			c.rearm()
+		}
+	}
+	c.flight = nil
+	if len(c.waiters) > 0 {
+		c.flight = c.plan()
+	}
+	return c.flight
+}
+
+func (c *Counter) fail(f *flight, err error) {
+	c.retry.failed(err)
+	// Too few numbers for one batch may still be enough for a smaller call.
+	var spared int64
+	if errors.Is(err, fault.ErrExhausted) {
+		spared = f.oldest - 1
+	}
+	for len(c.waiters) > 0 && c.waiters[0].size > spared {
+		c.reject(c.waiters[0], err)
+	}
+	c.rearm()
+}
+
+// rearm lets callers ask for a prefetch again, after one that brought nothing.
+func (c *Counter) rearm() {
+	s := c.open.Load()
+	s.mark.Store(s.size / 2)
+}

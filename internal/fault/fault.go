@@ -1,0 +1,39 @@
+// Package fault holds the sentinel errors that every layer shares. The root
+// package exports and documents them.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The kinds of error that callers can test for.
+var (
+	ErrNotFound        = errors.New("seqplugin: not found")
+	ErrExhausted       = errors.New("seqplugin: exhausted")
+	ErrRegressed       = errors.New("seqplugin: regressed")
+	ErrInvalidSequence = errors.New("seqplugin: invalid sequence")
+	ErrInvalidTag      = errors.New("seqplugin: invalid tag")
+	ErrClosed          = errors.New("seqplugin: closed")
+)
+
+// ErrNoDatabase is the kind of error that a plugin returns before db.Use.
+var ErrNoDatabase = errors.New("seqplugin: no database")
+
+// Sequence returns an error of the given kind about the named sequence.
+func Sequence(kind error, name, format string, args ...any) error {
+	return fmt.Errorf("%w: sequence %q %w", kind, name, fmt.Errorf(format, args...))
+}
+
+// IsRefusal reports whether err is a definite no, as opposed to a failure to
+// get an answer from the database.
+func IsRefusal(err error) bool {
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrExhausted) ||
+		errors.Is(err, ErrRegressed) || errors.Is(err, ErrInvalidSequence) ||
+		errors.Is(err, ErrInvalidTag) || errors.Is(err, ErrNoDatabase)
+}
+
+// BatchRepeats is the error for a batch of n numbers that would wrap onto itself.
+func BatchRepeats(name string, n int64) error {
+	return Sequence(ErrExhausted, name, "cannot give %d numbers at once without repeating one; ask for fewer, or raise its max", n)
+}
