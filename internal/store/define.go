@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
+)
+
+// ID names a row. Base is the sequence that a derived row takes its settings
+// from, and is empty for any other row.
+type ID struct{ Name, Base string }
+
+// Define inserts row unless one of that name exists.
+func (t *Table) Define(ctx context.Context, row Row) error {
+	return t.onSession(ctx, row.Name, func(ctx context.Context, conn Conn) error {
+		found, most, err := t.query(ctx, conn, "WHERE "+t.quoted.Name+" = ?", row.Name)
+		switch {
+		case err != nil || len(found) == 1 && found[0].Name == row.Name:
+			return err
+		case len(found) == 0 && row.Max > most:
+			return fault.Sequence(fault.ErrInvalidSequence, row.Name, "has max %d, but the table holds at most %d; lower it, or make %s and %s bigint",
+				row.Max, most, t.quoted.Value, t.quoted.Max)
+		case len(found) == 0 && row.Min != 0 && t.quoted.Min == "":
+			return fault.Sequence(fault.ErrInvalidSequence, row.Name, "has min %d, but the table has no min column; set Value instead", row.Min)
+		case len(found) == 0:
+			if err := t.insert(ctx, conn, row); err != nil {
+				return err
+			}
+		}
+		_, err = t.read(ctx, conn, row.Name, "") // reports a name that was cut short or is spelled otherwise
+		return err
+	})
+}
+
+// insert inserts row. Losing the race to another process is no error.
+func (t *Table) insert(ctx context.Context, conn Conn, row Row) error {
+	if err := t.requireAutocommit(ctx, conn); err != nil {
+		return err
+	}
+	q := t.quoted
+	columns, values := []string{q.Name, q.Value, q.Max, q.Step}, []any{row.Name, row.Value, row.Max, row.Step}
+	if q.Code != "" {
+		columns, values = append(columns, q.Code), append(values, row.Code)
+	}
+	if q.Min != "" {
+		columns, values = append(columns, q.Min), append(values, row.Min)
+	}
+	_, err := conn.ExecContext(ctx, "INSERT INTO "+q.Table+" ("+strings.Join(columns, ", ")+
+		") VALUES (?"+strings.Repeat(", ?", len(values)-1)+")", values...)
+	if IsDuplicate(err) {
+		return nil
+	}
+	return err
+}
+
+// readOrDerive reads a row, after creating it if it is derived and missing.
+// It locks nothing: a locking read of an absent row takes a gap lock, and a
+// blind INSERT would wait for whoever holds the row.
+func (t *Table) readOrDerive(ctx context.Context, conn Conn, id ID) (storedRow, error) {
+	row, err := t.read(ctx, conn, id.Name, "")
+	if id.Base == "" || !errors.Is(err, errNoRow) {
+		return row, err
+	}
+	base, err := t.read(ctx, conn, id.Base, "")
+	if err != nil {
+		return row, err
+	}
+	derived := base.Row
+	derived.Name, derived.Value = id.Name, 0
+	derived.Step = max(min(base.Step, base.Span()/claimsPerPass), 1)
+	if err := t.insert(ctx, conn, derived); err != nil {
+		return row, err
+	}
+	return t.read(ctx, conn, id.Name, "")
+}
+
+// Advance raises a row's value to at least value.
+func (t *Table) Advance(ctx context.Context, id ID, value int64) error {
+	return t.onSession(ctx, id.Name, func(ctx context.Context, conn Conn) error {
+		if err := t.requireAutocommit(ctx, conn); err != nil {
+			return err
+		}
+		for {
+			row, err := t.readOrDerive(ctx, conn, id)
+			switch {
+			case err != nil:
+				return err
+			case value > row.top():
+				return fault.Sequence(fault.ErrExhausted, id.Name, "ends at %d and cannot advance to %d; raise its max first", row.top(), value)
+			case value <= row.Value:
+				return nil
+			}
+			if done, err := t.set(ctx, conn, row, value, below(value)); done || err != nil {
+				return err
+			}
+			if err := pause(ctx, 1); err != nil {
+				return err
+			}
+		}
+	})
+}

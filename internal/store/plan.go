@@ -1,0 +1,93 @@
+package store
+
+import (
+	"math"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
+)
+
+// claimsPerPass bounds growth, so that one process cannot burn the range.
+const claimsPerPass = 1000
+
+// maxBlock leaves a counter room to count past the end of any block.
+const maxBlock = 1 << 62
+
+// Request says how many numbers to claim.
+type Request struct {
+	Need  int64 // claim at least this many, if the range has them
+	Least int64 // a row that does not wrap gives nothing rather than fewer
+	Want  int64 // grow towards this many
+	Wrap  bool
+}
+
+// rule is everything besides the row that decides a claim.
+type rule struct {
+	Request
+	exact   bool  // claim Need and no more
+	java    bool  // skip a step first
+	highest int64 // the highest number that this process has claimed
+}
+
+// interval is the values, both ends included, for which a statement applies.
+type interval struct{ lo, hi int64 }
+
+func below(value int64) interval { return interval{math.MinInt64, value - 1} }
+
+// move is the next statement of a claim. It is safe for any value in from,
+// so it does not matter how old the row is that it was planned on.
+type move struct {
+	from interval
+	n    int64 // numbers to claim; 0 sets the value to the row's floor instead
+	skip int64 // numbers to leave out before them
+	wrap bool
+}
+
+// planMove is the claim rule. Its arithmetic cannot overflow.
+func planMove(row storedRow, r rule) (move, error) {
+	floor, top := row.floor(), row.top()
+	var skip int64
+	if r.java {
+		skip = row.Step
+	}
+	if !r.Wrap && r.highest > 0 && row.Value < r.highest {
+		return move{}, fault.Sequence(fault.ErrRegressed, row.Name,
+			"stands at %d, but this process has already claimed up to %d; Advance it past every number in use", row.Value, r.highest)
+	}
+	if row.Value < floor && floor < top {
+		return move{from: below(floor)}, nil
+	}
+
+	least := int64(1)
+	if !r.Wrap {
+		least = max(r.Least, 1)
+	}
+	room := max(top-max(row.Value, floor), 0) - skip
+	switch {
+	case room >= least:
+	case top < row.Max:
+		return move{}, fault.Sequence(fault.ErrInvalidSequence, row.Name,
+			"has outgrown its value column, which holds at most %d; make the column a bigint", top)
+	case r.Wrap && row.Span() > skip:
+		return move{from: interval{top - skip, math.MaxInt64}, wrap: true}, nil
+	default:
+		return move{}, fault.Sequence(fault.ErrExhausted, row.Name,
+			"has %d numbers left below its max of %d, and needs %d; raise its max", max(room, 0), row.Max, least)
+	}
+
+	n := min(blockSize(row.Row, r), room, maxBlock)
+	lo := floor
+	if !r.Wrap {
+		lo = max(lo, r.highest)
+	}
+	return move{from: interval{lo, top - skip - n}, n: n, skip: skip}, nil
+}
+
+// blockSize returns a whole number of steps, unless nothing may be cached.
+func blockSize(row Row, r rule) int64 {
+	need := max(r.Need, 1)
+	if r.exact || row.Step == 1 {
+		return need
+	}
+	steps := func(n int64) int64 { return (n-1)/row.Step + 1 }
+	return max(steps(need), min(steps(max(r.Want, 1)), row.Span()/claimsPerPass/row.Step)) * row.Step
+}
