@@ -1,0 +1,210 @@
+package seqplugin
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// Option configures [New] or [NewAllocator].
+type Option func(*config) error
+
+type config struct {
+	table       string
+	columns     Columns
+	pool        *sql.DB
+	counter     counter.Config
+	observer    func(Event)
+	location    *time.Location
+	clock       func() time.Time
+	javaInterop bool
+	noCycle     bool
+}
+
+// newConfig applies opts. Even with an error, the config is safe to use.
+func newConfig(opts []Option) (config, error) {
+	c := config{
+		table:    Sequence{}.TableName(),
+		counter:  counter.Config{Timeout: 5 * time.Second, Prefetch: true, Grow: true},
+		location: time.Local,
+		clock:    time.Now,
+	}
+	for _, opt := range opts {
+		if opt == nil {
+			return c, errors.New("seqplugin: an option is nil; leave it out")
+		}
+		if err := opt(&c); err != nil {
+			return c, fmt.Errorf("seqplugin: %w", err)
+		}
+	}
+	return c, nil
+}
+
+func (c *config) storeConfig(pool *sql.DB) store.Config {
+	return store.Config{Names: c.columns.names(c.table), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout}
+}
+
+// WithTable names the sequence table, as "table" or "database.table". The
+// default is t_sequence. Create such a table with [Plugin.Setup], since the
+// [Sequence] model knows only the default.
+func WithTable(name string) Option {
+	return func(c *config) error {
+		parts := strings.Split(name, ".")
+		for i := range parts {
+			parts[i] = identifier(parts[i])
+		}
+		if len(parts) > 2 || slices.Contains(parts, "") {
+			return fmt.Errorf(`WithTable got %q; pass "table" or "database.table"`, name)
+		}
+		c.table = strings.Join(parts, ".")
+		return nil
+	}
+}
+
+// WithColumns names the sequence table's columns where they are not standard.
+func WithColumns(columns Columns) Option {
+	return func(c *config) error {
+		n := columns.names("")
+		if slices.Contains([]string{n.Name, n.Value, n.Max, n.Step}, "") {
+			return errors.New("WithColumns got NoColumn for Name, Value, Max or Step; only Code and Min may be missing")
+		}
+		seen := map[string]bool{}
+		for _, name := range []string{n.Name, n.Code, n.Value, n.Min, n.Max, n.Step} {
+			if name = strings.ToLower(name); name != "" && seen[name] {
+				return fmt.Errorf("WithColumns uses column %q twice; give each setting its own", name)
+			}
+			seen[name] = true
+		}
+		c.columns = columns
+		return nil
+	}
+}
+
+func (c Columns) names(table string) store.Names {
+	pick := func(given, standard string) string {
+		if given = identifier(given); given == NoColumn {
+			return ""
+		}
+		return cmp.Or(given, standard)
+	}
+	return store.Names{
+		Table: table, Name: pick(c.Name, "name"), Code: pick(c.Code, "code"), Value: pick(c.Value, "value"),
+		Min: pick(c.Min, "min"), Max: pick(c.Max, "max"), Step: pick(c.Step, "step"),
+	}
+}
+
+// identifier drops the spaces and backquotes that people put around a name.
+func identifier(name string) string {
+	name = strings.TrimSpace(name)
+	if len(name) > 1 && name[0] == '`' && name[len(name)-1] == '`' {
+		return name[1 : len(name)-1]
+	}
+	return name
+}
+
+// WithClaimPool makes claims on pool, which must reach the primary, have
+// autocommit on, and not be a bounded pool that transactions also use. The
+// caller closes it. By default a plugin opens a small pool from GORM's DSN.
+// SQLite has no use for this option and ignores it.
+func WithClaimPool(pool *sql.DB) Option {
+	return func(c *config) error {
+		if pool == nil {
+			return errors.New("WithClaimPool got nil; pass an open *sql.DB")
+		}
+		c.pool = pool
+		return nil
+	}
+}
+
+// WithTimeout bounds each claim with its retries, and so each wait for a number
+// or for a gapless row's lock. The default is 5 seconds.
+func WithTimeout(d time.Duration) Option {
+	return func(c *config) error {
+		if d <= 0 {
+			return fmt.Errorf("WithTimeout got %v; pass a positive duration", d)
+		}
+		c.counter.Timeout = d
+		return nil
+	}
+}
+
+// WithObserver calls observe with each [Event], in order, on a goroutine that
+// no caller waits for. A panic in it is ignored, and events are dropped while
+// it is more than 1,024 behind, so take totals from Stats.
+func WithObserver(observe func(Event)) Option {
+	return func(c *config) error {
+		if observe == nil {
+			return errors.New("WithObserver got nil; pass a function")
+		}
+		c.observer = observe
+		return nil
+	}
+}
+
+// WithLocation sets the time zone of printed dates and of periods. The default
+// is the process's zone, so set it if processes may run in different zones.
+func WithLocation(location *time.Location) Option {
+	return func(c *config) error {
+		if location == nil {
+			return errors.New("WithLocation got nil; pass a zone such as time.UTC")
+		}
+		c.location = location
+		return nil
+	}
+}
+
+// WithClock replaces time.Now as the source of dates, for tests. It must be
+// safe for concurrent use. Time-outs keep to real time.
+func WithClock(now func() time.Time) Option {
+	return func(c *config) error {
+		if now == nil {
+			return errors.New("WithClock got nil; pass a function such as time.Now")
+		}
+		c.clock = now
+		return nil
+	}
+}
+
+// WithJavaInterop skips one step before each claim. A table taken over from the
+// Java library mysql-sequence-generator needs it, because that library uses the
+// step above the stored value. Other tables would only lose numbers to it.
+func WithJavaInterop() Option {
+	return func(c *config) error {
+		c.javaInterop = true
+		return nil
+	}
+}
+
+// WithoutPrefetch claims only when a caller needs a number. A restart then loses
+// fewer numbers, but some callers wait for the database.
+func WithoutPrefetch() Option {
+	return func(c *config) error {
+		c.counter.Prefetch = false
+		return nil
+	}
+}
+
+// WithFixedStep stops claims from growing under load. A claim is then one step,
+// or as many as the waiting callers need. Use it to bound the size of gaps.
+func WithFixedStep() Option {
+	return func(c *config) error {
+		c.counter.Grow = false
+		return nil
+	}
+}
+
+// WithoutCycle makes every sequence return [ErrExhausted] at its max instead of
+// wrapping, whatever its tags say.
+func WithoutCycle() Option {
+	return func(c *config) error {
+		c.noCycle = true
+		return nil
+	}
+}

@@ -1,0 +1,92 @@
+package seqplugin
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// Sequence is one row of the sequence table, and the GORM model of the standard
+// table. AutoMigrate creates that table if it is missing, and never alters it.
+type Sequence struct {
+	// Name is what tags and calls refer to. Its type carries the whole table's
+	// DDL, so that the migrator has no other column to compare and alter.
+	Name string `gorm:"column:name;primaryKey;type:varchar(100) NOT NULL, code varchar(5) NOT NULL DEFAULT '00000', value bigint NOT NULL DEFAULT 0, min bigint NOT NULL DEFAULT 0, max bigint NOT NULL DEFAULT 99999999, step int NOT NULL DEFAULT 1000"`
+	// Code is printed in string numbers.
+	Code string `gorm:"column:code;-:migration;default:00000"`
+	// Value is the highest number reserved so far.
+	Value int64 `gorm:"column:value;-:migration"`
+	// Min is the first number, but zero is never issued.
+	Min int64 `gorm:"column:min;-:migration"`
+	// Max is the last number.
+	Max int64 `gorm:"column:max;-:migration;default:99999999"`
+	// Step is the least that a process reserves at a time. 1 turns caching off.
+	Step int `gorm:"column:step;-:migration;default:1000"`
+}
+
+// TableName returns t_sequence, whatever the naming strategy.
+func (Sequence) TableName() string { return "t_sequence" }
+
+// Columns names the sequence table's columns for [WithColumns]. An empty field
+// means the standard name, which is the field's name in lower case.
+type Columns struct {
+	Name, Code, Value, Min, Max, Step string
+}
+
+// NoColumn, as Code or Min in [Columns], says that the table has no such column.
+const NoColumn = "-"
+
+// Define inserts the rows that are missing and never changes one that exists.
+// Zero fields take the standard table's defaults, except that a default step is
+// at most a hundredth of the range.
+func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
+	rows := make([]store.Row, len(seqs))
+	for i, seq := range seqs {
+		var err error
+		if rows[i], err = seq.withDefaults(); err != nil {
+			return err
+		}
+	}
+	for _, row := range rows {
+		table, err := a.tableFor(row.Name)
+		if err != nil {
+			return err
+		}
+		if err := table.Define(ctx, row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Sequence) withDefaults() (store.Row, error) {
+	row := store.Row{Name: s.Name, Code: cmp.Or(s.Code, store.DefaultCode), Value: s.Value, Min: s.Min, Max: cmp.Or(s.Max, store.DefaultMax)}
+	row.Step = cmp.Or(int64(s.Step), max(min(store.DefaultStep, row.Span()/100), 1))
+	switch {
+	case s.Name == "" || s.Name != strings.TrimSpace(s.Name):
+		return row, fault.Sequence(ErrInvalidSequence, s.Name, "has no usable name; give it one with no spaces around it")
+	case row.Max > 0 && row.Value > row.Max:
+		return row, fault.Sequence(ErrInvalidSequence, s.Name, "has value %d above its max of %d; raise Max", row.Value, row.Max)
+	}
+	return row, row.Validate()
+}
+
+// List returns every row of the table in name order, derived rows included.
+func (a *Allocator) List(ctx context.Context) ([]Sequence, error) {
+	table, err := a.tableFor("")
+	if err != nil {
+		return nil, err
+	}
+	rows, err := table.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seqs := make([]Sequence, len(rows))
+	for i, r := range rows {
+		seqs[i] = Sequence{Name: r.Name, Code: r.Code, Value: r.Value, Min: r.Min, Max: r.Max, Step: int(r.Step)}
+	}
+	return seqs, nil
+}
