@@ -1,0 +1,40 @@
+# CONTRIBUTING.md describes each target.
+
+SERVERS := mysql-5.7 mysql-8.4 mysql-9.6 mariadb
+TAGS    := torture,cluster
+MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
+WITHDB  := go run ./internal/testkit/withdb -installer scripts/install
+
+.PHONY: test demo test-matrix torture test-cluster lint bench
+
+test:
+	$(WITHDB) go test -race -count=1 $(ARGS) ./...
+
+demo:
+	@$(WITHDB) -durable go run ./example
+
+test-matrix: $(SERVERS:%=test-on-%)
+
+test-on-%:
+	server=$$(scripts/install $*) && "$$server" --version && \
+	SEQPLUGIN_DSN= SEQPLUGIN_IMAGE= SEQPLUGIN_MYSQLD="$$server" $(MAKE) --no-print-directory test
+
+# The run kills its server, so it needs a binary and never uses SEQPLUGIN_DSN.
+torture:
+	server=$${SEQPLUGIN_MYSQLD:-$$(command -v mariadbd || command -v mysqld || scripts/install)} && \
+	SEQPLUGIN_MYSQLD="$$server" go test -tags torture -race -count=1 -v -timeout 1h \
+		-run "Torture|KilledOwner" ./internal/testkit/torture $(ARGS)
+
+test-cluster:
+	server=$$(scripts/install galera) && \
+	go test -tags cluster -race -count=1 -v ./internal/testkit/cluster -mariadbd "$$server" \
+		-galera "$${server%/bin/*}/root/usr/lib/galera/libgalera_smm.so" $(ARGS)
+
+lint:
+	linter=$$(scripts/install golangci-lint) && for module in $(MODULES); do \
+		(cd $$module && "$$linter" run --allow-parallel-runners --build-tags $(TAGS) ./... && \
+		go vet -tags $(TAGS) ./... && go mod tidy -diff) || exit; \
+	done
+
+bench:
+	bench/run.sh
