@@ -1,0 +1,121 @@
+//go:build torture
+
+package torture
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const jobEnv = "SEQPLUGIN_TORTURE_JOB"
+
+// A process is the run's handle on one worker.
+type process struct {
+	id     int
+	cmd    *exec.Cmd
+	input  io.WriteCloser
+	exited chan struct{}
+
+	mu  sync.Mutex
+	log workerLog
+}
+
+// A workerLog is what a worker has reported so far.
+type workerLog struct {
+	draws     []Draw
+	numbers   int64
+	claims    int
+	succeeded map[string]time.Time // start of each sequence's latest good draw
+	claimed   map[string]time.Time // each sequence's latest claim
+	closed    *closing
+}
+
+// spawn runs this test binary as a worker, which stops when this process does.
+func spawn(t *testing.T, j job) *process {
+	t.Helper()
+	encoded, err := json.Marshal(j)
+	require.NoError(t, err)
+	p := &process{id: j.ID, cmd: exec.Command(os.Args[0]), exited: make(chan struct{})}
+	p.log.succeeded, p.log.claimed = map[string]time.Time{}, map[string]time.Time{}
+	p.cmd.Env = append(os.Environ(), jobEnv+"="+string(encoded), "GORACE=halt_on_error=1")
+	p.cmd.Stderr = os.Stderr
+	p.input, err = p.cmd.StdinPipe()
+	require.NoError(t, err)
+	output, err := p.cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, p.cmd.Start())
+	t.Cleanup(p.kill)
+	go func() {
+		defer close(p.exited)
+		p.read(output)
+		_ = p.cmd.Wait() // callers look at cmd.ProcessState
+	}()
+	return p
+}
+
+// read stops at the end of the output, which kill -9 may leave half-written.
+func (p *process) read(output io.Reader) {
+	for decoder := json.NewDecoder(output); ; {
+		var m message
+		if decoder.Decode(&m) != nil {
+			return
+		}
+		p.mu.Lock()
+		p.log.record(m)
+		p.mu.Unlock()
+	}
+}
+
+func (l *workerLog) record(m message) {
+	switch {
+	case m.Draw != nil:
+		l.draws = append(l.draws, *m.Draw)
+		l.numbers += m.Draw.Count()
+		if m.Draw.Err == "" {
+			l.succeeded[m.Draw.Sequence] = m.Draw.Start
+		}
+	case m.Closed != nil:
+		l.closed = m.Closed
+	default:
+		l.claims++
+		l.claimed[m.Claimed] = time.Now()
+	}
+}
+
+// reports tells whether the worker's log comes to meet a condition in time.
+func (p *process) reports(condition func(*workerLog) bool) bool {
+	return eventually(func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return condition(&p.log)
+	})
+}
+
+func (p *process) numbers() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.log.numbers
+}
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill() // fails only if it has exited
+	<-p.exited
+}
+
+// eventually tells whether a condition comes to hold within patience.
+func eventually(condition func() bool) bool {
+	deadline := time.Now().Add(patience)
+	for now := range time.Tick(10 * time.Millisecond) {
+		if condition() || now.After(deadline) {
+			break
+		}
+	}
+	return condition()
+}
