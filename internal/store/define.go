@@ -15,30 +15,51 @@ type ID struct{ Name, Base string }
 // Define inserts row unless one of that name exists.
 func (t *Table) Define(ctx context.Context, row Row) error {
 	return t.onSession(ctx, row.Name, func(ctx context.Context, conn Conn) error {
-		found, most, err := t.query(ctx, conn, "WHERE "+t.quoted.Name+" = ?", row.Name)
-		switch {
-		case err != nil || len(found) == 1 && found[0].Name == row.Name:
+		found, _, err := t.query(ctx, conn, "WHERE "+t.quoted.Name+" = ?", row.Name)
+		if err != nil || len(found) == 1 && found[0].Name == row.Name {
 			return err
-		case len(found) == 0 && row.Max > most:
-			return fault.Sequence(fault.ErrInvalidSequence, row.Name, "has max %d, but the table holds at most %d; lower it, or make %s and %s bigint",
-				row.Max, most, t.quoted.Value, t.quoted.Max)
-		case len(found) == 0 && row.Min != 0 && t.quoted.Min == "":
-			return fault.Sequence(fault.ErrInvalidSequence, row.Name, "has min %d, but the table has no min column; set Value instead", row.Min)
-		case len(found) == 0:
-			if err := t.insert(ctx, conn, row); err != nil {
+		}
+		if len(found) == 0 {
+			if err := t.insertWhole(ctx, conn.(sessionConn), row); !IsDuplicate(err) {
 				return err
 			}
 		}
-		_, err = t.read(ctx, conn, row.Name, "") // reports a name that was cut short or is spelled otherwise
+		_, err = t.read(ctx, conn, row.Name, "") // reports a name that is spelled otherwise
 		return err
 	})
 }
 
-// insert inserts row. Losing the race to another process is no error.
-func (t *Table) insert(ctx context.Context, conn Conn, row Row) error {
+// insertWhole inserts row only if the table keeps all of it. Outside strict
+// mode MySQL cuts and clamps values without an error.
+func (t *Table) insertWhole(ctx context.Context, conn sessionConn, row Row) error {
+	if t.quoted.Code == "" {
+		row.Code = ""
+	}
+	if row.Min != 0 && t.quoted.Min == "" {
+		return fault.Sequence(fault.ErrInvalidSequence, row.Name, "has min %d, but the table has no min column; set Value instead", row.Min)
+	}
 	if err := t.requireAutocommit(ctx, conn); err != nil {
 		return err
 	}
+	tx, err := conn.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // nothing was stored either way
+	var stored storedRow
+	if err = t.insert(ctx, tx, row); err == nil {
+		stored, err = t.read(ctx, tx, row.Name, "")
+	}
+	switch {
+	case err == nil && stored.Row == row:
+		return tx.Commit()
+	case err == nil || errors.Is(err, errNoRow) || hasCode(err, codeOutOfRange, codeTooLong):
+		return fault.Sequence(fault.ErrInvalidSequence, row.Name, "does not fit the columns of %s; shorten its name or code, lower its numbers, or widen the table", t.quoted.Table)
+	}
+	return err
+}
+
+func (t *Table) insert(ctx context.Context, conn Conn, row Row) error {
 	q := t.quoted
 	columns, values := []string{q.Name, q.Value, q.Max, q.Step}, []any{row.Name, row.Value, row.Max, row.Step}
 	if q.Code != "" {
@@ -49,9 +70,6 @@ func (t *Table) insert(ctx context.Context, conn Conn, row Row) error {
 	}
 	_, err := conn.ExecContext(ctx, "INSERT INTO "+q.Table+" ("+strings.Join(columns, ", ")+
 		") VALUES (?"+strings.Repeat(", ?", len(values)-1)+")", values...)
-	if IsDuplicate(err) {
-		return nil
-	}
 	return err
 }
 
@@ -70,7 +88,11 @@ func (t *Table) readOrDerive(ctx context.Context, conn Conn, id ID) (storedRow, 
 	derived := base.Row
 	derived.Name, derived.Value = id.Name, 0
 	derived.Step = max(min(base.Step, base.Span()/claimsPerPass), 1)
-	if err := t.insert(ctx, conn, derived); err != nil {
+	if err := t.requireAutocommit(ctx, conn); err != nil {
+		return row, err
+	}
+	// Losing the race to another process is no error.
+	if err := t.insert(ctx, conn, derived); err != nil && !IsDuplicate(err) {
 		return row, err
 	}
 	return t.read(ctx, conn, id.Name, "")

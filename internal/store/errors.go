@@ -21,6 +21,8 @@ const (
 	codeUnknownVariable = 1193
 	codeLockTimeout     = 1205
 	codeDeadlock        = 1213 // also a Galera certification conflict
+	codeOutOfRange      = 1264
+	codeTooLong         = 1406
 	codeKilled          = 1927
 )
 
