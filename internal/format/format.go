@@ -85,7 +85,7 @@ func Parse(format string) (Layout, error) {
 }
 
 func parsePart(name string) (part, error) {
-	name = strings.TrimSpace(name)
+	name = strings.ReplaceAll(name, " ", "")
 	if p, ok := namedParts[name]; ok {
 		return p, nil
 	}
@@ -93,7 +93,7 @@ func parsePart(name string) (part, error) {
 	if !ok {
 		return part{}, fmt.Errorf("the format has no part {%s}; use {yyyy} {yy} {MM} {dd} {code} {scope} {seq} or {seq:N}", name)
 	}
-	width, err := strconv.Atoi(strings.TrimSpace(digits))
+	width, err := strconv.Atoi(digits)
 	if err != nil || width < 1 || width > maxWidth {
 		return part{}, fmt.Errorf("{%s} has no valid width; use 1 to %d digits", name, maxWidth)
 	}

@@ -1,0 +1,189 @@
+package counter_test
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/fault"
+)
+
+func TestWaitersShareOneClaim(t *testing.T) {
+	inBubble(t, growing, &fakeRow{step: 1, latency: time.Millisecond}, func(t *testing.T, c *subject, row *fakeRow) {
+		numbers := make([]int64, 64)
+		var wg sync.WaitGroup
+		for i := range numbers {
+			wg.Go(func() { numbers[i] = c.next() })
+			synctest.Wait()
+		}
+		wg.Wait()
+		require.Equal(t, []int64{1, 63}, row.claimed(), "step 1 claims exactly what is asked for")
+		require.True(t, slices.IsSorted(numbers), "first come, first served")
+		require.Equal(t, counter.Stats{Used: 64, Waits: 64, WaitTime: (1 + 2*63) * time.Millisecond}, c.Stats())
+	})
+}
+
+func TestWaiterThatGivesUpDoesNotCancelTheClaim(t *testing.T) {
+	inBubble(t, fixed, &fakeRow{step: 10, latency: time.Second}, func(t *testing.T, c *subject, row *fakeRow) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		start := time.Now()
+		_, _, err := c.Next(ctx)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Equal(t, time.Millisecond, time.Since(start))
+
+		require.EqualValues(t, 1, c.next())
+		require.Equal(t, []int64{10}, row.claimed())
+	})
+}
+
+func TestEndedContextStartsNoClaim(t *testing.T) {
+	inBubble(t, fixed, &fakeRow{step: 10}, func(t *testing.T, c *subject, row *fakeRow) {
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		_, _, err := c.Next(ctx)
+		require.ErrorIs(t, err, context.Canceled)
+		require.Empty(t, row.claimed())
+	})
+}
+
+func TestSourceThatHangsDoesNotHangCallers(t *testing.T) {
+	inBubble(t, fixed, &fakeRow{step: 10, latency: time.Hour}, func(t *testing.T, c *subject, _ *fakeRow) {
+		start := time.Now()
+		require.ErrorIs(t, c.nextErr(), context.DeadlineExceeded)
+		require.InDelta(t, timeout, time.Since(start), float64(100*time.Millisecond))
+	})
+}
+
+func TestBatchThatFailsUsesNoNumber(t *testing.T) {
+	inBubble(t, onlyOnNeed, &fakeRow{step: 10, max: 25}, func(t *testing.T, c *subject, _ *fakeRow) {
+		c.use(3)
+		_, err := c.Take(t.Context(), 23)
+		require.ErrorIs(t, err, fault.ErrExhausted)
+		blocks, err := c.Take(t.Context(), 22)
+		require.NoError(t, err)
+		require.Equal(t, int64(4), blocks[0].First)
+		require.Len(t, numbersOf(blocks), 22)
+	})
+}
+
+func TestBatchTooLargeForTheRangeDoesNotFailSmallerCalls(t *testing.T) {
+	inBubble(t, fixed, &fakeRow{step: 10, max: 25, latency: time.Millisecond}, func(t *testing.T, c *subject, _ *fakeRow) {
+		go func() {
+			_, err := c.Take(t.Context(), 100)
+			assert.ErrorIs(t, err, fault.ErrExhausted)
+		}()
+		synctest.Wait()
+		require.EqualValues(t, 1, c.next())
+	})
+}
+
+func TestBatchMayWrapButNotOntoItself(t *testing.T) {
+	inBubble(t, onlyOnNeed, &fakeRow{step: 4, max: 6, wrap: true}, func(t *testing.T, c *subject, _ *fakeRow) {
+		c.use(4)
+		blocks, err := c.Take(t.Context(), 6)
+		require.NoError(t, err)
+		require.Equal(t, []int64{5, 6, 1, 2, 3, 4}, numbersOf(blocks))
+
+		_, err = c.Take(t.Context(), 1_000_000)
+		require.ErrorIs(t, err, fault.ErrExhausted)
+		require.EqualValues(t, 5, c.next())
+	})
+}
+
+func TestTrimCoversTheClaimInFlight(t *testing.T) {
+	inBubble(t, fixed, &fakeRow{step: 10, latency: time.Second}, func(t *testing.T, c *subject, _ *fakeRow) {
+		c.use(6) // 11..20 is now on its way
+		c.Trim(above(8))
+		require.EqualValues(t, 9, c.next())
+		c.Trim(above(15))
+		require.EqualValues(t, 16, c.next())
+	})
+}
+
+func TestTrimCoversAPartlyServedBatch(t *testing.T) {
+	inBubble(t, onlyOnNeed, &fakeRow{step: 10, latency: time.Second}, func(t *testing.T, c *subject, _ *fakeRow) {
+		c.use(8)
+		go func() {
+			time.Sleep(time.Millisecond)
+			c.Trim(above(12))
+		}()
+		blocks, err := c.Take(t.Context(), 3)
+		require.NoError(t, err)
+		require.Equal(t, []int64{13, 14, 15}, numbersOf(blocks))
+	})
+}
+
+func TestCloseEndsWaitersAndDropsTheClaimInFlight(t *testing.T) {
+	inBubble(t, fixed, &fakeRow{step: 10, latency: time.Second}, func(t *testing.T, c *subject, _ *fakeRow) {
+		go func() { assert.ErrorIs(t, c.nextErr(), fault.ErrClosed) }()
+		synctest.Wait()
+		require.False(t, c.CloseIfIdle(errDown))
+		c.Close(fault.ErrClosed)
+		time.Sleep(2 * time.Second)
+		require.ErrorIs(t, c.nextErr(), fault.ErrClosed)
+		require.Zero(t, c.Stats().Cached)
+	})
+}
+
+func TestNumbersEndAtTheInt64Limit(t *testing.T) {
+	inBubble(t, growing, &fakeRow{step: 10, value: math.MaxInt64 - 3}, func(t *testing.T, c *subject, _ *fakeRow) {
+		require.EqualValues(t, int64(math.MaxInt64), c.use(3))
+		require.ErrorIs(t, c.nextErr(), fault.ErrExhausted)
+	})
+}
+
+func TestCachedNumberCostsNoAllocation(t *testing.T) {
+	c := &subject{t: t}
+	c.Init("s", &fakeRow{step: 1 << 20, max: math.MaxInt64}, &growing)
+	ctx := t.Context()
+	require.Zero(t, testing.AllocsPerRun(1000, func() { _, _, _ = c.Next(ctx) }))
+}
+
+// Real time, so that the goroutines truly race for the segment.
+func TestRacingCallersGetEachNumberOnceAndInOrder(t *testing.T) {
+	const callers, calls = 8, 3000
+	row := &fakeRow{step: 16, max: math.MaxInt64}
+	c := &subject{t: t}
+	c.Init("s", row, &fixed)
+	got := make([][]int64, callers)
+	var wg sync.WaitGroup
+	for i := range got {
+		wg.Go(func() {
+			random := rand.New(rand.NewPCG(1, uint64(i)))
+			for range calls {
+				switch random.IntN(20) {
+				case 0:
+					c.Trim(above(0))
+				case 1:
+					ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(30))*time.Microsecond)
+					blocks, _ := c.Take(ctx, 1+random.Int64N(40))
+					cancel()
+					got[i] = append(got[i], numbersOf(blocks)...)
+				default:
+					n, _, err := c.Next(t.Context())
+					assert.NoError(t, err)
+					got[i] = append(got[i], n)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	for _, numbers := range got {
+		require.True(t, slices.IsSorted(numbers))
+	}
+	all := slices.Sorted(slices.Values(slices.Concat(got...)))
+	for i, n := range all {
+		require.EqualValues(t, i+1, n, "none twice and none lost")
+	}
+	require.EqualValues(t, len(all), c.Stats().Used)
+}
