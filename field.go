@@ -99,7 +99,7 @@ func (f *field) checkKey(model *schema.Schema) error {
 	soleKey := f.column.PrimaryKey && len(model.PrimaryFields) == 1
 	switch {
 	case f.column.PrimaryKey && f.manual:
-		return errors.New("Assign finds a row by its key, so it cannot fill the key; remove manual") //nolint:staticcheck // starts with a name
+		return errors.New("Assign finds a row by its key, so it cannot fill the key; remove manual")
 	case soleKey && f.reset != never && !f.text:
 		return errors.New("the key would repeat after a reset; print the period with format, or remove reset")
 	case soleKey && f.scopeField != "" && !f.prints(format.Scope):

@@ -166,6 +166,18 @@ func (a *app) next(name string) int64 {
 	return n
 }
 
+func (a *app) nextErr(name string) error {
+	_, err := a.seq.Next(a.t.Context(), name)
+	return err
+}
+
+func (a *app) nextString(name string) string {
+	a.t.Helper()
+	text, err := a.seq.NextString(a.t.Context(), name)
+	require.NoError(a.t, err)
+	return text
+}
+
 func (a *app) nextN(name string, n int) []int64 {
 	a.t.Helper()
 	numbers, err := a.seq.NextN(a.t.Context(), name, n)

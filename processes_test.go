@@ -35,6 +35,9 @@ type job struct {
 var jobs = map[string]job{
 	"draw":  {16, drawNumbers},
 	"setup": {1, setUpAndCreate},
+
+	"invoices":        {8, writeInvoices(oneTenant)},
+	"invoice batches": {8, writeInvoices(tenantsInOppositeOrders)},
 }
 
 // runJob waits for its standard input to close, so that all children start together.

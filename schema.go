@@ -36,7 +36,7 @@ type Columns struct {
 	Name, Code, Value, Min, Max, Step string
 }
 
-// NoColumn, as Code or Min in [Columns], says that the table has no such column.
+// NoColumn says, as Code or Min in [Columns], that the table has no such column.
 const NoColumn = "-"
 
 // Define inserts the rows that are missing and never changes one that exists.

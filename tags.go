@@ -50,6 +50,9 @@ func (p period) of(day format.Day) string {
 func parseTag(value string) (tag, error) {
 	parts := strings.Split(value, ",")
 	t := tag{sequence: strings.TrimSpace(parts[0])}
+	if idOf(t.sequence).Base != "" {
+		return t, errors.New("the tag names a derived row; name its sequence, and add reset or scope")
+	}
 	if t.sequence == "" || strings.Contains(t.sequence, "=") {
 		return t, errors.New(`the tag does not start with a sequence's name; write seq:"NAME[,option]..."`)
 	}
