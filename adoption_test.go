@@ -94,11 +94,12 @@ func TestRollingDeployFromAutoIncrement(t *testing.T) {
 	require.EqualValues(t, 200, tagged.server.Int("SELECT COUNT(*) FROM legacy_users WHERE id BETWEEN ? AND ?", boundary+1, ceiling))
 
 	highest := tagged.server.Int("SELECT MAX(id) FROM legacy_users")
-	tagged.exec("UPDATE t_sequence SET max = 9007199254740991, value = GREATEST(value, ?) WHERE name = 'user_id'", highest)
-	var user LegacyUserWithTag
-	tagged.create(&user)
-	require.LessOrEqual(t, user.ID, int64(ceiling), "a block from below stays good")
-	user = LegacyUserWithTag{}
-	appOn(t, tagged.server).create(&user)
-	require.Greater(t, user.ID, highest)
+	tagged.exec("UPDATE t_sequence SET max = 9007199254740991 WHERE name = 'user_id'")
+	operator := appOn(t, tagged.server)
+	require.NoError(t, operator.seq.Advance(t.Context(), "user_id", highest))
+	var below, above LegacyUserWithTag
+	tagged.create(&below)
+	operator.create(&above)
+	require.LessOrEqual(t, below.ID, int64(ceiling), "a block from before stays good")
+	require.Greater(t, above.ID, highest)
 }
