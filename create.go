@@ -37,9 +37,13 @@ func during(step func(*creation) error) func(*gorm.DB) {
 }
 
 func (c *creation) fail(err error) {
-	if err != nil {
-		c.err = c.db.AddError(err)
+	if err == nil {
+		return
 	}
+	if c.db.Error != nil { // err explains it, so it goes first
+		err, c.db.Error = fmt.Errorf("%w (%w)", err, c.db.Error), nil
+	}
+	c.err = c.db.AddError(err)
 }
 
 // startCreation runs before the model's hooks, so that they see the numbers.

@@ -119,8 +119,11 @@ func (p *Plugin) connect(db *gorm.DB) (config store.Config, err error) {
 // primaryOf returns the database that dbresolver opened db for, or else db. With
 // both plugins in gorm.Config, a replica can be the first to be initialised.
 func primaryOf(db *gorm.DB) *gorm.DB {
-	resolver := reflect.Indirect(reflect.ValueOf(db.Plugins["gorm:db_resolver"]))
-	if resolver.Kind() == reflect.Struct && resolver.FieldByName("DB").IsValid() {
+	for _, plugin := range db.Plugins {
+		resolver := reflect.Indirect(reflect.ValueOf(plugin))
+		if plugin.Name() != "gorm:db_resolver" || resolver.Kind() != reflect.Struct || !resolver.FieldByName("DB").IsValid() {
+			continue
+		}
 		if primary, _ := resolver.FieldByName("DB").Interface().(*gorm.DB); primary != nil && shareConfig(primary, db) {
 			return primary
 		}

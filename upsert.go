@@ -1,6 +1,7 @@
 package seqplugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -290,8 +291,9 @@ func (u *upsert) finish() error {
 	case u.db.Error == nil && u.readBack:
 		return u.copyStored()
 	case !stillUpsert && (store.IsDuplicate(u.db.Error) || errors.Is(u.db.Error, gorm.ErrDuplicatedKey)):
-		u.plan.uniqueKeys.Delete(u.model.Table()) // unless it was a collision, the table has a new key
-		return u.refuseCollisions(true)
+		u.plan.uniqueKeys.Delete(u.model.Table())
+		return cmp.Or(u.refuseCollisions(true),
+			fmt.Errorf("seqplugin: %s: the upsert hit a unique key that is new to this process; try again", u.plan.fields[0].label))
 	}
 	return nil
 }
@@ -322,7 +324,7 @@ func (u *upsert) copyStored() error {
 			u.rows[c.row].clear(c.field.column)
 		default:
 			u.plan.uniqueKeys.Delete(u.model.Table())
-			return fmt.Errorf("seqplugin: %s: cannot find the row that the upsert wrote for row %d; upsert on a unique key whose columns the statement sets", c.field.label, c.row)
+			return fmt.Errorf("seqplugin: %s: cannot find the row that the upsert wrote for row %d; upsert on a unique key whose values the statement sets and the server stores unchanged", c.field.label, c.row)
 		}
 	}
 	for i, stored := range found {

@@ -127,7 +127,7 @@ type Generated struct {
 }
 
 // KeepStored rewrites an upsert's assignment so that it leaves a stored number
-// alone when the proposed row's number is generated.
+// alone when it would write the proposed row's number, and that is generated.
 func (m Model) KeepStored(a clause.Assignment, generated []Generated) clause.Assignment {
 	proposed := func(column string) any {
 		if m.SQLite {
@@ -141,7 +141,7 @@ func (m Model) KeepStored(a clause.Assignment, generated []Generated) clause.Ass
 	}
 	guard := clause.Expr{SQL: "CASE WHEN COALESCE(?, '') = '' THEN ?", Vars: []any{a.Column, value}}
 	for _, g := range generated {
-		guard.SQL += " WHEN 1"
+		guard.SQL, guard.Vars = guard.SQL+" WHEN (?) = ?", append(guard.Vars, value, proposed(a.Column.Name))
 		if g.Numbers != nil {
 			guard.SQL, guard.Vars = guard.SQL+" AND ? IN ?", append(guard.Vars, proposed(a.Column.Name), g.Numbers)
 		}
