@@ -271,3 +271,32 @@ func TestDeadlockedClaimIsRetried(t *testing.T) {
 	require.Positive(t, a.next("s"))
 	require.Greater(t, a.server.Int("SELECT COUNT(*) FROM attempts"), int64(5))
 }
+
+func TestChainedTransactionsLeaveNoClaimUncommitted(t *testing.T) {
+	server := testdb.New(t)
+	a := appVia(t, server, server.DSN("completion_type=1")).define(seqplugin.Sequence{Name: "s"})
+	a.next("s")
+	require.EqualValues(t, 1000, a.row("s").Value)
+
+	borrowed := server.Open("completion_type=1")
+	tx, err := borrowed.Begin()
+	require.NoError(t, err)
+	require.NoError(t, tx.Commit())
+	requireError(t, appOn(t, server, seqplugin.WithClaimPool(borrowed)).nextErr("s"), nil, `"s"`, "completion_type=0")
+}
+
+func TestColumnNarrowedUnderALiveProcessRepeatsNoBlock(t *testing.T) {
+	server := testdb.New(t)
+	a := appVia(t, server, server.DSN("sql_mode=''", "clientFoundRows=true"), seqplugin.WithoutPrefetch())
+	a.define(seqplugin.Sequence{Name: "s", Value: math.MaxInt32 - 2, Max: 1 << 40, Step: 2}).nextN("s", 2)
+	a.exec("ALTER TABLE t_sequence MODIFY value int NOT NULL")
+	requireError(t, a.nextErr("s"), seqplugin.ErrInvalidSequence, "bigint")
+}
+
+func TestDefineTimesOutWhenItsCommitIsNotAnswered(t *testing.T) {
+	a, link, _ := relayedApp(t, seqplugin.Sequence{Name: "s"}, seqplugin.WithTimeout(time.Second))
+	link.StallAt("COMMIT")
+	requireError(t, a.seq.Define(t.Context(), seqplugin.Sequence{Name: "new"}), context.DeadlineExceeded, `"new"`)
+	require.Equal(t, 1, link.Requests("COMMIT"))
+	link.Restore()
+}

@@ -42,7 +42,7 @@ func (s *sequence) Claim(demand counter.Demand) (counter.Block, error) {
 	if a.sequences.isGapless(s.cursor.ID) {
 		return counter.None, fault.Sequence(ErrInvalidTag, name, "feeds a gapless field, so only Create and Assign may take its numbers; use another sequence")
 	}
-	req := store.Request{Need: demand.Need, Least: demand.Least, Want: demand.Want, Wrap: !s.noWrap.Load()}
+	req := store.Request{Need: demand.Need, Least: demand.Least, Batch: demand.Batch, Want: demand.Want, Wrap: !s.noWrap.Load()}
 	lastDay := format.Day(math.MaxInt)
 	if req.Wrap {
 		// An idle process could hold this block through a whole pass, and then
@@ -61,7 +61,8 @@ func (s *sequence) Claim(demand counter.Demand) (counter.Block, error) {
 	}
 	block := blockOf(b)
 	block.LastDay = lastDay
-	block.Prefetch = b.Row.Step > 1 && !table.SQLite() && (req.Wrap || b.Remaining > 0)
+	// A prefetch must not begin the next pass while this one is still being used.
+	block.Prefetch = b.Row.Step > 1 && !table.SQLite() && b.Remaining > 0
 	return block, nil
 }
 
@@ -70,7 +71,7 @@ func (s *sequence) claimIn(ctx context.Context, table *store.Table, tx store.Con
 	var blocks []counter.Block
 	for missing := n; missing > 0; {
 		start := time.Now()
-		b, err := table.ClaimIn(ctx, tx, s.cursor.ID, store.Request{Need: missing, Least: missing, Wrap: !s.noWrap.Load()})
+		b, err := table.ClaimIn(ctx, tx, s.cursor.ID, store.Request{Need: missing, Least: missing, Batch: n, Wrap: !s.noWrap.Load()})
 		s.record(b, err, time.Since(start), false)
 		if err != nil {
 			return nil, err

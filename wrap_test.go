@@ -126,3 +126,30 @@ func TestSequenceThatDoesNotWrapKeepsItsBlockOverMidnight(t *testing.T) {
 	a.clock.Set(christmas.Add(24 * time.Hour))
 	require.Equal(t, "20261226-02", a.nextString("s"))
 }
+
+func TestKeyGetsNoNumberFromAProcessWhoseFirstClaimWrapped(t *testing.T) {
+	a := mysqlApp(t).define(seqplugin.Sequence{Name: "seq1", Value: 20, Max: 20, Step: 10})
+	require.NoError(t, a.db.AutoMigrate(&Order{}))
+	require.EqualValues(t, 1, a.next("seq1"))
+	requireError(t, a.db.Create(&Order{}).Error, seqplugin.ErrRegressed)
+}
+
+func TestLastBlockOfAPassPrefetchesNothing(t *testing.T) {
+	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Value: 90, Max: 100, Step: 10})
+	for range 8 {
+		a.next("s")
+	}
+	// After a wrap this would move the row to 95, and 96 would come again.
+	require.NoError(t, a.seq.Advance(t.Context(), "s", 95))
+	require.EqualValues(t, 100, a.row("s").Value)
+	require.Equal(t, []int64{99, 100, 1}, a.nextN("s", 3))
+}
+
+func TestBatchLargerThanTheRangeClaimsNothing(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		_, err := a.define(seqplugin.Sequence{Name: "s", Max: 999, Step: 10}).seq.NextN(t.Context(), "s", 1000)
+		requireError(t, err, seqplugin.ErrExhausted, `"s"`, "ask for fewer")
+		require.Zero(t, a.row("s").Value)
+		require.Equal(t, span(1, 999), a.nextN("s", 999))
+	})
+}

@@ -10,6 +10,7 @@ package counter
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -107,7 +108,7 @@ func (c *Counter) Take(ctx context.Context, n int64) ([]Block, error) {
 
 	// The grace lets the claim's own error, which says more, arrive first.
 	const grace = 50 * time.Millisecond
-	timeout := time.NewTimer(c.config.Timeout + grace)
+	timeout := time.NewTimer(min(c.config.Timeout, math.MaxInt64-grace) + grace)
 	defer timeout.Stop()
 	select {
 	case <-w.done:

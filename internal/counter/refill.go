@@ -18,13 +18,13 @@ type Source interface {
 type Demand struct {
 	Need  int64 // what all waiters lack; 0 for a prefetch
 	Least int64 // what the oldest waiter lacks
+	Batch int64 // what the oldest waiter asked for
 	Want  int64 // what the current load would use in about a second
 }
 
 // flight is a claim under way.
 type flight struct {
 	demand Demand
-	oldest int64 // the size of the call that demand.Least belongs to
 	trims  []func(Block) Block
 }
 
@@ -61,7 +61,7 @@ func (c *Counter) plan() *flight {
 		f.demand.Need += w.missing
 	}
 	if len(c.waiters) > 0 {
-		f.demand.Least, f.oldest = c.waiters[0].missing, c.waiters[0].size
+		f.demand.Least, f.demand.Batch = c.waiters[0].missing, c.waiters[0].size
 	}
 	if c.config.Grow {
 		f.demand.Want = c.pace.next(c.used())
@@ -102,8 +102,12 @@ func (c *Counter) land(f *flight, b Block, err error, took time.Duration) *fligh
 	c.flight = nil
 	if len(c.waiters) > 0 {
 		c.flight = c.plan()
+		return c.flight
 	}
-	return c.flight
+	if err == nil {
+		c.prefetch() // the waiters may have taken most of the block
+	}
+	return nil
 }
 
 func (c *Counter) fail(f *flight, err error) {
@@ -111,7 +115,7 @@ func (c *Counter) fail(f *flight, err error) {
 	// Too few numbers for one batch may still be enough for a smaller call.
 	var spared int64
 	if errors.Is(err, fault.ErrExhausted) {
-		spared = f.oldest - 1
+		spared = f.demand.Batch - 1
 	}
 	for len(c.waiters) > 0 && c.waiters[0].size > spared {
 		c.reject(c.waiters[0], err)

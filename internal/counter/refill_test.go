@@ -2,12 +2,14 @@ package counter_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
@@ -116,6 +118,23 @@ func TestRepairedRowWorksAtTheNextCall(t *testing.T) {
 			require.ErrorIs(t, c.nextErr(), fault.ErrNotFound)
 		}
 		row.failWith(nil)
+		require.EqualValues(t, 1, c.next())
+	})
+}
+
+func TestBatchesThatEmptyEachBlockArePrefetchedFor(t *testing.T) {
+	inBubble(t, fixed, &fakeRow{step: 100, latency: time.Millisecond}, func(t *testing.T, c *subject, _ *fakeRow) {
+		for range 10 {
+			_, err := c.Take(t.Context(), 100)
+			require.NoError(t, err)
+			time.Sleep(time.Second)
+		}
+		require.EqualValues(t, 1, c.Stats().Waits, "only the very first call")
+	})
+}
+
+func TestLongestTimeoutDoesNotOverflow(t *testing.T) {
+	inBubble(t, counter.Config{Timeout: math.MaxInt64}, &fakeRow{step: 10, latency: time.Second}, func(t *testing.T, c *subject, _ *fakeRow) {
 		require.EqualValues(t, 1, c.next())
 	})
 }

@@ -16,7 +16,7 @@ type Block struct {
 	Span        int64 // numbers that the row can give in one pass
 	Remaining   int64 // of those, how many it had left afterwards
 	Wrapped     bool  // this claim started the row again
-	Repeat      bool  // the cursor has claimed the same or higher numbers before
+	Repeat      bool  // the cursor has wrapped, or claimed the same or higher numbers before
 }
 
 // Cursor is what a process remembers of one row between claims. It serves one
@@ -141,6 +141,9 @@ func (t *Table) apply(ctx context.Context, conn Conn, c *Cursor, m move, pinned 
 func (c *Cursor) won(last, n int64) Block {
 	c.row.Value = last
 	b := Block{First: last - n + 1, Last: last, Row: c.row.Row, Span: c.row.top() - c.row.floor(), Remaining: c.row.top() - last}
+	if c.wrapped {
+		c.highest = max(c.highest, c.row.top())
+	}
 	b.Wrapped, b.Repeat = c.wrapped, b.First <= c.highest
 	c.highest, c.wrapped = max(c.highest, last), false
 	return b
@@ -173,7 +176,7 @@ func (t *Table) update(ctx context.Context, conn Conn, row storedRow, expr strin
 		query, args = query+" AND HEX("+q.Code+")"+sameCode, append(args, row.codeHex)
 	}
 	if t.mayLackAutocommit(conn) {
-		query += " AND @@autocommit = 1"
+		query += " AND " + autocommits
 	}
 	result, err := conn.ExecContext(ctx, query, args...)
 	if err != nil {

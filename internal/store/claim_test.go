@@ -46,7 +46,7 @@ func (m *model) claim(need, highest int64) (first, last int64, err error) {
 		if next.Add(next, big.NewInt(1)); m.java {
 			next.Add(next, big.NewInt(m.Step))
 		}
-		if next.Cmp(big.NewInt(m.Max)) <= 0 {
+		if next.Cmp(big.NewInt(m.Max)) <= 0 && (m.wrap || need-1 <= m.Max-next.Int64()) {
 			size := (need + m.Step - 1) / m.Step * m.Step
 			first = next.Int64()
 			m.Value = first + min(size-1, m.Max-first)
@@ -103,7 +103,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	claim := func(t *rapid.T) {
 		who, need := rapid.IntRange(0, 2).Draw(t, "who"), rapid.Int64Range(1, 30).Draw(t, "need")
 		cursors[who].Name = "s"
-		got, err := table.Claim(t.Context(), &cursors[who], store.Request{Need: need, Wrap: m.wrap})
+		got, err := table.Claim(t.Context(), &cursors[who], store.Request{Need: need, Least: need, Wrap: m.wrap})
 		first, last, wantErr := m.claim(need, highest[who])
 		if require.ErrorIs(t, err, wantErr); err != nil {
 			return
@@ -141,4 +141,14 @@ func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, c.size, got.Last, "%+v", c)
 	}
+}
+
+func TestDemandBeyondTheRangeClaimsOnlyForTheFirstCaller(t *testing.T) {
+	server := testdb.New(t)
+	table := store.NewTable(store.Config{Names: standard, Pool: server.SQL, Timeout: time.Minute})
+	require.NoError(t, table.Create(t.Context()))
+	require.NoError(t, table.Define(t.Context(), store.Row{Name: "s", Max: 9999, Step: 10}))
+	got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Need: 20_001, Least: 1, Batch: 1})
+	require.NoError(t, err)
+	require.EqualValues(t, 10, got.Last)
 }

@@ -41,22 +41,17 @@ func (t *Table) insertWhole(ctx context.Context, conn sessionConn, row Row) erro
 	if err := t.requireAutocommit(ctx, conn); err != nil {
 		return err
 	}
-	tx, err := conn.BeginTx(ctx, nil)
-	if err != nil {
+	return t.transact(ctx, conn, func() error {
+		var stored storedRow
+		err := t.insert(ctx, conn, row)
+		if err == nil {
+			stored, err = t.read(ctx, conn, row.Name, "")
+		}
+		if err == nil && stored.Row != row || errors.Is(err, errNoRow) || hasCode(err, codeOutOfRange, codeTooLong) {
+			return fault.Sequence(fault.ErrInvalidSequence, row.Name, "does not fit the columns of %s; shorten its name or code, lower its numbers, or widen the table", t.quoted.Table)
+		}
 		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // nothing was stored either way
-	var stored storedRow
-	if err = t.insert(ctx, tx, row); err == nil {
-		stored, err = t.read(ctx, tx, row.Name, "")
-	}
-	switch {
-	case err == nil && stored.Row == row:
-		return tx.Commit()
-	case err == nil || errors.Is(err, errNoRow) || hasCode(err, codeOutOfRange, codeTooLong):
-		return fault.Sequence(fault.ErrInvalidSequence, row.Name, "does not fit the columns of %s; shorten its name or code, lower its numbers, or widen the table", t.quoted.Table)
-	}
-	return err
+	})
 }
 
 func (t *Table) insert(ctx context.Context, conn Conn, row Row) error {

@@ -28,7 +28,7 @@ const (
 
 var (
 	errPoolBusy     = errors.New("timed out waiting for a connection")
-	errNoAutocommit = errors.New("the pool has autocommit off, so a claim could roll back")
+	errNoAutocommit = errors.New("the pool has autocommit off or chains its transactions, so a claim could roll back")
 )
 
 func hasCode(err error, codes ...uint16) bool {
@@ -79,7 +79,7 @@ func (t *Table) explain(ctx context.Context, name string, err error) error {
 		return fmt.Errorf("%w: %s: %w; name the table's columns with WithColumns, and use NoColumn for a missing code or min",
 			fault.ErrInvalidSequence, subject, err)
 	case errors.Is(err, errNoAutocommit):
-		advice = "give WithClaimPool a pool with autocommit=1"
+		advice = "give WithClaimPool a pool with autocommit=1 and completion_type=0"
 	case errors.Is(err, errPoolBusy) && t.config.SQLite:
 		advice = "on SQLite, call this outside transactions"
 	case errors.Is(err, errPoolBusy) && !t.config.OwnPool:

@@ -15,7 +15,8 @@ const maxBlock = 1 << 62
 // Request says how many numbers to claim.
 type Request struct {
 	Need  int64 // claim at least this many, if the range has them
-	Least int64 // a row that does not wrap gives nothing rather than fewer
+	Least int64 // the first caller's share of Need; a row that does not wrap gives nothing rather than fewer
+	Batch int64 // all that this caller asked for, which must fit in one pass
 	Want  int64 // grow towards this many
 	Wrap  bool
 }
@@ -53,6 +54,9 @@ func planMove(row storedRow, r rule) (move, error) {
 		return move{}, fault.Sequence(fault.ErrRegressed, row.Name,
 			"stands at %d, but this process has already claimed up to %d; Advance it past every number in use", row.Value, r.highest)
 	}
+	if r.Wrap && r.Batch > row.Span() {
+		return move{}, fault.BatchRepeats(row.Name, r.Batch)
+	}
 	if row.Value < floor && floor < top {
 		return move{from: below(floor)}, nil
 	}
@@ -74,6 +78,9 @@ func planMove(row storedRow, r rule) (move, error) {
 			"has %d numbers left below its max of %d, and needs %d; raise its max", max(room, 0), row.Max, least)
 	}
 
+	if r.Need > room {
+		r.Need = r.Least // a later batch that is bound to fail must not take the rest of the range
+	}
 	n := min(blockSize(row.Row, r), room, maxBlock)
 	lo := floor
 	if !r.Wrap {

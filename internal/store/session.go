@@ -30,6 +30,7 @@ func OpenPool(driverName, dsn string) (*sql.DB, error) {
 	}
 	// One round trip a statement. The driver's escaping is safe in UTF-8.
 	config.InterpolateParams = true
+	config.ClientFoundRows = false // a value that a lax server clamped must count as unchanged
 	if err := config.Apply(mysql.Charset("utf8mb4", "")); err != nil {
 		return nil, err
 	}
@@ -87,11 +88,38 @@ func (t *Table) onConn(ctx context.Context, do func(context.Context, Conn) error
 	defer conn.Close()
 	err = do(ctx, sessionConn{conn})
 	if err != nil && !t.config.SQLite && !fault.IsRefusal(err) && !isLockConflict(err) && !isMissingTable(err) {
-		// Discard the connection: it may lead to a demoted primary, or be in a transaction.
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+		sessionConn{conn}.discard() // it may lead to a demoted primary
 	}
 	return err
 }
+
+func (c sessionConn) discard() { _ = c.Raw(func(any) error { return driver.ErrBadConn }) }
+
+// transact runs do in a transaction. A sql.Tx would wait for its commit past
+// the end of ctx, and could chain another transaction to it.
+func (t *Table) transact(ctx context.Context, conn sessionConn, do func() error) error {
+	end, unchained := ctx, " AND NO CHAIN"
+	if t.config.SQLite {
+		end, unchained = context.WithoutCancel(ctx), ""
+	}
+	_, err := conn.ExecContext(ctx, "BEGIN")
+	if err == nil {
+		err = do()
+	}
+	if err == nil {
+		_, err = conn.ExecContext(end, "COMMIT"+unchained)
+	}
+	if err != nil {
+		if _, err := conn.ExecContext(end, "ROLLBACK"+unchained); err != nil && !t.config.SQLite {
+			conn.discard()
+		}
+	}
+	return err
+}
+
+// autocommits is false on a connection that is left in a transaction, as it is
+// after each commit under CHAIN.
+const autocommits = "@@autocommit = 1 AND @@completion_type <> 'CHAIN'"
 
 // mayLackAutocommit reports whether conn should commit each statement, but is
 // not known to. A claim that rolled back later would be issued again.
@@ -105,7 +133,7 @@ func (t *Table) requireAutocommit(ctx context.Context, conn Conn) error {
 		return nil
 	}
 	var on bool
-	if err := scanOne(ctx, conn, &on, "SELECT @@autocommit"); err != nil || on {
+	if err := scanOne(ctx, conn, &on, "SELECT "+autocommits); err != nil || on {
 		return err
 	}
 	return errNoAutocommit

@@ -112,6 +112,9 @@ func (r *Relay) judgeRequest(l *link, packet []byte) (delay time.Duration, forwa
 	if isCommand {
 		r.requests[text]++
 	}
+	if r.stallAt != "" && strings.Contains(text, r.stallAt) {
+		r.state = stalled
+	}
 	if r.state == stalled {
 		l.lostBytes = true
 		return 0, false

@@ -34,6 +34,7 @@ type Relay struct {
 	delay    time.Duration
 	toLose   int
 	loseText string
+	stallAt  string
 	links    map[*link]struct{}
 	accepted int
 	requests map[string]int // times that each command was seen
@@ -82,11 +83,18 @@ func (r *Relay) Stall() {
 	r.state = stalled
 }
 
+// StallAt is Stall from the next request that contains the text.
+func (r *Relay) StallAt(containing string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stallAt = containing
+}
+
 // Restore ends every fault, and closes the links that lost bytes to Stall.
 func (r *Relay) Restore() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.state, r.delay, r.toLose = healthy, 0, 0
+	r.state, r.delay, r.toLose, r.stallAt = healthy, 0, 0, ""
 	for l := range r.links {
 		if l.lostBytes {
 			r.drop(l)
