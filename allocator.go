@@ -23,6 +23,7 @@ import (
 type Allocator struct {
 	sequences registry
 	config    config
+	calendar  format.Calendar
 	table     atomic.Pointer[store.Table] // nil until a plugin is given its database
 	monitor   monitor
 	life      context.Context // ends at Close, and every claim with it
@@ -46,9 +47,9 @@ func NewAllocator(db *sql.DB, opts ...Option) (*Allocator, error) {
 
 func newAllocator(opts []Option) (*Allocator, error) {
 	config, err := newConfig(opts)
-	a := &Allocator{config: config}
+	a := &Allocator{config: config, calendar: format.Calendar{Now: config.clock, Location: config.location}}
 	a.life, a.end = context.WithCancel(context.Background())
-	a.sequences.allocator = a
+	a.sequences.init(a)
 	a.monitor.observer = config.observer
 	return a, err
 }
@@ -129,7 +130,7 @@ func (a *Allocator) NextStringWithCode(ctx context.Context, name, code string) (
 
 func (a *Allocator) nextString(ctx context.Context, name string, code *string) (string, error) {
 	for range datedAttempts {
-		today := a.today()
+		today := a.calendar.Today()
 		n, origin, err := a.next(ctx, name)
 		if err != nil {
 			return "", err
@@ -140,10 +141,6 @@ func (a *Allocator) nextString(ctx context.Context, name string, code *string) (
 		a.sequences.named(name).dropOlderThan(today)
 	}
 	return "", errUnsteadyClock(name)
-}
-
-func (a *Allocator) today() format.Day {
-	return format.DayOf(a.config.clock().In(a.config.location))
 }
 
 // Counter is a handle on one sequence for hot loops. It is safe for concurrent use.

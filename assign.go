@@ -29,7 +29,7 @@ func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
 	if tx.Error != nil {
 		return tx.Error
 	}
-	a := assignment{filler: filler{plugin: p, today: p.today()}}
+	a := assignment{filler: filler{plugin: p, today: p.calendar.Today()}}
 	if err := a.resolve(tx, model, fields); err != nil || tx.DryRun {
 		return err
 	}

@@ -79,7 +79,7 @@ func (c *creation) start() (err error) {
 	if c.rows, err = rowsOf(stmt); err != nil {
 		return err
 	}
-	c.today = c.plugin.today()
+	c.today = c.plugin.calendar.Today()
 	return c.fill(slices.DeleteFunc(c.storedFields(), func(f *field) bool { return f.manual || f.late() }))
 }
 

@@ -33,7 +33,6 @@ type cell struct {
 	row   int
 	field *field
 	day   format.Day
-	scope string
 	draw  *draw
 	value value
 }
@@ -42,6 +41,7 @@ type cell struct {
 type draw struct {
 	id      store.ID
 	field   *field // the first that it feeds
+	scope   string
 	dated   bool
 	count   int64
 	numbers []counter.Block
@@ -68,7 +68,7 @@ func (f *filler) fill(fields []*field) error {
 	for i := start; i < len(cells); i++ {
 		c := &cells[i]
 		n, origin := c.draw.next()
-		if c.value, err = c.field.render(n, origin, c.day, c.scope); err != nil {
+		if c.value, err = c.field.render(n, origin, c.day, c.draw.scope); err != nil {
 			return err
 		}
 		r := f.rows[c.row]
@@ -83,57 +83,62 @@ func (f *filler) fill(fields []*field) error {
 
 // unsetCells returns f.generated with the cells to fill appended, and the draws
 // that those need in name order.
-func (f *filler) unsetCells(fields []*field) ([]cell, []*draw, error) {
-	cells := f.generated
-	draws := map[string]*draw{}
+func (f *filler) unsetCells(fields []*field) (cells []cell, sorted []*draw, err error) {
+	cells = f.generated
+	draws, latest := map[string]*draw{}, make([]cell, len(fields))
 	for i, r := range f.rows {
-		for _, field := range fields {
+		for j, field := range fields {
 			if isSet(r.get(field.column)) {
 				continue
 			}
 			if cells == nil {
 				cells = make([]cell, 0, (len(f.rows)-i)*len(fields))
 			}
-			c, id, err := f.locate(r, field)
-			if err != nil {
-				return nil, nil, err
+			c := &latest[j]
+			if c.draw == nil || field.date != nil || field.scope != nil { // or else all rows are alike
+				if *c, err = f.locate(r, field, draws); err != nil {
+					return nil, nil, err
+				}
 			}
-			if c.row, c.draw = i, draws[id.Name]; c.draw == nil {
-				c.draw = &draw{id: id, field: field}
-				draws[id.Name] = c.draw
-			}
+			c.row = i
 			c.draw.count++
-			c.draw.dated = c.draw.dated || field.text && field.dated()
-			cells = append(cells, c)
+			cells = append(cells, *c)
 		}
 	}
 	return cells, slices.SortedFunc(maps.Values(draws), func(a, b *draw) int { return strings.Compare(a.id.Name, b.id.Name) }), nil
 }
 
-// locate works out a field's date and scope, and so the row that counts for it.
-func (f *filler) locate(r row, field *field) (c cell, id store.ID, err error) {
+// locate works out a field's date and scope, and so the draw that counts for it.
+func (f *filler) locate(r row, field *field, draws map[string]*draw) (c cell, err error) {
 	c = cell{field: field, day: f.today}
 	if field.date != nil {
 		date, err := timeOf(r.get(field.date))
 		if err != nil {
-			return c, id, fmt.Errorf("seqplugin: %s: its date %s %w", field.label, field.date.Name, err)
+			return c, fmt.Errorf("seqplugin: %s: its date %s %w", field.label, field.date.Name, err)
 		}
 		if !date.IsZero() {
-			c.day = format.DayOf(date.In(f.plugin.config.location))
-		}
-		if c.day < 0 || c.day > 99991231 {
-			return c, id, fmt.Errorf("seqplugin: %s: its date %s is in the year %d; pass one up to 9999", field.label, field.date.Name, date.Year())
+			if date = date.In(f.plugin.config.location); date.Year() < 0 || date.Year() > 9999 {
+				return c, fmt.Errorf("seqplugin: %s: its date %s is in the year %d; pass one up to 9999", field.label, field.date.Name, date.Year())
+			}
+			c.day = format.DayOf(date)
 		}
 	}
+	var scope string
 	if field.scope != nil {
-		if c.scope, err = scopeOf(r.get(field.scope), field.scope); err != nil {
-			return c, id, fmt.Errorf("seqplugin: %s: its scope %s %w", field.label, field.scope.Name, err)
+		if scope, err = scopeOf(r.get(field.scope), field.scope); err != nil {
+			return c, fmt.Errorf("seqplugin: %s: its scope %s %w", field.label, field.scope.Name, err)
 		}
 	}
-	if !field.derived() {
-		return c, store.ID{Name: field.sequence}, nil
+	id := store.ID{Name: field.sequence}
+	if field.derived() {
+		id = store.ID{Name: RowName(field.sequence, scope, field.reset.of(c.day)), Base: field.sequence}
 	}
-	return c, store.ID{Name: RowName(field.sequence, c.scope, field.reset.of(c.day)), Base: field.sequence}, nil
+	if c.draw = draws[id.Name]; c.draw == nil {
+		c.draw = &draw{id: id, field: field, scope: scope}
+		draws[id.Name] = c.draw
+	}
+	c.draw.dated = c.draw.dated || field.text && field.dated()
+	return c, nil
 }
 
 // take gets the draws' numbers. The cached ones come first, so that no claim is

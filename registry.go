@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/store"
@@ -26,10 +27,14 @@ var errForgotten = errors.New("seqplugin: counter was forgotten")
 // registry maps row names to sequences. It forgets idle derived rows, and names
 // that never gave a number.
 type registry struct {
-	byName    sync.Map // string -> *sequence; written only under mu
+	// snapshot is a copy of byName that is read without the lock, and may lack
+	// new names. A sync.Map would double the cost of Next.
+	snapshot  atomic.Pointer[map[string]*sequence]
 	allocator *Allocator
 
-	mu          sync.Mutex      // guards what follows
+	mu          sync.Mutex // guards what follows
+	byName      map[string]*sequence
+	misses      int             // look-ups that the snapshot could not serve
 	gapless     map[family]bool // for each family that a tag names, whether it is gapless
 	forgettable int
 	sweeper     *time.Timer // set while anything is forgettable
@@ -50,20 +55,34 @@ type family struct {
 
 func familyOf(id store.ID) family { return family{cmp.Or(id.Base, id.Name), id.Base != ""} }
 
+func (r *registry) init(a *Allocator) {
+	r.allocator, r.byName = a, map[string]*sequence{}
+	r.publish(nil)
+}
+
+func (r *registry) publish(snapshot map[string]*sequence) {
+	r.snapshot.Store(&snapshot)
+	r.misses = 0
+}
+
 func (r *registry) named(name string) *sequence {
-	if s, ok := r.byName.Load(name); ok {
-		return s.(*sequence)
+	if s := (*r.snapshot.Load())[name]; s != nil {
+		return s
 	}
 	return r.get(idOf(name))
 }
 
 func (r *registry) get(id store.ID) *sequence {
-	if s, ok := r.byName.Load(id.Name); ok {
-		return s.(*sequence)
+	if s := (*r.snapshot.Load())[id.Name]; s != nil {
+		return s
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.add(id)
+	s := r.add(id)
+	if r.misses++; r.misses > len(r.byName) { // by now the misses have cost as much as a copy
+		r.publish(maps.Clone(r.byName))
+	}
+	return s
 }
 
 // keep returns a sequence that will not be forgotten.
@@ -74,15 +93,15 @@ func (r *registry) keep(id store.ID) *sequence {
 }
 
 func (r *registry) add(id store.ID) *sequence {
-	if s, ok := r.byName.Load(id.Name); ok {
-		return s.(*sequence)
+	if s := r.byName[id.Name]; s != nil {
+		return s
 	}
 	s := newSequence(r.allocator, id)
 	if r.closed {
 		s.counter.Close(errClosed(id.Name))
 		return s
 	}
-	r.byName.Store(id.Name, s)
+	r.byName[id.Name] = s
 	r.forgettable++
 	if r.sweeper == nil {
 		r.sweeper = time.AfterFunc(sweepInterval, r.sweep)
@@ -98,10 +117,10 @@ func (r *registry) markKept(s *sequence) *sequence {
 	return s
 }
 
-func (r *registry) all() iter.Seq[*sequence] {
-	return func(yield func(*sequence) bool) {
-		r.byName.Range(func(_, s any) bool { return yield(s.(*sequence)) })
-	}
+func (r *registry) all() []*sequence {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.byName))
 }
 
 func (r *registry) sweep() {
@@ -114,7 +133,8 @@ func (r *registry) sweep() {
 	if r.forgettable > crowd {
 		patience = 1
 	}
-	for s := range r.all() {
+	before := len(r.byName)
+	for name, s := range r.byName {
 		idle := &s.idleness
 		stats := s.stats()
 		if idle.kept || s.cursor.Base == "" && stats.Claims > 0 {
@@ -126,9 +146,13 @@ func (r *registry) sweep() {
 			continue
 		}
 		if idle.sweeps++; idle.sweeps >= patience && s.counter.CloseIfIdle(errForgotten) {
-			r.byName.Delete(s.cursor.Name)
+			r.publish(nil)
+			delete(r.byName, name)
 			r.forgettable--
 		}
+	}
+	if len(r.byName) < before {
+		r.byName = maps.Collect(maps.All(r.byName)) // a map never shrinks
 	}
 	if r.forgettable > 0 {
 		r.sweeper.Reset(sweepInterval)
@@ -162,7 +186,7 @@ func (r *registry) declare(fields []*field) error {
 }
 
 func (r *registry) hasClaimed(f family) bool {
-	for s := range r.all() {
+	for _, s := range r.byName {
 		if familyOf(s.cursor.ID) == f && s.stats().Claims > 0 {
 			return true
 		}
@@ -183,7 +207,7 @@ func (r *registry) close() {
 	if r.sweeper != nil {
 		r.sweeper.Stop()
 	}
-	for s := range r.all() {
+	for _, s := range r.byName {
 		s.counter.Close(errClosed(s.cursor.Name))
 	}
 }

@@ -16,18 +16,18 @@ func TestIdleCountersAreForgottenOnTime(t *testing.T) {
 			require.NoError(t, err)
 			defer a.Close()
 			r := &a.sequences
-			holds := func() (n int) {
+			holds := func() int {
 				synctest.Wait()
-				for range r.all() {
-					n++
-				}
-				return n
+				return len(r.all())
 			}
 			handle := a.Counter(RowName("s", "kept", ""))
 			for i := range rows {
 				r.named(RowName("s", strconv.Itoa(i), ""))
 			}
-			stale := r.named(RowName("s", "0", ""))
+			var stale *sequence
+			for range rows + 2 { // enough to get it into the snapshot
+				stale = r.named(RowName("s", "0", ""))
+			}
 
 			time.Sleep(after - time.Second)
 			require.Equal(t, rows+1, holds())
@@ -38,6 +38,7 @@ func TestIdleCountersAreForgottenOnTime(t *testing.T) {
 
 			_, err = stale.Next(t.Context())
 			require.ErrorIs(t, err, errForgotten, "a caller that raced with the sweep looks again")
+			require.NotSame(t, stale, r.named(RowName("s", "0", "")))
 		})
 	}
 }

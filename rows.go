@@ -101,6 +101,8 @@ func (r row) get(column *schema.Field) (v reflect.Value) {
 
 func (r row) set(column *schema.Field, val value) {
 	switch {
+	case r.entries == nil && len(column.StructField.Index) == 1:
+		val.store(r.get(column))
 	case r.entries == nil:
 		val.store(column.ReflectValueOf(context.Background(), r.fields))
 	case val.text != "":

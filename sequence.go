@@ -43,11 +43,11 @@ func (s *sequence) Claim(demand counter.Demand) (counter.Block, error) {
 		return counter.None, fault.Sequence(ErrInvalidTag, name, "feeds a gapless field, so only Create and Assign may take its numbers; use another sequence")
 	}
 	req := store.Request{Need: demand.Need, Least: demand.Least, Batch: demand.Batch, Want: demand.Want, Wrap: !s.noWrap.Load()}
-	lastDay := format.Day(math.MaxInt)
+	lastDay := format.Day(math.MaxInt32)
 	if req.Wrap {
 		// An idle process could hold this block through a whole pass, and then
 		// print a string that another process has printed that day.
-		lastDay = a.today()
+		lastDay = a.calendar.Today()
 	}
 
 	start := time.Now()
@@ -122,7 +122,7 @@ func errUnsteadyClock(name string) error {
 // takeDated takes n numbers that may be printed with today's date.
 func (a *Allocator) takeDated(ctx context.Context, id store.ID, n int64) ([]counter.Block, error) {
 	for range datedAttempts {
-		today := a.today()
+		today := a.calendar.Today()
 		blocks, err := a.take(ctx, id, n)
 		if !slices.ContainsFunc(blocks, func(b counter.Block) bool { return b.LastDay < today }) {
 			return blocks, err

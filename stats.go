@@ -30,7 +30,7 @@ type Stats struct {
 // out when its idle counter is forgotten.
 func (a *Allocator) Stats() []Stats {
 	var all []Stats
-	for s := range a.sequences.all() {
+	for _, s := range a.sequences.all() {
 		if stats := s.stats(); stats.Claims+stats.Failures > 0 {
 			all = append(all, stats)
 		}

@@ -201,8 +201,8 @@ func (u *upsert) generatedIn(column string) (groups []store.Generated) {
 		if !strings.EqualFold(c.field.column.DBName, column) {
 			continue
 		}
-		if _, seen := byScope[c.scope]; !seen {
-			byScope[c.scope] = len(groups)
+		if _, seen := byScope[c.draw.scope]; !seen {
+			byScope[c.draw.scope] = len(groups)
 			var group store.Generated
 			if c.field.scope != nil {
 				if scope, sent := u.value(c.row, c.field.scope.DBName); sent {
@@ -212,7 +212,7 @@ func (u *upsert) generatedIn(column string) (groups []store.Generated) {
 			groups = append(groups, group)
 		}
 		number, _ := u.value(c.row, column)
-		group := &groups[byScope[c.scope]]
+		group := &groups[byScope[c.draw.scope]]
 		group.Numbers = append(group.Numbers, number)
 		count++
 	}

@@ -34,14 +34,15 @@ func scalarType(t reflect.Type) reflect.Type { return scalarToSet(reflect.New(t)
 // scalarToSet makes v non-null and returns the value inside it. It never
 // writes through a pointer that v had, which the app may share.
 func scalarToSet(v reflect.Value) reflect.Value {
-	switch t := v.Type(); {
-	case t.Kind() == reflect.Pointer:
-		v.Set(reflect.New(t.Elem()))
+	switch {
+	case v.Kind() == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
 		return scalarToSet(v.Elem())
-	case isNullable(t):
+	case v.Kind() != reflect.Struct:
+	case isNullable(v.Type()):
 		v.Field(1).SetBool(true)
 		return v.Field(0)
-	case embedsNullable(t):
+	case embedsNullable(v.Type()):
 		return scalarToSet(v.Field(0))
 	}
 	return v
@@ -56,9 +57,9 @@ func scalarOf(v reflect.Value) (scalar reflect.Value, set bool) {
 			return v, false
 		case v.Kind() == reflect.Pointer:
 			v = v.Elem()
-		case isNullable(v.Type()):
+		case v.Kind() == reflect.Struct && isNullable(v.Type()):
 			return v.Field(0), v.Field(1).Bool()
-		case embedsNullable(v.Type()):
+		case v.Kind() == reflect.Struct && embedsNullable(v.Type()):
 			v = v.Field(0)
 		default:
 			return v, wrapped || !v.IsZero()

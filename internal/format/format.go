@@ -8,17 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
-
-// Day is a calendar date as the number yyyyMMdd, so later days are greater.
-type Day int
-
-// DayOf returns the date of t in its own zone.
-func DayOf(t time.Time) Day {
-	y, m, d := t.Date()
-	return Day(y*10000 + int(m)*100 + d)
-}
 
 // Kind is a kind of part in a layout.
 type Kind int
@@ -177,33 +167,4 @@ func (l Layout) Print(v Values) string {
 		}
 	}
 	return string(buf)
-}
-
-// StandardParts lists what Standard prints.
-var StandardParts = Layout{namedParts["yyyy"], namedParts["MM"], namedParts["dd"], namedParts["code"], namedParts["seq"]}
-
-// Standard returns yyyyMMdd, the code, and n padded to digits.
-func Standard(day Day, code string, n int64, digits int) string {
-	buf := appendDigits(make([]byte, 0, 64), uint64(day), 8)
-	return string(appendDigits(append(buf, code...), uint64(n), digits))
-}
-
-// Digits returns how many decimal digits n has. A logarithm would round wrongly.
-func Digits(n int64) int {
-	digits := 1
-	for ; n > 9; n /= 10 {
-		digits++
-	}
-	return digits
-}
-
-// appendDigits appends the last width digits of n.
-func appendDigits(buf []byte, n uint64, width int) []byte {
-	start := len(buf)
-	buf = slices.Grow(buf, width)[:start+width]
-	for i := len(buf) - 1; i >= start; i-- {
-		buf[i] = '0' + byte(n%10)
-		n /= 10
-	}
-	return buf
 }
