@@ -23,7 +23,7 @@ import (
 type Allocator struct {
 	sequences registry
 	config    config
-	calendar  format.Calendar
+	calendar  *format.Calendar
 	table     atomic.Pointer[store.Table] // nil until a plugin is given its database
 	monitor   monitor
 	life      context.Context // ends at Close, and every claim with it
@@ -47,7 +47,7 @@ func NewAllocator(db *sql.DB, opts ...Option) (*Allocator, error) {
 
 func newAllocator(opts []Option) (*Allocator, error) {
 	config, err := newConfig(opts)
-	a := &Allocator{config: config, calendar: format.Calendar{Now: config.clock, Location: config.location}}
+	a := &Allocator{config: config, calendar: format.NewCalendar(config.clock, config.location)}
 	a.life, a.end = context.WithCancel(context.Background())
 	a.sequences.init(a)
 	a.monitor.observer = config.observer
@@ -156,7 +156,7 @@ func (a *Allocator) Counter(name string) *Counter {
 
 // Next is [Allocator.Next] without the look-up of the name.
 func (c *Counter) Next(ctx context.Context) (n int64, err error) {
-	n, _, err = c.counter.Next(ctx)
+	n, err = c.counter.Inlined(ctx, counter.PastMark)
 	return n, err
 }
 

@@ -23,7 +23,7 @@ type config struct {
 	counter     counter.Config
 	observer    func(Event)
 	location    *time.Location
-	clock       func() time.Time
+	clock       func() time.Time // nil for the system's
 	javaInterop bool
 	noCycle     bool
 }
@@ -34,7 +34,6 @@ func newConfig(opts []Option) (config, error) {
 		table:    Sequence{}.TableName(),
 		counter:  counter.Config{Timeout: 5 * time.Second, Prefetch: true, Grow: true},
 		location: time.Local,
-		clock:    time.Now,
 	}
 	for _, opt := range opts {
 		if opt == nil {

@@ -1,8 +1,11 @@
 package format_test
 
 import (
+	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -58,4 +61,27 @@ func TestParseNamesTheFault(t *testing.T) {
 		_, err := format.Parse(text)
 		require.ErrorContains(t, err, want, text)
 	}
+}
+
+func TestStandardAgreesWithFmtAtEveryWidth(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 10_000 {
+		digits := 1 + random.IntN(19)
+		n := 1 + random.Int64N(format.Nines(1+random.IntN(digits)))
+		require.Equal(t, fmt.Sprintf("20261225-%0*d", digits, n), format.Standard(20261225, "-", n, digits))
+	}
+}
+
+func TestCalendarTurnsExactlyAtMidnight(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(500 * time.Microsecond) // puts midnight inside one of the calendar's ticks
+		zone := time.FixedZone("", 8*60*60)
+		calendar := format.NewCalendar(nil, zone)
+		time.Sleep(time.Until(time.Date(2000, 1, 1, 23, 59, 59, 995e6, zone)))
+		for range 100 {
+			require.Equal(t, format.DayOf(time.Now().In(zone)), calendar.Today())
+			time.Sleep(100 * time.Microsecond)
+		}
+		require.EqualValues(t, 20000102, calendar.Today())
+	})
 }

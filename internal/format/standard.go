@@ -10,7 +10,7 @@ var StandardParts = Layout{namedParts["yyyy"], namedParts["MM"], namedParts["dd"
 
 // Standard returns yyyyMMdd, the code, and n padded to digits.
 func Standard(day Day, code string, n int64, digits int) string {
-	buf := binary.LittleEndian.AppendUint64(make([]byte, 0, 64), eightDigits(uint64(day)))
+	buf := appendDigits(make([]byte, 0, 64), uint64(day), 8)
 	return string(appendDigits(append(buf, code...), uint64(n), digits))
 }
 
@@ -37,14 +37,15 @@ func appendDigits(buf []byte, n uint64, width int) []byte {
 	return buf
 }
 
-// fourDigits holds "0000" to "9999", each with its first digit in the lowest byte.
+// eightDigits returns the text of n < 1e8, its first digit in the lowest byte.
+func eightDigits(n uint64) uint64 {
+	return uint64(fourDigits[n/10000]) | uint64(fourDigits[n%10000])<<32
+}
+
+// fourDigits holds "0000" to "9999" in the same way.
 var fourDigits = func() (table [10000]uint32) {
 	for n := range uint32(len(table)) {
 		table[n] = 0x30303030 + n/1000 + n/100%10<<8 + n/10%10<<16 + n%10<<24
 	}
 	return table
 }()
-
-func eightDigits(n uint64) uint64 {
-	return uint64(fourDigits[n/10000%10000]) | uint64(fourDigits[n%10000])<<32
-}
