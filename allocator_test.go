@@ -136,3 +136,19 @@ func TestAdvanceWinsOverPrefetches(t *testing.T) {
 		require.Greater(t, a.next("s"), floor)
 	}
 }
+
+func TestCounterHandleSharesItsNumbersWithNext(t *testing.T) {
+	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Max: 9999, Step: 10})
+	handle, numbers := a.seq.Counter("s"), make([]int64, 8*100)
+	together(t, 8, func(worker int) (err error) {
+		for i := worker * 100; i < (worker+1)*100 && err == nil; i++ {
+			if i%4 == 0 {
+				numbers[i], err = a.seq.Next(t.Context(), "s")
+			} else {
+				numbers[i], err = handle.Next(t.Context())
+			}
+		}
+		return err
+	})
+	require.ElementsMatch(t, span(1, 800), numbers)
+}
