@@ -25,9 +25,9 @@ func TestCreateSendsOnlyItsInsertsWhileNumbersAreCached(t *testing.T) {
 }
 
 func requireOnlyInserts[T keyStyle](t *testing.T) {
-	a, link, direct := relayedApp(t, seqplugin.Sequence{Name: "id"})
+	_, link, direct := relayedApp(t, seqplugin.Sequence{Name: "id"})
 	direct.migrate(&basket[T]{}, new(T))
-	a = appVia(t, direct.server, direct.server.DSNVia(link.Addr(), "interpolateParams=true"))
+	a := appVia(t, direct.server, direct.server.DSNVia(link.Addr(), "interpolateParams=true"))
 	sent := func(value any) int {
 		before := link.Requests("")
 		a.create(value)

@@ -70,7 +70,7 @@ func BenchmarkNext(b *testing.B) {
 	}{
 		{"UUIDv7", 1 << 16, func() { uuid.Must(uuid.NewV7()) }},
 		{"snowflake", 1 << 16, func() { node.Generate() }},
-		{"mutex-step-1000", 50_000, func() { locked.next() }},
+		{"mutex-step-1000", 50_000, func() { requirePositive(locked.next()) }},
 		{"sonyflake", 1 << 12, func() { _, err := flake.NextID(); check(err) }},
 		{"AUTO_INCREMENT", 1 << 9, func() { insertID(pool, "INSERT INTO tickets VALUES ()") }},
 	} {
