@@ -236,7 +236,7 @@ func TestDeadlockOnTheCallersTransactionIsNotRetried(t *testing.T) {
 		errs[i] = txs[i].Create(&Invoice{TenantID: int64(2 - i)}).Error
 		return txs[i].Commit().Error
 	})
-	requireError(t, errors.Join(errs...), nil, "Deadlock", "whole transaction")
+	requireError(t, errors.Join(errs...), nil, "Error 1213", "whole transaction")
 	a.requireGapless(1, 2026, 1)
 	a.requireGapless(2, 2026, 1)
 }

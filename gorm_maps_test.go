@@ -97,7 +97,7 @@ func mapPaths[T keyStyle](p paths) {
 
 func TestWithoutAutoIncrementAnUnfilledKeyIsRefusedByTheServer(t *testing.T) {
 	a := withItems[plainItem](mysqlApp(t))
-	require.ErrorContains(t, a.db.Table("items").Create(entries{"name": "a"}).Error, "default value")
+	require.ErrorContains(t, a.db.Table("items").Create(entries{"name": "a"}).Error, "Error 1364")
 }
 
 func TestMapsWithAnAutoIncrementKeyGetTheirNumbers(t *testing.T) {

@@ -1,10 +1,12 @@
 package seqplugin_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
 
+	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
@@ -224,7 +226,11 @@ func TestRacingUpsertsAgreeOnOneRow(t *testing.T) {
 	racers := make([]autoItem, 8)
 	together(t, len(racers), func(i int) error {
 		racers[i].Email = ref("same")
-		return a.db.Clauses(updateAll).Create(&racers[i]).Error
+		for { // MySQL 5.7 lets such inserts deadlock, and a retry must start from a cleared struct
+			if err := a.db.Clauses(updateAll).Create(&racers[i]).Error; !errors.Is(err, &mysqldriver.MySQLError{Number: 1213}) {
+				return err
+			}
+		}
 	})
 	for i := range racers {
 		require.Equal(t, as[autoItem](a.items()...), racers[i:i+1])

@@ -103,7 +103,7 @@ func TestSetupNeedsNoDDLRightsWhenTheTableExists(t *testing.T) {
 	admin.exec("GRANT SELECT, INSERT, UPDATE ON " + config.DBName + ".* TO " + config.User)
 
 	a := appVia(t, admin.server, config.FormatDSN())
-	require.ErrorContains(t, a.db.Exec("CREATE TABLE IF NOT EXISTS t_sequence (n int)").Error, "denied")
+	require.ErrorContains(t, a.db.Exec("CREATE TABLE IF NOT EXISTS t_sequence (n int)").Error, "Error 1142")
 	require.NoError(t, a.seq.Setup(t.Context(), &Order{}))
 	a.create(&Order{})
 }
