@@ -38,8 +38,8 @@ func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
 	var err error
 	if joined {
 		err = a.run(tx)
-	} else {
-		err = tx.Transaction(a.run)
+	} else if txErr := tx.Transaction(func(tx *gorm.DB) error { err = a.run(tx); return err }); err == nil {
+		err = a.explain(txErr)
 	}
 	if err != nil {
 		return err
@@ -54,10 +54,11 @@ func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
 // row, so the caller's struct changes only on success.
 type assignment struct {
 	filler
-	model  *schema.Schema
-	target row
-	fields []*field
-	key    clause.Expression
+	model    *schema.Schema
+	target   row
+	fields   []*field
+	key      clause.Expression
+	storedIn string // the quoted table
 }
 
 func (a *assignment) resolve(tx *gorm.DB, model any, names []string) error {
@@ -117,7 +118,7 @@ func (a *assignment) run(tx *gorm.DB) (err error) {
 	for _, c := range a.generated {
 		values[c.field.column.DBName] = a.rows[0].get(c.field.column).Interface()
 	}
-	return a.explain(store.Model{DB: a.db}.Update(a.key, values))
+	return a.explain(store.Model{DB: a.db}.Update(a.storedIn, a.key, values))
 }
 
 // load locks the stored row and copies from it what numbering depends on.
@@ -129,7 +130,10 @@ func (a *assignment) load() error {
 	columns = slices.DeleteFunc(columns, func(c *schema.Field) bool { return c == nil })
 	ctx, cancel := context.WithTimeout(a.db.Statement.Context, a.plugin.config.counter.Timeout)
 	defer cancel()
-	stored, err := store.Model{DB: a.db.WithContext(ctx), SQLite: a.table.SQLite()}.Lock(a.key, columns)
+	if err := a.table.LockSQLite(ctx, store.ConnOf(a.db)); err != nil {
+		return err
+	}
+	stored, table, err := store.Model{DB: a.db.WithContext(ctx)}.Lock(a.key, columns)
 	if err != nil {
 		return err
 	}
@@ -143,7 +147,7 @@ func (a *assignment) load() error {
 			column.ReflectValueOf(ctx, copied.fields).Set(v)
 		}
 	}
-	a.rows = []row{copied}
+	a.rows, a.storedIn = []row{copied}, table
 	return nil
 }
 

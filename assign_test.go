@@ -1,6 +1,7 @@
 package seqplugin_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -112,4 +113,24 @@ func TestAssignRefusesBadInput(t *testing.T) {
 			requireError(t, a.seq.Assign(a.db, model), gorm.ErrInvalidData)
 		}
 	})
+}
+
+func TestAssignWritesToTheTableThatAScopeChooses(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		archive := a.db.Scopes(func(db *gorm.DB) *gorm.DB { return db.Table("archive") }).Session(&gorm.Session{})
+		require.NoError(t, a.db.Table("archive").AutoMigrate(&Draft{}))
+		require.NoError(t, a.seq.Setup(t.Context(), &Draft{}))
+		var draft, stored Draft
+		require.NoError(t, archive.Create(&draft).Error)
+		require.NoError(t, a.seq.Assign(archive, &draft, "Position"))
+		require.NoError(t, archive.Take(&stored).Error)
+		require.Equal(t, []int{1, 1}, []int{draft.Position, stored.Position})
+	})
+}
+
+func TestAssignNamesItsFieldWhenItsTransactionCannotStart(t *testing.T) {
+	a := newApp(t, sqliteFile(t), &gorm.Config{}).migrate(&Draft{})
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	requireError(t, a.seq.Assign(a.db.WithContext(ctx), &Draft{ID: 1}), context.Canceled, "Draft.No")
 }

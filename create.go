@@ -141,8 +141,8 @@ func (c *creation) beforeInsert() (err error) {
 	return nil
 }
 
-// selectToo makes a Select store the tagged columns as well, and the scopes
-// that their numbers belong to.
+// selectToo makes a Select store the tagged columns as well, and the scopes and
+// dates that their numbers belong to.
 func (c *creation) selectToo(fields []*field) {
 	stmt := c.db.Statement
 	if c.selects = stmt.Selects; len(stmt.Selects) == 0 {
@@ -153,6 +153,10 @@ func (c *creation) selectToo(fields []*field) {
 		stmt.Selects = append(stmt.Selects, f.column.DBName)
 		if f.scope != nil {
 			stmt.Selects = append(stmt.Selects, f.scope.DBName)
+		}
+		// An unset date is left to the column's default.
+		if f.date != nil && slices.ContainsFunc(c.rows, func(r row) bool { return isSet(r.get(f.date)) }) {
+			stmt.Selects = append(stmt.Selects, f.date.DBName)
 		}
 	}
 }
@@ -173,6 +177,12 @@ func (c *creation) finish() error {
 	delete(c.db.Statement.Clauses, creationClause)
 	if c.db.Error == nil {
 		return nil
+	}
+	// Children may hold numbers that were counted in the scope of this key.
+	if relations := &c.plan.model.Relationships; c.inserted && len(relations.HasOne)+len(relations.HasMany) > 0 {
+		c.generated = slices.DeleteFunc(c.generated, func(g cell) bool {
+			return g.field.column.PrimaryKey && !g.field.gapless && !c.table.SQLite()
+		})
 	}
 	// A row that outlives the error keeps its numbers.
 	if !c.inserted || c.savepoint != nil || c.ownsTx() {

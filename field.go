@@ -114,6 +114,11 @@ func (f *field) forbidsWrap() bool {
 	return f.noCycle || repeats && !f.cycle
 }
 
+// zeroIsBlank reports whether a stored 0 means that the row has no number yet.
+func (f *field) zeroIsBlank() bool {
+	return !f.text && !f.column.PrimaryKey && scalarType(f.column.FieldType) == f.column.FieldType
+}
+
 // late reports whether the field must wait for model hooks and belongs-to keys.
 func (f *field) late() bool { return f.gapless || f.scope != nil || f.date != nil }
 

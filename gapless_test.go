@@ -299,3 +299,31 @@ func TestGaplessIsRefusedOnASecondShard(t *testing.T) {
 		}
 	}
 }
+
+func TestNumberLeftByARollbackCannotTakeOverItsNewOwner(t *testing.T) {
+	a := mysqlApp(t).migrate(&Invoice{})
+	stale, owner := Invoice{TenantID: 7, Note: "stale"}, Invoice{TenantID: 7, Note: "owner"}
+	require.ErrorIs(t, a.db.Transaction(func(tx *gorm.DB) error {
+		return errors.Join(tx.Create(&stale).Error, errRollBack)
+	}), errRollBack)
+	a.create(&owner)
+	require.Equal(t, owner.No, stale.No)
+
+	requireError(t, a.db.Save(&stale).Error, nil, "Invoice.No", "AllowPreset")
+	var stored []Invoice
+	require.NoError(t, a.db.Find(&stored).Error)
+	require.Equal(t, []Invoice{owner}, stored)
+}
+
+func TestRowThatInsertIgnoreDropsLeavesNoGap(t *testing.T) {
+	type Payer struct{ ID int64 }
+	type Bill struct {
+		ID      int64
+		PayerID int64
+		Payer   *Payer
+		No      int64 `seq:"bill,gapless"`
+	}
+	a := mysqlApp(t).migrate(&Payer{}, &Bill{})
+	requireError(t, a.db.Clauses(a.insertIgnore()).Create(&Bill{PayerID: 99}).Error, nil, "Bill.No", "would be lost")
+	require.Zero(t, a.row("bill").Value)
+}

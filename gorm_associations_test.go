@@ -78,7 +78,6 @@ func associationPaths[T keyStyle](p paths) {
 		thief := basket[T]{Items: make([]T, 1)}
 		requireError(t, a.db.Create(&thief).Error, seqplugin.ErrRegressed, "Advance")
 		require.Equal(t, []item{stored}, a.items())
-		require.Zero(t, thief.ID)
 		require.EqualValues(t, 1, a.count(&basket[T]{}))
 	})
 	run("belongs to a new, a shared and a stored record", func(t *testing.T, a *app) {
@@ -143,5 +142,58 @@ func TestJoinTableIsNeverFilled(t *testing.T) {
 		var linked []int64
 		require.NoError(t, a.db.Table("film_genres").Pluck("genre_id", &linked).Error)
 		require.Equal(t, []int64{0}, linked)
+	})
+}
+
+type (
+	Shipment struct {
+		ID     int64 `seq:"shipment"`
+		Boxes  []Box
+		Refuse bool `gorm:"-"`
+	}
+	Box struct {
+		ID         int64 `gorm:"column:BoxID;primaryKey"`
+		ShipmentID int64
+		Position   int `seq:"box,scope=ShipmentID"`
+	}
+)
+
+func (s *Shipment) AfterCreate(*gorm.DB) error {
+	if s.Refuse {
+		return errAfterCreate
+	}
+	return nil
+}
+
+func TestRetriedParentKeepsTheKeyThatItsChildrenCountedIn(t *testing.T) {
+	a := mysqlApp(t).migrate(&Shipment{}, &Box{})
+	shipment := Shipment{Boxes: make([]Box, 2), Refuse: true}
+	require.ErrorIs(t, a.db.Create(&shipment).Error, errAfterCreate)
+	shipment.Refuse = false
+	a.create(&shipment)
+	a.create(&Box{ShipmentID: shipment.ID})
+	var positions []int
+	require.NoError(t, a.db.Model(&Box{}).Order("position").Pluck("position", &positions).Error)
+	require.Equal(t, []int{1, 2, 3}, positions)
+}
+
+func TestLinkingByIDAloneNeedsOmitForAScopedModel(t *testing.T) {
+	type Project struct {
+		ID       int64
+		TenantID int64
+		No       int64 `seq:"project,scope=TenantID,gapless"`
+	}
+	type Team struct {
+		ID       int64
+		Projects []Project `gorm:"many2many:team_projects"`
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.migrate(&Team{}, &Project{}).create(&Project{ID: 5, TenantID: 7})
+		a.create(&Team{ID: 1})
+		requireError(t, a.db.Model(&Team{ID: 1}).Association("Projects").Append(&Project{ID: 5}), nil, "Project.No")
+		require.NoError(t, a.db.Model(&Team{ID: 1}).Omit("Projects.*").Association("Projects").Append(&Project{ID: 5}))
+		var team Team
+		require.NoError(t, a.db.Preload("Projects").Take(&team).Error)
+		require.Equal(t, []Project{{5, 7, 1}}, team.Projects)
 	})
 }

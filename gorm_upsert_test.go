@@ -302,3 +302,27 @@ func TestUpsertCollisionIsRegressedWhenGORMTranslatesErrors(t *testing.T) {
 	a.seed(item{ID: 1001})
 	require.ErrorIs(t, a.db.Save(&[]autoItem{{}}).Error, seqplugin.ErrRegressed)
 }
+
+func TestUpsertFillsAStoredZeroUnlessTheFieldCanHoldOne(t *testing.T) {
+	type Queue struct {
+		ID       int64
+		Plain    int64  `seq:"s"`
+		Nullable *int64 `seq:"s"`
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.migrate(&Queue{}).exec("INSERT INTO queues VALUES (5, 0, 0)")
+		batch := []Queue{{ID: 5}}
+		require.NoError(t, a.db.Save(&batch).Error)
+		require.Equal(t, []Queue{{5, 1, new(int64)}}, batch)
+	})
+}
+
+func TestReturningThatDropsSkippedRowsMixesUpNoIDs(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		withItems[autoItem](a).seed(item{ID: 5, No: "old", Email: ref("taken")})
+		batch := []autoItem{{Email: ref("taken")}, {Email: ref("new")}}
+		require.NoError(t, a.db.Clauses(a.insertIgnore(), clause.Returning{}).Create(&batch).Error)
+		require.Subset(t, as[autoItem](a.items()...), batch)
+		require.Equal(t, ref("new"), batch[len(batch)-1].Email)
+	})
+}

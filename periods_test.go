@@ -227,3 +227,12 @@ func TestIdleScopesReleaseTheirMemory(t *testing.T) {
 	require.EqualValues(t, 4, a.next("shelf:s=busy"), "a counter in use keeps its block")
 	require.EqualValues(t, 1001, a.next("shelf:s=00042"), "a forgotten one starts a new block")
 }
+
+func TestSelectStoresTheScopeAndDateOfANumber(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		invoice, stored := DatedInvoice{TenantID: 7, IssuedAt: christmas.AddDate(-1, 0, 0)}, DatedInvoice{}
+		require.NoError(t, a.migrate(&invoice).db.Select("ID").Create(&invoice).Error)
+		require.NoError(t, a.db.Take(&stored).Error)
+		require.Equal(t, invoice, stored)
+	})
+}

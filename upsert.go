@@ -151,8 +151,8 @@ func (u *upsert) probe(i int, key store.Key) (probe store.Probe, identity string
 	for _, column := range key {
 		v, sent := u.value(i, column)
 		text, notNull := sqlText(v)
-		field := u.plan.model.LookUpField(column)
-		if sent && !notNull || field != nil && field.AutoIncrement && (!sent || text == "0") {
+		counted := slices.ContainsFunc(u.plan.model.Fields, func(f *schema.Field) bool { return f.AutoIncrement && strings.EqualFold(f.DBName, column) })
+		if sent && !notNull || counted && (!sent || text == "0") {
 			return probe, "", false
 		}
 		if sent {
@@ -185,8 +185,8 @@ func (u *upsert) guardAssignments() {
 	for i, a := range conflict.DoUpdates {
 		switch a.Value.(type) {
 		case clause.Column, clause.Expression: // a plain value is the caller's own
-			if generated := u.generatedIn(a.Column.Name); generated != nil {
-				conflict.DoUpdates[i] = u.model.KeepStored(a, generated)
+			if f, generated := u.generatedIn(a.Column.Name); generated != nil {
+				conflict.DoUpdates[i] = u.model.KeepStored(a, f.zeroIsBlank(), generated)
 			}
 		}
 	}
@@ -195,7 +195,7 @@ func (u *upsert) guardAssignments() {
 
 // generatedIn returns the numbers generated for a column, by scope, since
 // another scope's row may have been given the same number by the caller.
-func (u *upsert) generatedIn(column string) (groups []store.Generated) {
+func (u *upsert) generatedIn(column string) (f *field, groups []store.Generated) {
 	count, byScope := 0, map[string]int{}
 	for _, c := range u.generated {
 		if !strings.EqualFold(c.field.column.DBName, column) {
@@ -214,12 +214,12 @@ func (u *upsert) generatedIn(column string) (groups []store.Generated) {
 		number, _ := u.value(c.row, column)
 		group := &groups[byScope[c.draw.scope]]
 		group.Numbers = append(group.Numbers, number)
-		count++
+		f, count = c.field, count+1
 	}
 	if count == len(u.rows) {
-		return []store.Generated{{}}
+		return f, []store.Generated{{}}
 	}
-	return groups
+	return f, groups
 }
 
 // refuseCollisions returns ErrRegressed if a stored row has a generated key.
@@ -248,7 +248,18 @@ func (u *upsert) requireStored(presets []cell) error {
 	for _, c := range presets {
 		wanted[c.row] = true
 	}
-	found := map[int]store.Stored{}
+	// A row that names its primary key must be that row. The number's own index
+	// would find whoever got the number after a rollback.
+	var byPrimary []store.Probe
+	for _, probe := range u.natural[0] {
+		if wanted[probe.Row] {
+			byPrimary, wanted[probe.Row] = append(byPrimary, probe), false
+		}
+	}
+	found, err := u.model.Find(byPrimary, u.columns, true)
+	if err != nil {
+		return u.explain(err)
+	}
 	if err := u.findNatural(wanted, found); err != nil {
 		return err
 	}
@@ -313,19 +324,26 @@ func (u *upsert) copyStored() error {
 	}
 	conflict, _ := u.original.Expression.(clause.OnConflict)
 	skips := conflict.DoNothing || u.original.Expression == nil
+	dropped := ignoresErrors(u.db.Statement) && u.db.RowsAffected < int64(len(u.rows))
+	// After RETURNING *, GORM has refilled the slice with only the rows that it stored.
+	dest := u.db.Statement.ReflectValue
+	refilled := dest.Kind() == reflect.Slice && dest.Len() != len(u.rows)
 	for _, c := range u.generated {
 		stored := found[c.row]
 		switch {
-		case stored == nil && !hasFreshKey[c.row] && !u.mayHit[c.row]: // no key could have stopped it
+		case stored == nil && !hasFreshKey[c.row] && !u.mayHit[c.row] && (!dropped || !c.field.gapless): // no key could have stopped it
 		case c.field.gapless && (stored == nil || valueOf(u.storedValue(stored, c)) != c.value):
-			return fmt.Errorf("seqplugin: %s: the upsert did not insert row %d, whose gapless number would be lost; load the stored row and update it instead", c.field.label, c.row)
-		case stored != nil:
+			return fmt.Errorf("seqplugin: %s: the upsert did not insert row %d, whose gapless number would be lost; insert only new rows, and load a stored one to update it", c.field.label, c.row)
+		case stored != nil || refilled:
 		case skips && hasFreshKey[c.row]:
 			u.rows[c.row].clear(c.field.column)
 		default:
 			u.plan.uniqueKeys.Delete(u.model.Table())
 			return fmt.Errorf("seqplugin: %s: cannot find the row that the upsert wrote for row %d; upsert on a unique key whose values the statement sets and the server stores unchanged", c.field.label, c.row)
 		}
+	}
+	if refilled {
+		return nil
 	}
 	for i, stored := range found {
 		for j, column := range u.columns {

@@ -58,16 +58,19 @@ func (t *Table) lock(ctx context.Context, conn Conn, id ID) (storedRow, error) {
 	if !t.config.SQLite {
 		return t.read(ctx, conn, id.Name, " FOR UPDATE")
 	}
-	if err := lockSQLite(ctx, conn, t.quoted.Table); err != nil {
+	if err := t.LockSQLite(ctx, conn); err != nil {
 		return storedRow{}, err
 	}
 	return t.readOrDerive(ctx, conn, id)
 }
 
-// lockSQLite takes the database's write lock. SQLite lets a transaction wait
-// for that lock only if it has not read yet.
-func lockSQLite(ctx context.Context, conn Conn, table string) error {
-	_, err := conn.ExecContext(ctx, "DELETE FROM "+table+" WHERE 0")
+// LockSQLite takes the database's write lock, if it is SQLite. That lets a
+// transaction wait for the lock only if it has not read yet.
+func (t *Table) LockSQLite(ctx context.Context, conn Conn) error {
+	if !t.config.SQLite {
+		return nil
+	}
+	_, err := conn.ExecContext(ctx, "DELETE FROM "+t.quoted.Table+" WHERE 0")
 	return err
 }
 

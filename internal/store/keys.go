@@ -128,7 +128,7 @@ type Generated struct {
 
 // KeepStored rewrites an upsert's assignment so that it leaves a stored number
 // alone when it would write the proposed row's number, and that is generated.
-func (m Model) KeepStored(a clause.Assignment, generated []Generated) clause.Assignment {
+func (m Model) KeepStored(a clause.Assignment, zeroIsBlank bool, generated []Generated) clause.Assignment {
 	proposed := func(column string) any {
 		if m.SQLite {
 			return clause.Column{Table: "excluded", Name: column}
@@ -140,6 +140,9 @@ func (m Model) KeepStored(a clause.Assignment, generated []Generated) clause.Ass
 		value = proposed(column.Name)
 	}
 	guard := clause.Expr{SQL: "CASE WHEN COALESCE(?, '') = '' THEN ?", Vars: []any{a.Column, value}}
+	if zeroIsBlank {
+		guard.SQL = "CASE WHEN COALESCE(?, 0) = 0 THEN ?"
+	}
 	for _, g := range generated {
 		guard.SQL, guard.Vars = guard.SQL+" WHEN (?) = ?", append(guard.Vars, value, proposed(a.Column.Name))
 		if g.Numbers != nil {

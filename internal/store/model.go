@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"reflect"
@@ -74,32 +75,26 @@ func columnsOf(fields []*schema.Field) []clause.Column {
 }
 
 // Lock locks the row with that key and reads fields from it. It honours the
-// statement's conditions, soft deletion among them.
-func (m Model) Lock(key clause.Expression, fields []*schema.Field) (Stored, error) {
-	if m.SQLite {
-		if err := lockSQLite(m.DB.Statement.Context, ConnOf(m.DB), m.Table()); err != nil {
-			return nil, err
-		}
-	}
-	rows, err := m.DB.Session(&gorm.Session{}).Where(key).
-		Clauses(clause.Select{Columns: columnsOf(fields)}, clause.Locking{Strength: clause.LockingStrengthUpdate}).Rows()
+// statement's conditions and scopes, and returns the table that those led to.
+func (m Model) Lock(key clause.Expression, fields []*schema.Field) (stored Stored, table string, err error) {
+	query := m.DB.Session(&gorm.Session{}).Where(key).
+		Clauses(clause.Select{Columns: columnsOf(fields)}, clause.Locking{Strength: clause.LockingStrengthUpdate})
+	rows, err := query.Rows()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	defer rows.Close()
 	if !rows.Next() {
-		if err := rows.Err(); err != nil {
-			return nil, err
-		}
-		return nil, gorm.ErrRecordNotFound
+		return nil, "", cmp.Or(rows.Err(), gorm.ErrRecordNotFound)
 	}
-	return scanStored(rows, fields)
+	stored, err = scanStored(rows, fields)
+	return stored, Model{DB: query}.Table(), err
 }
 
 // Update writes values, by column, to the row with that key. It goes by the
 // table alone, so a field that is closed to GORM's updates is written too.
-func (m Model) Update(key clause.Expression, values map[string]any) error {
-	return m.DB.Session(&gorm.Session{NewDB: true}).Table("?", clause.Expr{SQL: m.Table()}).Where(key).UpdateColumns(values).Error
+func (m Model) Update(table string, key clause.Expression, values map[string]any) error {
+	return m.DB.Session(&gorm.Session{NewDB: true}).Table("?", clause.Expr{SQL: table}).Where(key).UpdateColumns(values).Error
 }
 
 // Survey is what a column of the app holds.
