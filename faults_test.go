@@ -300,3 +300,19 @@ func TestDefineTimesOutWhenItsCommitIsNotAnswered(t *testing.T) {
 	require.Equal(t, 1, link.Requests("COMMIT"))
 	link.Restore()
 }
+
+func TestWarmCallersNeverWaitForClaimsThatTake200ms(t *testing.T) {
+	a, link, _ := relayedApp(t, seqplugin.Sequence{Name: "s", Step: 100}, seqplugin.WithFixedStep())
+	a.define(seqplugin.Sequence{Name: "other"}).next("other")
+	a.next("s")
+	link.SetDelay(200 * time.Millisecond)
+	for block := range int64(3) {
+		for range 100 {
+			if a.next("other"); a.next("s")%100 == 0 {
+				eventually(t, "the prefetch lands", func() bool { return a.stats("s").Cached > 0 })
+			}
+		}
+		require.Equal(t, block+2, a.stats("s").Claims)
+	}
+	require.Equal(t, []int64{1, 1}, []int64{a.stats("s").Waits, a.stats("other").Waits}, "only the very first calls")
+}
