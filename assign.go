@@ -100,9 +100,6 @@ func (a *assignment) resolve(tx *gorm.DB, model any, names []string) error {
 
 func (a *assignment) run(tx *gorm.DB) (err error) {
 	a.db = tx.Model(reflect.New(a.model.ModelType).Interface())
-	if err := a.db.Statement.Parse(a.db.Statement.Model); err != nil {
-		return a.explain(err)
-	}
 	if err := a.load(); err != nil {
 		return a.explain(err)
 	}

@@ -38,7 +38,7 @@ func TestDraftFinalisedByFourRequestsGetsOneNumber(t *testing.T) {
 			return a.db.Transaction(func(tx *gorm.DB) error { return a.seq.Assign(tx, &copies[i]) })
 		})
 		for _, got := range append(copies, a.storedDraft(1)) {
-			require.Equal(t, Draft{ID: 1, TenantID: 7, No: ref("D-2026-1"), Position: 1}, got)
+			require.Equal(t, Draft{ID: 1, TenantID: 7, No: ptr("D-2026-1"), Position: 1}, got)
 		}
 		require.EqualValues(t, 1, a.row("draft:s=7:p=2026").Value)
 	})
@@ -47,9 +47,9 @@ func TestDraftFinalisedByFourRequestsGetsOneNumber(t *testing.T) {
 func TestAssignGoesByTheStoredRow(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, a *app) {
 		lastYear, nextYear := christmas.AddDate(-1, 0, 0), christmas.AddDate(1, 0, 0)
-		a.migrate(&Draft{}).create([]Draft{{TenantID: 7, IssuedAt: &lastYear}, {TenantID: 7, No: ref("")}})
+		a.migrate(&Draft{}).create([]Draft{{TenantID: 7, IssuedAt: &lastYear}, {TenantID: 7, No: ptr("")}})
 
-		dated, undated := Draft{ID: 1, TenantID: 8, IssuedAt: &nextYear, No: ref("stale")}, Draft{ID: 2, IssuedAt: &nextYear}
+		dated, undated := Draft{ID: 1, TenantID: 8, IssuedAt: &nextYear, No: ptr("stale")}, Draft{ID: 2, IssuedAt: &nextYear}
 		require.NoError(t, a.seq.Assign(a.db, &dated, "No"))
 		require.NoError(t, a.seq.Assign(a.db, &undated, "no"))
 		require.Equal(t, []string{"D-2025-1", "D-2027-1"}, []string{*dated.No, *undated.No})

@@ -34,8 +34,6 @@ func (i *Invoice) AfterCreate(*gorm.DB) error {
 	return nil
 }
 
-func ref(text string) *string { return &text }
-
 // requireGapless checks that a tenant holds exactly 1..n, and its row says n.
 func (a *app) requireGapless(tenant int64, year, n int) {
 	a.t.Helper()
@@ -140,7 +138,7 @@ func TestGaplessAloneOnAnInteger(t *testing.T) {
 }
 
 func TestFailedCreateGivesItsNumberBackAndClearsIt(t *testing.T) {
-	for name, failing := range map[string]Invoice{"insert": {TenantID: 7, Ref: ref("taken")}, "hook after it": {TenantID: 7, Note: "refuse"}} {
+	for name, failing := range map[string]Invoice{"insert": {TenantID: 7, Ref: ptr("taken")}, "hook after it": {TenantID: 7, Note: "refuse"}} {
 		failThenRetry := func(t *testing.T, db *gorm.DB) error {
 			invoice := failing
 			require.Error(t, db.Create(&invoice).Error)
@@ -151,7 +149,7 @@ func TestFailedCreateGivesItsNumberBackAndClearsIt(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			onEachEngine(t, func(t *testing.T, a *app) {
-				a.migrate(&Invoice{}).create(&Invoice{TenantID: 7, Ref: ref("taken")})
+				a.migrate(&Invoice{}).create(&Invoice{TenantID: 7, Ref: ptr("taken")})
 				require.NoError(t, failThenRetry(t, a.db))
 				require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error { return failThenRetry(t, tx) }))
 				a.requireGapless(7, 2026, 5)
@@ -189,15 +187,15 @@ func TestImportThenAdvanceContinuesTheYear(t *testing.T) {
 
 func TestGaplessUpsertInsertsOrFailsWithoutAGap(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, a *app) {
-		stored := Invoice{TenantID: 7, Ref: ref("a")}
+		stored := Invoice{TenantID: 7, Ref: ptr("a")}
 		a.migrate(&Invoice{}).create(&stored)
 		stored.Note = "paid"
-		require.NoError(t, a.db.Save([]Invoice{stored, {TenantID: 7, Ref: ref("b")}}).Error)
+		require.NoError(t, a.db.Save([]Invoice{stored, {TenantID: 7, Ref: ptr("b")}}).Error)
 
 		byRef := []clause.Column{{Name: "ref"}}
 		for _, conflict := range []clause.OnConflict{{DoNothing: true}, {Columns: byRef, UpdateAll: true}} {
 			require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
-				err := tx.Clauses(conflict).Create([]Invoice{{TenantID: 7}, {TenantID: 7, Ref: ref("a")}}).Error
+				err := tx.Clauses(conflict).Create([]Invoice{{TenantID: 7}, {TenantID: 7, Ref: ptr("a")}}).Error
 				requireError(t, err, nil, "Invoice.No", "would be lost")
 				return nil
 			}))

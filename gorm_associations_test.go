@@ -65,8 +65,8 @@ func associationPaths[T keyStyle](p paths) {
 		requireItems(a, parent.Items, item{ID: 1001, No: "N1", Name: "renamed", BasketID: first}, item{ID: 1002, No: "N3", BasketID: first})
 	})
 	run("children of a parent that hit a stored row", func(t *testing.T, a *app) {
-		a.create(&basket[T]{Email: ref("taken")})
-		parent := basket[T]{Email: ref("taken"), Items: make([]T, 1)}
+		a.create(&basket[T]{Email: ptr("taken")})
+		parent := basket[T]{Email: ptr("taken"), Items: make([]T, 1)}
 		require.NoError(t, a.db.Clauses(doNothing).Create(&parent).Error)
 		require.EqualValues(t, 1, parent.ID)
 		requireItems(a, parent.Items, item{ID: 1001, No: "N1", BasketID: first})
@@ -81,11 +81,11 @@ func associationPaths[T keyStyle](p paths) {
 		require.EqualValues(t, 1, a.count(&basket[T]{}))
 	})
 	run("belongs to a new, a shared and a stored record", func(t *testing.T, a *app) {
-		a.seed(item{ID: 5, No: "old", Email: ref("taken")})
+		a.seed(item{ID: 5, No: "old", Email: ptr("taken")})
 		shared := new(T)
-		labels := []label[T]{{Item: shared}, {Item: one[T](item{Email: ref("taken")})}, {Item: shared}}
+		labels := []label[T]{{Item: shared}, {Item: one[T](item{Email: ptr("taken")})}, {Item: shared}}
 		a.create(&labels)
-		requireItems(a, []T{*shared, *labels[1].Item}, item{ID: 1001, No: "N1"}, item{ID: 5, No: "old", Email: ref("taken")})
+		requireItems(a, []T{*shared, *labels[1].Item}, item{ID: 1001, No: "N1"}, item{ID: 5, No: "old", Email: ptr("taken")})
 		var stored []int64
 		require.NoError(t, a.db.Model(&label[T]{}).Order("id").Pluck("item_id", &stored).Error)
 		require.Equal(t, []int64{1001, 5, 1001}, stored)

@@ -35,7 +35,7 @@ func requireOnlyInserts[T keyStyle](t *testing.T) {
 	}
 	sent(&basket[T]{Items: make([]T, 1)})
 
-	require.Equal(t, 1, sent(one[T](item{Email: ref("a")})))
+	require.Equal(t, 1, sent(one[T](item{Email: ptr("a")})))
 	require.Equal(t, 1, sent(make([]T, 100)))
 	require.Equal(t, 2, sent(&basket[T]{Items: make([]T, 3)}), "a parent with new children")
 }

@@ -73,7 +73,7 @@ func unstoredFields[T keyStyle](p paths) {
 	}
 	p.run("Select leaves the caller's list alone", func(t *testing.T, a *app) {
 		columns := []string{"Name", "spare"}
-		tx := a.db.Select(columns[:1]).Create(one[T](item{Name: "a", Email: ref("unselected")}))
+		tx := a.db.Select(columns[:1]).Create(one[T](item{Name: "a", Email: ptr("unselected")}))
 		require.NoError(t, tx.Error)
 		require.Equal(t, []string{"Name", "spare"}, columns)
 		require.Equal(t, []string{"Name"}, tx.Statement.Selects)
@@ -92,10 +92,10 @@ func unstoredFields[T keyStyle](p paths) {
 		a.requireIdle()
 	})
 	p.run("a failed insert", func(t *testing.T, a *app) {
-		a.seed(item{ID: 1, No: "old", Email: ref("taken")})
-		batch := as[T](item{ID: 7}, item{No: "mine", Email: ref("taken")})
+		a.seed(item{ID: 1, No: "old", Email: ptr("taken")})
+		batch := as[T](item{ID: 7}, item{No: "mine", Email: ptr("taken")})
 		require.Error(t, a.db.Create(&batch).Error)
-		require.Equal(t, as[T](item{ID: 7}, item{No: "mine", Email: ref("taken")}), batch)
+		require.Equal(t, as[T](item{ID: 7}, item{No: "mine", Email: ptr("taken")}), batch)
 	})
 }
 

@@ -55,7 +55,7 @@ func TestEveryFieldTypeIsFilled(t *testing.T) {
 		1, 2, 3, 4, 5, 6, 7, 8, 9, ptr[int32](10), ptr[userID](11), valid(12),
 		sql.NullInt32{Int32: 13, Valid: true}, sql.NullInt16{Int16: 14, Valid: true}, sql.NullByte{Byte: 15, Valid: true},
 		sql.Null[int64]{V: 16, Valid: true}, ptr(valid(17)), wrapped{valid(18)},
-		"N19", ref("N20"), sql.NullString{String: "N21", Valid: true}, sql.Null[string]{V: "N22", Valid: true},
+		"N19", ptr("N20"), sql.NullString{String: "N21", Valid: true}, sql.Null[string]{V: "N22", Valid: true},
 	}
 	onEachEngine(t, func(t *testing.T, a *app) {
 		requireCreates(a, Kinds{}, want)

@@ -120,5 +120,3 @@ func (a *app) insertIgnore() clause.Insert {
 	}
 	return clause.Insert{Modifier: "IGNORE"}
 }
-
-func ptr[T any](v T) *T { return &v }

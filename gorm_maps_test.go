@@ -29,7 +29,7 @@ func itemOf(t require.TestingT, m entries) (it item) {
 		case "Name", "name":
 			it.Name = v.(string)
 		case "Email", "email":
-			it.Email = ref(v.(string))
+			it.Email = ptr(v.(string))
 		}
 	}
 	return it
@@ -74,10 +74,10 @@ func mapPaths[T keyStyle](p paths) {
 			requireMaps(a, maps, item{ID: 1001, No: "N1", Name: "a"}, item{ID: 7, No: "N2", Name: "b"}, item{ID: 1002, No: "mine", Name: "c"})
 		})
 		p.run(name+" upserted", func(t *testing.T, a *app) {
-			a.seed(item{ID: 5, No: "old", Email: ref("taken")})
+			a.seed(item{ID: 5, No: "old", Email: ptr("taken")})
 			maps := []entries{{"Name": "a"}, {"Name": "b", "Email": "taken"}, {"Name": "c"}}
 			require.NoError(t, create(a.db.Model(new(T)).Clauses(updateAllByEmail), &maps).Error)
-			requireMaps(a, maps, item{ID: 1001, No: "N1", Name: "a"}, item{ID: 5, No: "old", Email: ref("taken"), Name: "b"}, item{ID: 1003, No: "N3", Name: "c"})
+			requireMaps(a, maps, item{ID: 1001, No: "N1", Name: "a"}, item{ID: 5, No: "old", Email: ptr("taken"), Name: "b"}, item{ID: 1003, No: "N3", Name: "c"})
 		})
 	}
 	p.run("generic Set", func(t *testing.T, a *app) {

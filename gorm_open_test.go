@@ -20,9 +20,9 @@ func requireWorks(t *testing.T, db *gorm.DB, seq *seqplugin.Plugin) {
 	require.NoError(t, db.Create(&seqplugin.Sequence{Name: "id", Value: 1000}).Error)
 	require.NoError(t, seq.Setup(t.Context(), &autoItem{}, &Invoice{}))
 	for _, db := range []*gorm.DB{db, db.Clauses(updateAllByEmail)} {
-		got := autoItem{Email: ref("same")}
+		got := autoItem{Email: ptr("same")}
 		require.NoError(t, db.Create(&got).Error)
-		require.Equal(t, autoItem{ID: 1001, No: "N1", Email: ref("same")}, got)
+		require.Equal(t, autoItem{ID: 1001, No: "N1", Email: ptr("same")}, got)
 	}
 	invoice := Invoice{TenantID: 7}
 	require.NoError(t, db.Transaction(func(tx *gorm.DB) error { return tx.Create(&invoice).Error }))
@@ -94,7 +94,7 @@ func TestClaimsNeverReachAReplica(t *testing.T) {
 			// Both have the tables, but the replica has not seen the rows.
 			primary, replica := mysqlApp(t), withItems[autoItem](mysqlApp(t)).migrate(&Invoice{})
 			require.NoError(t, primary.db.AutoMigrate(&autoItem{}, &Invoice{}))
-			primary.seed(item{ID: 5000, Email: ref("taken")})
+			primary.seed(item{ID: 5000, Email: ptr("taken")})
 			before, err := replica.seq.List(t.Context())
 			require.NoError(t, err)
 
@@ -104,9 +104,9 @@ func TestClaimsNeverReachAReplica(t *testing.T) {
 			db := open(t, mysql.Open(primary.server.DSN()), seq, resolver)
 			require.NoError(t, seq.Setup(t.Context(), &autoItem{}, &Invoice{}))
 
-			batch := []autoItem{{}, {Email: ref("taken")}}
+			batch := []autoItem{{}, {Email: ptr("taken")}}
 			require.NoError(t, db.Clauses(doNothing).Create(&batch).Error)
-			requireItems(primary, batch, item{ID: 5001, No: "N1"}, item{ID: 5000, Email: ref("taken")})
+			requireItems(primary, batch, item{ID: 5001, No: "N1"}, item{ID: 5000, Email: ptr("taken")})
 			require.NoError(t, db.Create(&Invoice{TenantID: 7}).Error)
 			after, err := replica.seq.List(t.Context())
 			require.NoError(t, err)

@@ -63,7 +63,7 @@ func (m *mixer[T]) batch(stored []item, key string) []item {
 			continue
 		}
 		if m.IntN(2) == 0 {
-			batch[i].Email = ref(fmt.Sprint(m.serial))
+			batch[i].Email = ptr(fmt.Sprint(m.serial))
 		}
 		if m.IntN(4) == 0 {
 			batch[i].ID = int64(m.serial)

@@ -48,7 +48,7 @@ func TestUpsertKeepsStoredNumbersAndReadsThemBack(t *testing.T) {
 }
 
 func upsertPaths[T keyStyle](p paths) {
-	old := item{ID: 5, No: "old", Email: ref("taken"), Name: "before"}
+	old := item{ID: 5, No: "old", Email: ptr("taken"), Name: "before"}
 	for _, form := range upsertForms {
 		// requireHit checks a batch whose middle row, or only row, hit old.
 		requireHit := func(a *app, batch []T, want ...item) {
@@ -58,11 +58,11 @@ func upsertPaths[T keyStyle](p paths) {
 			}
 			require.ElementsMatch(a.t, want, a.items(), "in the table")
 		}
-		after := item{ID: 5, No: "old", Email: ref("taken"), Name: "after"}
+		after := item{ID: 5, No: "old", Email: ptr("taken"), Name: "after"}
 		for key, hit := range map[string]item{
-			"id":    {ID: 5, Email: ref("taken"), Name: "after"},
-			"email": {Email: ref("taken"), Name: "after"},
-			"no":    {No: "old", Email: ref("taken"), Name: "after"},
+			"id":    {ID: 5, Email: ptr("taken"), Name: "after"},
+			"email": {Email: ptr("taken"), Name: "after"},
+			"no":    {No: "old", Email: ptr("taken"), Name: "after"},
 		} {
 			p.run(form.name+" by "+key, func(t *testing.T, a *app) {
 				a.seed(old)
@@ -70,7 +70,7 @@ func upsertPaths[T keyStyle](p paths) {
 				require.NoError(t, a.db.Clauses(form.clause(a, key)).Create(single).Error)
 				requireHit(a, []T{*single}, after)
 
-				batch := as[T](item{Email: ref("new")}, hit, item{})
+				batch := as[T](item{Email: ptr("new")}, hit, item{})
 				require.NoError(t, a.db.Clauses(form.clause(a, key)).Create(&batch).Error)
 				first, last := item(batch[0]), item(batch[2])
 				require.Greater(t, min(first.ID, last.ID), int64(1000))
@@ -80,7 +80,7 @@ func upsertPaths[T keyStyle](p paths) {
 		}
 		p.run(form.name+" with the caller's number", func(t *testing.T, a *app) {
 			a.seed(old)
-			batch := as[T](item{}, item{ID: 5, No: "mine", Email: ref("taken"), Name: "after"}, item{})
+			batch := as[T](item{}, item{ID: 5, No: "mine", Email: ptr("taken"), Name: "after"}, item{})
 			require.NoError(t, a.db.Clauses(form.clause(a, "id")).Create(&batch).Error)
 			hit := after
 			if form.updates {
@@ -89,13 +89,13 @@ func upsertPaths[T keyStyle](p paths) {
 			requireHit(a, batch, item{ID: 1001, No: "N1"}, hit, item{ID: 1002, No: "N2"})
 		})
 		p.run(form.name+" of two rows with one key", func(t *testing.T, a *app) {
-			batch := as[T](item{Email: ref("same")}, item{Email: ref("same")})
+			batch := as[T](item{Email: ptr("same")}, item{Email: ptr("same")})
 			require.NoError(t, a.db.Clauses(form.clause(a, "email")).Create(&batch).Error)
 			require.Equal(t, batch[0], batch[1])
-			requireItems(a, batch[:1], item{ID: 1001, No: "N1", Email: ref("same")})
+			requireItems(a, batch[:1], item{ID: 1001, No: "N1", Email: ptr("same")})
 		})
 		for name, stored := range map[string]item{"key": {ID: 1001, No: "old"}, "number": {ID: 5, No: "N1"}} {
-			for _, email := range []*string{nil, ref("new")} {
+			for _, email := range []*string{nil, ptr("new")} {
 				p.run(fmt.Sprint(form.name, " whose generated ", name, " is stored, other key ", email != nil), func(t *testing.T, a *app) {
 					a.seed(stored)
 					fresh := one[T](item{Email: email, Name: "intruder"})
@@ -149,7 +149,7 @@ func upsertPaths[T keyStyle](p paths) {
 	})
 	p.run("an assignment cannot replace the key", func(t *testing.T, a *app) {
 		a.seed(old)
-		batch := as[T](item{Email: ref("taken"), Name: "before"})
+		batch := as[T](item{Email: ptr("taken"), Name: "before"})
 		conflict := conflictOn(clause.OnConflict{DoUpdates: clause.AssignmentColumns([]string{"id", "no"})})
 		require.NoError(t, a.db.Clauses(conflict(a, "email")).Create(&batch).Error)
 		requireItems(a, batch, old)
@@ -158,15 +158,15 @@ func upsertPaths[T keyStyle](p paths) {
 		upserts := a.db.Clauses(updateAllByEmail).Session(&gorm.Session{})
 		require.NoError(t, upserts.Create(new(T)).Error)
 		for range 2 {
-			again := one[T](item{Email: ref("same")})
+			again := one[T](item{Email: ptr("same")})
 			require.NoError(t, upserts.Create(again).Error)
-			require.Equal(t, item{ID: 1002, No: "N2", Email: ref("same")}, item(*again))
+			require.Equal(t, item{ID: 1002, No: "N2", Email: ptr("same")}, item(*again))
 		}
 	})
 	p.run("a large batch", func(t *testing.T, a *app) {
 		var first, second []T
 		for i := range 700 {
-			second = append(second, T(item{Email: ref(fmt.Sprint(i))}))
+			second = append(second, T(item{Email: ptr(fmt.Sprint(i))}))
 			if i%2 == 0 {
 				first = append(first, second[i])
 			}
@@ -204,28 +204,28 @@ func TestUpsertGoesByTheTablesKeysAndNotTheModels(t *testing.T) {
 
 func TestUpsertFindsTheRowByTheServersCollation(t *testing.T) {
 	a := withItems[autoItem](mysqlApp(t))
-	a.seed(item{ID: 5, No: "old", Email: ref("ann")})
-	shouted := autoItem{Email: ref("ANN")}
+	a.seed(item{ID: 5, No: "old", Email: ptr("ann")})
+	shouted := autoItem{Email: ptr("ANN")}
 	require.NoError(t, a.db.Clauses(doNothing).Create(&shouted).Error)
-	require.Equal(t, autoItem{ID: 5, No: "old", Email: ref("ANN")}, shouted)
+	require.Equal(t, autoItem{ID: 5, No: "old", Email: ptr("ANN")}, shouted)
 }
 
 func TestUpsertFindsARowNewerThanItsSnapshot(t *testing.T) {
 	a := withItems[autoItem](mysqlApp(t))
-	late := autoItem{Email: ref("taken")}
+	late := autoItem{Email: ptr("taken")}
 	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
 		require.NoError(t, tx.Find(&[]item{}).Error)
-		a.seed(item{ID: 5, No: "old", Email: ref("taken")})
+		a.seed(item{ID: 5, No: "old", Email: ptr("taken")})
 		return tx.Clauses(doNothing).Create(&late).Error
 	}))
-	require.Equal(t, autoItem{ID: 5, No: "old", Email: ref("taken")}, late)
+	require.Equal(t, autoItem{ID: 5, No: "old", Email: ptr("taken")}, late)
 }
 
 func TestRacingUpsertsAgreeOnOneRow(t *testing.T) {
 	a := withItems[autoItem](mysqlApp(t))
 	racers := make([]autoItem, 8)
 	together(t, len(racers), func(i int) error {
-		racers[i].Email = ref("same")
+		racers[i].Email = ptr("same")
 		for { // MySQL 5.7 lets such inserts deadlock, and a retry must start from a cleared struct
 			if err := a.db.Clauses(updateAll).Create(&racers[i]).Error; !errors.Is(err, &mysqldriver.MySQLError{Number: 1213}) {
 				return err
@@ -319,10 +319,10 @@ func TestUpsertFillsAStoredZeroUnlessTheFieldCanHoldOne(t *testing.T) {
 
 func TestReturningThatDropsSkippedRowsMixesUpNoIDs(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, a *app) {
-		withItems[autoItem](a).seed(item{ID: 5, No: "old", Email: ref("taken")})
-		batch := []autoItem{{Email: ref("taken")}, {Email: ref("new")}}
+		withItems[autoItem](a).seed(item{ID: 5, No: "old", Email: ptr("taken")})
+		batch := []autoItem{{Email: ptr("taken")}, {Email: ptr("new")}}
 		require.NoError(t, a.db.Clauses(a.insertIgnore(), clause.Returning{}).Create(&batch).Error)
 		require.Subset(t, as[autoItem](a.items()...), batch)
-		require.Equal(t, ref("new"), batch[len(batch)-1].Email)
+		require.Equal(t, ptr("new"), batch[len(batch)-1].Email)
 	})
 }

@@ -268,3 +268,5 @@ func span(first, last int64) (numbers []int64) {
 	}
 	return numbers
 }
+
+func ptr[T any](v T) *T { return &v }

@@ -28,7 +28,7 @@ var errForgotten = errors.New("seqplugin: counter was forgotten")
 // that never gave a number.
 type registry struct {
 	// snapshot is a copy of byName that is read without the lock, and may lack
-	// new names. A sync.Map would double the cost of Next.
+	// new names. A sync.Map is slower, as it hashes its keys through an interface.
 	snapshot  atomic.Pointer[map[string]*sequence]
 	allocator *Allocator
 
@@ -136,8 +136,11 @@ func (r *registry) sweep() {
 	before := len(r.byName)
 	for name, s := range r.byName {
 		idle := &s.idleness
+		if idle.kept {
+			continue
+		}
 		stats := s.stats()
-		if idle.kept || s.cursor.Base == "" && stats.Claims > 0 {
+		if s.cursor.Base == "" && stats.Claims > 0 {
 			r.markKept(s)
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ type upsert struct {
 	original clause.Clause // the caller's ON CONFLICT, if any
 	sent     clause.Values
 	position map[string]int  // of each lower-case column in sent
+	counted  []string        // the lower-case AUTO_INCREMENT columns
 	columns  []*schema.Field // what is read back: the tagged fields first
 
 	fresh    []store.Probe
@@ -57,6 +59,11 @@ func newUpsert(c *creation) *upsert {
 	u.position = make(map[string]int, len(u.sent.Columns))
 	for i, column := range u.sent.Columns {
 		u.position[strings.ToLower(column.Name)] = i
+	}
+	for _, f := range c.plan.model.Fields {
+		if f.AutoIncrement {
+			u.counted = append(u.counted, strings.ToLower(f.DBName))
+		}
 	}
 	for _, f := range c.plan.fields {
 		u.columns = append(u.columns, f.column)
@@ -151,8 +158,7 @@ func (u *upsert) probe(i int, key store.Key) (probe store.Probe, identity string
 	for _, column := range key {
 		v, sent := u.value(i, column)
 		text, notNull := sqlText(v)
-		counted := slices.ContainsFunc(u.plan.model.Fields, func(f *schema.Field) bool { return f.AutoIncrement && strings.EqualFold(f.DBName, column) })
-		if sent && !notNull || counted && (!sent || text == "0") {
+		if sent && !notNull || slices.Contains(u.counted, column) && (!sent || text == "0") {
 			return probe, "", false
 		}
 		if sent {
@@ -280,9 +286,7 @@ func (u *upsert) findNatural(wanted map[int]bool, found map[int]store.Stored) er
 		if err != nil {
 			return u.explain(err)
 		}
-		for i, stored := range hits {
-			found[i] = stored
-		}
+		maps.Copy(found, hits)
 	}
 	return nil
 }
