@@ -2,13 +2,13 @@
 
 SERVERS := mysql-5.7 mysql-8.4 mysql-9.6 mariadb
 TAGS    := torture,cluster
-MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
-WITHDB  := go run ./internal/testkit/withdb -installer scripts/install
+MODULES := . tests example bench
+WITHDB  := go run ./tests/testkit/withdb -installer scripts/install
 
 .PHONY: test demo test-matrix torture test-cluster lint bench
 
 test:
-	$(WITHDB) go test -race -count=1 $(ARGS) ./...
+	$(WITHDB) go test -race -count=1 $(ARGS) ./... ./tests/... ./example/...
 
 demo:
 	@$(WITHDB) -durable go run ./example
@@ -23,11 +23,11 @@ test-on-%:
 torture:
 	server=$${SEQPLUGIN_MYSQLD:-$$(command -v mariadbd || command -v mysqld || scripts/install)} && \
 	SEQPLUGIN_MYSQLD="$$server" go test -tags torture -race -count=1 -v -timeout 1h \
-		-run "Torture|KilledOwner" ./internal/testkit/torture $(ARGS)
+		-run "Torture|KilledOwner" ./tests/torture $(ARGS)
 
 test-cluster:
 	server=$$(scripts/install galera) && \
-	go test -tags cluster -race -count=1 -v ./internal/testkit/cluster -mariadbd "$$server" \
+	go test -tags cluster -race -count=1 -v ./tests/cluster -mariadbd "$$server" \
 		-galera "$${server%/bin/*}/root/usr/lib/galera/libgalera_smm.so" $(ARGS)
 
 lint:

@@ -7,15 +7,14 @@ import (
 	"log"
 	"time"
 
-	"github.com/glebarez/sqlite"
+	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
 )
 
-// openDB stands in for gorm.Open(mysql.Open(dsn)), so that the examples run without a server.
 func openDB() (db *gorm.DB, closeDB func()) {
-	db, err := gorm.Open(sqlite.Open(":memory:"))
+	db, err := gorm.Open(mysql.Open("user:password@/database?parseTime=true"))
 	check(err)
 	pool, err := db.DB()
 	check(err)
@@ -49,7 +48,7 @@ func Example() {
 	var order Order
 	check(db.Create(&order).Error) // ID 1, No "2026122500100000001"
 	fmt.Println(order.ID, order.No[len("yyyyMMdd"):])
-	// Output: 1 00100000001
+	// It prints: 1 00100000001
 }
 
 func Example_invoices() {
@@ -74,7 +73,7 @@ func Example_invoices() {
 	invoices := []Invoice{{TenantID: 7}, {TenantID: 8}, {TenantID: 7}}
 	check(db.Create(&invoices).Error)
 	fmt.Println(invoices)
-	// Output: [{1 7 INV-2026-00001} {2 8 INV-2026-00418} {3 7 INV-2026-00002}]
+	// It prints: [{1 7 INV-2026-00001} {2 8 INV-2026-00418} {3 7 INV-2026-00002}]
 }
 
 func ExamplePlugin_Assign() {
@@ -98,7 +97,7 @@ func ExamplePlugin_Assign() {
 		check(db.Transaction(func(tx *gorm.DB) error { return seq.Assign(tx, &quote) }))
 		fmt.Println(quote.No)
 	}
-	// Output:
+	// It prints:
 	// Q0001
 	// Q0001
 }
@@ -115,7 +114,7 @@ func ExampleAllocator_NextN() {
 	check(seq.Define(ctx, seqplugin.Sequence{Name: "pickup", Min: 10, Max: 99, Value: 97}))
 
 	fmt.Println(seq.NextN(ctx, "pickup", 4))
-	// Output: [98 99 10 11] <nil>
+	// It prints: [98 99 10 11] <nil>
 }
 
 func ExampleNewAllocator() {

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seqplugin/seqplugin"
-	"github.com/seqplugin/seqplugin/internal/testkit/relay"
-	"github.com/seqplugin/seqplugin/internal/testkit/testdb"
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 func insertID(pool *sql.DB, query string, args ...any) int64 {

@@ -11,6 +11,7 @@ require (
 	github.com/google/uuid v1.6.0
 	github.com/rs/xid v1.6.0
 	github.com/seqplugin/seqplugin v0.0.0-00010101000000-000000000000
+	github.com/seqplugin/seqplugin/tests v0.0.0-00010101000000-000000000000
 	github.com/sony/sonyflake v1.2.0
 	github.com/stretchr/testify v1.12.1
 	gorm.io/driver/mysql v1.5.7
@@ -74,3 +75,5 @@ require (
 	golang.org/x/sys v0.47.0 // indirect
 	golang.org/x/text v0.40.0 // indirect
 )
+
+replace github.com/seqplugin/seqplugin/tests => ../tests

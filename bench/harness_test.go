@@ -13,7 +13,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/seqplugin/seqplugin"
-	"github.com/seqplugin/seqplugin/internal/testkit/testdb"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }

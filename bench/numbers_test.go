@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seqplugin/seqplugin"
-	"github.com/seqplugin/seqplugin/internal/testkit/testdb"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 // requirePositive uses a result without storing it, which goroutines would contend for.

@@ -10,7 +10,7 @@ rounds=${1:-6}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 go test -c -o "$work/bench" .
-go build -C .. -o "$work/withdb" ./internal/testkit/withdb
+go build -C .. -o "$work/withdb" ./tests/testkit/withdb
 
 # measure SERVER FLAG...
 measure() {

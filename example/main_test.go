@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/seqplugin/seqplugin/internal/testkit/testdb"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }

@@ -1,0 +1,105 @@
+package tests
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/driver/mysql"
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin"
+)
+
+// javaClaim follows mysql-sequence-generator, which owns the step above the new value.
+func javaClaim(a *app) []int64 {
+	result, err := a.server.SQL.Exec("UPDATE t_sequence SET value = LAST_INSERT_ID(value + step) WHERE name = 's'")
+	require.NoError(a.t, err)
+	value, err := result.LastInsertId()
+	require.NoError(a.t, err)
+	return span(value, value+9)
+}
+
+func TestJavaInteropKeepsClearOfJavasBlocks(t *testing.T) {
+	repeats := func(opts ...seqplugin.Option) int {
+		a := mysqlApp(t, opts...).define(seqplugin.Sequence{Name: "s", Step: 10})
+		var numbers []int64
+		for i := range 50 {
+			numbers = slices.Concat(numbers, javaClaim(a), a.nextN("s", 1+i*i%37))
+		}
+		slices.Sort(numbers)
+		return len(numbers) - len(slices.Compact(numbers))
+	}
+	require.Positive(t, repeats(), "the conventions clash")
+	require.Zero(t, repeats(seqplugin.WithJavaInterop()))
+}
+
+func TestJavaInteropShrinksTheLastBlockAndNeverTheSkip(t *testing.T) {
+	a := mysqlApp(t, seqplugin.WithJavaInterop(), seqplugin.WithoutCycle()).define(seqplugin.Sequence{Name: "s", Value: 77, Max: 100, Step: 10})
+	require.Equal(t, span(87, 96), javaClaim(a))
+	require.Equal(t, span(98, 100), a.nextN("s", 3))
+	requireError(t, a.nextErr("s"), seqplugin.ErrExhausted)
+}
+
+// The two releases of an app that moves its key from AUTO_INCREMENT to a tag.
+type (
+	LegacyUser struct {
+		ID      int64
+		Deleted gorm.DeletedAt
+	}
+	LegacyUserWithTag struct {
+		ID      int64 `seq:"user_id"`
+		Deleted gorm.DeletedAt
+	}
+)
+
+func (LegacyUserWithTag) TableName() string { return "legacy_users" }
+
+func TestSetupContinuesAfterAutoIncrement(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		require.NoError(t, a.db.AutoMigrate(&LegacyUser{}))
+		a.create([]LegacyUser{{ID: 17}, {ID: 5000}})
+		require.NoError(t, a.db.Delete(&LegacyUser{ID: 5000}).Error)
+
+		require.NoError(t, a.seq.Setup(t.Context(), &LegacyUserWithTag{}))
+		var user LegacyUserWithTag
+		a.create(&user)
+		require.EqualValues(t, 5001, user.ID)
+	})
+}
+
+// This is the recipe in docs/adoption.md.
+func TestRollingDeployFromAutoIncrement(t *testing.T) {
+	const boundary, ceiling = 10_000, 1_000_000
+	tagged := mysqlApp(t)
+	old := openGORM(t, mysql.Open(tagged.server.DSN()), &gorm.Config{})
+	require.NoError(t, old.AutoMigrate(&LegacyUser{}))
+	require.NoError(t, old.Create(make([]LegacyUser, 100)).Error)
+
+	tagged.exec("ALTER TABLE legacy_users AUTO_INCREMENT = 1000001")
+	require.NoError(t, old.Create(&LegacyUser{}).Error)
+	tagged.define(seqplugin.Sequence{Name: "user_id", Value: boundary, Max: ceiling})
+
+	require.NoError(t, tagged.seq.Setup(t.Context(), &LegacyUserWithTag{}))
+	together(t, 8, func(i int) (err error) {
+		for n := 0; n < 50 && err == nil; n++ {
+			if i%2 == 0 {
+				err = old.Create(&LegacyUser{}).Error
+			} else {
+				err = tagged.db.Create(&LegacyUserWithTag{}).Error
+			}
+		}
+		return err
+	})
+	require.EqualValues(t, 200, tagged.server.Int("SELECT COUNT(*) FROM legacy_users WHERE id BETWEEN ? AND ?", boundary+1, ceiling))
+
+	highest := tagged.server.Int("SELECT MAX(id) FROM legacy_users")
+	tagged.exec("UPDATE t_sequence SET max = 9007199254740991 WHERE name = 'user_id'")
+	operator := appOn(t, tagged.server)
+	require.NoError(t, operator.seq.Advance(t.Context(), "user_id", highest))
+	var below, above LegacyUserWithTag
+	tagged.create(&below)
+	operator.create(&above)
+	require.LessOrEqual(t, below.ID, int64(ceiling), "a block from before stays good")
+	require.Greater(t, above.ID, highest)
+}

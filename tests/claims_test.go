@@ -1,0 +1,142 @@
+package tests
+
+import (
+	"math"
+	"math/big"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
+)
+
+var standard = store.Names{Table: "t_sequence", Name: "name", Code: "code", Value: "value", Min: "min", Max: "max", Step: "step"}
+
+// model is the claim rule for a claimer that always knows the row, in
+// arithmetic that cannot overflow.
+type model struct {
+	store.Row
+	wrap, java bool
+}
+
+func (m *model) claim(need, highest int64) (first, last int64, err error) {
+	if !m.wrap && m.Value < highest {
+		return 0, 0, fault.ErrRegressed
+	}
+	start := max(m.Min, 1) - 1
+	m.Value = max(m.Value, start)
+	for _, from := range []int64{m.Value, start} {
+		next := big.NewInt(from)
+		if next.Add(next, big.NewInt(1)); m.java {
+			next.Add(next, big.NewInt(m.Step))
+		}
+		if next.Cmp(big.NewInt(m.Max)) <= 0 && (m.wrap || need-1 <= m.Max-next.Int64()) {
+			size := (need + m.Step - 1) / m.Step * m.Step
+			first = next.Int64()
+			m.Value = first + min(size-1, m.Max-first)
+			return first, m.Value, nil
+		}
+		if !m.wrap {
+			break
+		}
+	}
+	return 0, 0, fault.ErrExhausted
+}
+
+// Three claimers with stale copies of the row must act as the model does, while
+// an operator changes the row under them.
+func TestClaimsMatchTheModel(t *testing.T) {
+	for _, hidesID := range []bool{false, true} {
+		t.Run(map[bool]string{false: "insert id", true: "trigger"}[hidesID], func(t *testing.T) {
+			server := testdb.New(t)
+			config := store.Config{Names: standard, Pool: server.Open("interpolateParams=true"), Timeout: time.Minute}
+			require.NoError(t, store.NewTable(config).Create(t.Context()))
+			server.Exec("INSERT INTO t_sequence (name) VALUES ('s'), ('warm-up')")
+			if hidesID {
+				server.Exec("CREATE TRIGGER hide AFTER UPDATE ON t_sequence FOR EACH ROW SET @seen = NEW.value")
+			}
+			rapid.Check(t, func(t *rapid.T) { checkAgainstModel(t, server, config) })
+		})
+	}
+}
+
+func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config) {
+	m := &model{wrap: rapid.Bool().Draw(t, "wrap"), java: rapid.Bool().Draw(t, "java")}
+	config.JavaInterop = m.java
+	table := store.NewTable(config)
+	_, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "warm-up"}}, store.Request{}) // finds out about the trigger
+	require.NoError(t, err)
+
+	base := rapid.SampledFrom([]int64{0, math.MaxInt32 - 30, 1<<53 - 30, math.MaxInt64 - 60}).Draw(t, "base")
+	configure := func(t *rapid.T) {
+		m.Min = base + rapid.Int64Range(-5, 20).Draw(t, "min")
+		m.Max = base + rapid.Int64Range(20, 60).Draw(t, "max")
+		m.Step = rapid.Int64Range(1, 25).Draw(t, "step")
+		m.Code = rapid.SampledFrom([]string{"", "a", "A"}).Draw(t, "code")
+		server.Exec("UPDATE t_sequence SET min = ?, max = ?, step = ?, code = ? WHERE name = 's'", m.Min, m.Max, m.Step, m.Code)
+	}
+	setValue := func(t *rapid.T) {
+		m.Value = base + rapid.Int64Range(0, 60).Draw(t, "value")
+		server.Exec("UPDATE t_sequence SET value = ? WHERE name = 's'", m.Value)
+	}
+	configure(t)
+	setValue(t)
+
+	var cursors [3]store.Cursor
+	var highest [3]int64
+	claim := func(t *rapid.T) {
+		who, need := rapid.IntRange(0, 2).Draw(t, "who"), rapid.Int64Range(1, 30).Draw(t, "need")
+		cursors[who].Name = "s"
+		got, err := table.Claim(t.Context(), &cursors[who], store.Request{Need: need, Least: need, Wrap: m.wrap})
+		first, last, wantErr := m.claim(need, highest[who])
+		if require.ErrorIs(t, err, wantErr); err != nil {
+			return
+		}
+		require.Equal(t, first, got.First)
+		require.Equal(t, m.Code, got.Row.Code)
+		// A claimer that last saw the row near its end may ask for less, never for more.
+		require.True(t, first <= got.Last && got.Last <= last, "got %d..%d, want at most ..%d", got.First, got.Last, last)
+		m.Value, highest[who] = got.Last, max(highest[who], got.Last)
+	}
+	t.Repeat(map[string]func(*rapid.T){
+		"claim": claim, "claim again": claim, "claim once more": claim, "configure": configure, "set value": setValue,
+		"": func(t *rapid.T) {
+			require.Equal(t, m.Value, server.Int("SELECT value FROM t_sequence WHERE name = 's'"))
+		},
+	})
+}
+
+func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
+	server := testdb.New(t)
+	table := store.NewTable(store.Config{Names: standard, Pool: server.SQL, Timeout: time.Minute})
+	require.NoError(t, table.Create(t.Context()))
+	server.Exec("INSERT INTO t_sequence (name) VALUES ('s')")
+	for _, c := range []struct{ step, max, need, want, size int64 }{
+		{100, 1e9, 0, 0, 100},
+		{100, 1e9, 1, 250, 300},
+		{100, 1e9, 1, math.MaxInt64, 1e6},
+		{300, 1e6, 1, 1e6, 900},
+		{100, 1e4, 1, 1e6, 100},
+		{100, 1e4, 450, 0, 500},
+		{1, 1e9, 7, 1e6, 7},
+	} {
+		server.Exec("UPDATE t_sequence SET value = 0, step = ?, max = ?", c.step, c.max)
+		got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Need: c.need, Want: c.want})
+		require.NoError(t, err)
+		require.Equal(t, c.size, got.Last, "%+v", c)
+	}
+}
+
+func TestDemandBeyondTheRangeClaimsOnlyForTheFirstCaller(t *testing.T) {
+	server := testdb.New(t)
+	table := store.NewTable(store.Config{Names: standard, Pool: server.SQL, Timeout: time.Minute})
+	require.NoError(t, table.Create(t.Context()))
+	require.NoError(t, table.Define(t.Context(), store.Row{Name: "s", Max: 9999, Step: 10}))
+	got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Need: 20_001, Least: 1, Batch: 1})
+	require.NoError(t, err)
+	require.EqualValues(t, 10, got.Last)
+}

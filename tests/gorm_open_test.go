@@ -1,0 +1,146 @@
+package tests
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/driver/mysql"
+	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
+	"gorm.io/plugin/dbresolver"
+
+	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
+)
+
+// requireWorks sets up, inserts, upserts and takes a gapless number through db.
+func requireWorks(t *testing.T, db *gorm.DB, seq *seqplugin.Plugin) {
+	t.Helper()
+	require.NoError(t, db.AutoMigrate(&seqplugin.Sequence{}, &autoItem{}, &Invoice{}))
+	require.NoError(t, db.Create(&seqplugin.Sequence{Name: "id", Value: 1000}).Error)
+	require.NoError(t, seq.Setup(t.Context(), &autoItem{}, &Invoice{}))
+	for _, db := range []*gorm.DB{db, db.Clauses(updateAllByEmail)} {
+		got := autoItem{Email: ptr("same")}
+		require.NoError(t, db.Create(&got).Error)
+		require.Equal(t, autoItem{ID: 1001, No: "N1", Email: ptr("same")}, got)
+	}
+	invoice := Invoice{TenantID: 7}
+	require.NoError(t, db.Transaction(func(tx *gorm.DB) error { return tx.Create(&invoice).Error }))
+	require.Regexp(t, `^INV-\d{4}-00001$`, invoice.No)
+}
+
+func TestEveryGORMConfigWorks(t *testing.T) {
+	for name, config := range map[string]func() *gorm.Config{
+		"PrepareStmt":            func() *gorm.Config { return &gorm.Config{PrepareStmt: true} },
+		"SkipDefaultTransaction": func() *gorm.Config { return &gorm.Config{SkipDefaultTransaction: true} },
+		"prefix": func() *gorm.Config {
+			return &gorm.Config{NamingStrategy: schema.NamingStrategy{TablePrefix: "app_", SingularTable: true}}
+		},
+	} {
+		t.Run("mysql/"+name, func(t *testing.T) {
+			a := newApp(t, mysql.Open(testdb.New(t).DSN()), config())
+			requireWorks(t, a.db, a.seq)
+		})
+		t.Run("sqlite/"+name, func(t *testing.T) {
+			a := newApp(t, sqliteFile(t), config())
+			requireWorks(t, a.db, a.seq)
+		})
+	}
+}
+
+func TestGORMOpenedOnTheAppsOwnPool(t *testing.T) {
+	t.Run("unbounded", func(t *testing.T) {
+		a := newApp(t, mysql.New(mysql.Config{Conn: testdb.New(t).Open()}), &gorm.Config{PrepareStmt: true})
+		requireWorks(t, a.db, a.seq)
+	})
+	t.Run("bounded", func(t *testing.T) {
+		server := testdb.New(t)
+		pool, claims := server.Open(), server.Open()
+		pool.SetMaxOpenConns(1)
+		db := openGORM(t, mysql.New(mysql.Config{Conn: pool}), &gorm.Config{})
+		requireError(t, db.Use(seqplugin.New()), nil, "bounded", "WithClaimPool")
+
+		seq := seqplugin.New(seqplugin.WithClaimPool(claims))
+		require.NoError(t, db.Use(seq))
+		requireWorks(t, db, seq)
+		require.NoError(t, seq.Close())
+		require.NoError(t, claims.Ping(), "the pool is the caller's to close")
+	})
+}
+
+func TestClaimsNeverReachAReplica(t *testing.T) {
+	type open = func(*testing.T, gorm.Dialector, gorm.Plugin, gorm.Plugin) *gorm.DB
+	use := func(t *testing.T, primary gorm.Dialector, first, second gorm.Plugin) *gorm.DB {
+		db := openGORM(t, primary, &gorm.Config{})
+		require.NoError(t, db.Use(first))
+		require.NoError(t, db.Use(second))
+		return db
+	}
+	for name, open := range map[string]open{
+		"resolver after": use,
+		"resolver before": func(t *testing.T, primary gorm.Dialector, seq, resolver gorm.Plugin) *gorm.DB {
+			return use(t, primary, resolver, seq)
+		},
+		"replica first": func(t *testing.T, primary gorm.Dialector, seq, resolver gorm.Plugin) *gorm.DB {
+			// Config.Plugins is a map, so this is one of the two orders that it may take.
+			db := openGORM(t, primary, &gorm.Config{})
+			db.Plugins["seq"], db.Plugins["replicas"] = seq, resolver
+			require.NoError(t, resolver.Initialize(db))
+			require.NoError(t, seq.Initialize(db))
+			return db
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// Both have the tables, but the replica has not seen the rows.
+			primary, replica := mysqlApp(t), withItems[autoItem](mysqlApp(t)).migrate(&Invoice{})
+			require.NoError(t, primary.db.AutoMigrate(&autoItem{}, &Invoice{}))
+			primary.seed(item{ID: 5000, Email: ptr("taken")})
+			before, err := replica.seq.List(t.Context())
+			require.NoError(t, err)
+
+			seq := seqplugin.New()
+			defer seq.Close()
+			resolver := dbresolver.Register(dbresolver.Config{Replicas: []gorm.Dialector{mysql.New(mysql.Config{Conn: replica.server.Open()})}})
+			db := open(t, mysql.Open(primary.server.DSN()), seq, resolver)
+			require.NoError(t, seq.Setup(t.Context(), &autoItem{}, &Invoice{}))
+
+			batch := []autoItem{{}, {Email: ptr("taken")}}
+			require.NoError(t, db.Clauses(doNothing).Create(&batch).Error)
+			requireItems(primary, batch, item{ID: 5001, No: "N1"}, item{ID: 5000, Email: ptr("taken")})
+			require.NoError(t, db.Create(&Invoice{TenantID: 7}).Error)
+			after, err := replica.seq.List(t.Context())
+			require.NoError(t, err)
+			require.Equal(t, before, after)
+		})
+	}
+}
+
+func TestTwoShardsShareOneNumberSpace(t *testing.T) {
+	first, server := mysqlApp(t), testdb.New(t)
+	second := openGORM(t, mysql.Open(server.DSN()), &gorm.Config{})
+	require.NoError(t, second.Use(first.seq))
+	require.NoError(t, second.AutoMigrate(&autoItem{}))
+	require.NoError(t, second.Create(&item{ID: 5000}).Error)
+	first.migrate(&autoItem{})
+
+	for i, shard := range []*gorm.DB{first.db, second, first.db, second} {
+		var got, stored autoItem
+		require.NoError(t, shard.Create(&got).Error)
+		require.EqualValues(t, 5001+i, got.ID, "Setup starts above the keys of every shard")
+		require.NoError(t, shard.Take(&stored, got.ID).Error)
+	}
+	require.False(t, second.Migrator().HasTable(&seqplugin.Sequence{}))
+}
+
+func TestFirstCreatesDoNotRaceWithTheMigrator(t *testing.T) {
+	a := appOn(t, withItems[autoItem](mysqlApp(t)).server)
+	together(t, 4, func(i int) error {
+		if i == 0 {
+			return a.db.AutoMigrate(&autoItem{})
+		}
+		return a.db.Model(&autoItem{}).Create(&[]entries{{}, {}}).Error
+	})
+	stmt := gorm.Statement{DB: a.db}
+	require.NoError(t, stmt.Parse(&autoItem{}))
+	require.True(t, stmt.Schema.PrioritizedPrimaryField.HasDefaultValue, "GORM's cached schema is untouched")
+}
