@@ -1,51 +1,59 @@
 package format
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
 // Day is a calendar date as the number yyyyMMdd, so later days are greater.
 type Day int32
 
+// lastYear is the last year that has four digits.
+const lastYear = 9999
+
 // DayOf returns the date of t in its own zone.
-func DayOf(t time.Time) Day {
-	y, m, d := t.Date()
-	return Day(y*10000 + int(m)*100 + d)
+func DayOf(t time.Time) Day { return dayFrom(t.Date()) }
+
+func dayFrom(year int, month time.Month, dayOfMonth int) Day {
+	return Day(year*10000 + int(month)*100 + dayOfMonth)
 }
 
-// Calendar tells today's date. The wall clock costs as much as all the rest of a
-// string, so it is read once per tick of the cheaper monotonic clock.
-type Calendar struct {
-	clock    func() time.Time // nil for the system's
-	location *time.Location
-	start    time.Time
-	last     atomic.Uint64 // a tick, and its Day in the low bits
+// Year returns the calendar year.
+func (d Day) Year() int { return int(d / 10000) }
+
+// Month returns the month.
+func (d Day) Month() time.Month { return time.Month(d / 100 % 100) }
+
+// DayOfMonth returns the day of the month.
+func (d Day) DayOfMonth() int { return int(d % 100) }
+
+// Valid reports whether d is a real date in the years 0 to 9999.
+func (d Day) Valid() bool {
+	return d.Year() <= lastYear && time.January <= d.Month() && d.Month() <= time.December &&
+		1 <= d.DayOfMonth() && d.DayOfMonth() <= daysIn(d.Year(), d.Month())
 }
 
-const (
-	tick    = time.Millisecond
-	dayBits = 27
-)
-
-// NewCalendar returns a calendar for a zone. clock may be nil.
-func NewCalendar(clock func() time.Time, location *time.Location) *Calendar {
-	return &Calendar{clock: clock, location: location, start: time.Now().Add(-tick)}
+// FiscalYear returns the calendar year in which d's fiscal year starts, given
+// its first month. Years have four digits, so the one before 0 is 9999.
+func (d Day) FiscalYear(first time.Month) int {
+	if d.Month() < first {
+		return (d.Year() + lastYear) % (lastYear + 1)
+	}
+	return d.Year()
 }
 
-// Today returns the date that the clock shows.
-func (c *Calendar) Today() Day {
-	if c.clock != nil {
-		return DayOf(c.clock().In(c.location))
+// part returns the number that a part of the date prints.
+func (d Day) part(kind Kind, firstMonth time.Month) int {
+	switch {
+	case kind == Month:
+		return int(d.Month())
+	case kind == DayOfMonth:
+		return d.DayOfMonth()
+	case kind == Year || firstMonth <= time.January:
+		return d.Year()
+	case kind == FiscalStart:
+		return d.FiscalYear(firstMonth)
 	}
-	ticks := uint64(time.Since(c.start) / tick)
-	if last := c.last.Load(); last>>dayBits == ticks {
-		return Day(last % (1 << dayBits))
-	}
-	now := time.Now()
-	today := DayOf(now.In(c.location))
-	if now.Add(tick).Unix() == now.Unix() { // or else midnight could fall within this tick
-		c.last.Store(ticks<<dayBits | uint64(today))
-	}
-	return today
+	return (d.FiscalYear(firstMonth) + 1) % (lastYear + 1)
+}
+
+func daysIn(year int, month time.Month) int {
+	return time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
 }

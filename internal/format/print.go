@@ -1,0 +1,88 @@
+package format
+
+import (
+	"time"
+	"unicode/utf8"
+)
+
+// Values are what a layout prints.
+type Values struct {
+	Day         Day
+	FirstMonth  time.Month // of the fiscal year; 0 is January
+	Code, Scope string
+	Fields      []string // in the order of Layout.Fields
+	Number      int64
+	Digits      int // the padding of the standard format
+}
+
+// bufferSize is enough for most strings to be built on the stack.
+const bufferSize = 64
+
+// Standard returns yyyyMMdd, the code, and n padded to digits.
+func Standard(day Day, code string, n int64, digits int) string {
+	return string(appendStandard(make([]byte, 0, bufferSize), day, code, n, digits))
+}
+
+func appendStandard(buf []byte, day Day, code string, n int64, digits int) []byte {
+	buf = appendDigits(buf, uint64(day), 8)
+	return appendDigits(append(buf, code...), uint64(n), digits)
+}
+
+// Print returns the document number. v.Number must not exceed l.Max.
+func (l Layout) Print(v Values) string {
+	return string(l.appendTo(make([]byte, 0, bufferSize), &v))
+}
+
+// appendTo prints into an empty buffer.
+func (l Layout) appendTo(buf []byte, v *Values) []byte {
+	if l == nil {
+		return appendStandard(buf, v.Day, v.Code, v.Number, max(v.Digits, Digits(v.Number)))
+	}
+	for i := range l {
+		switch p := &l[i]; p.kind {
+		case literal:
+			buf = append(buf, p.text...)
+		case Code, Scope, field:
+			buf = append(buf, p.textOf(v)...)
+		case sequence:
+			buf = appendDigits(buf, uint64(v.Number), max(p.width, Digits(v.Number)))
+		case checkDigit:
+			buf = append(buf, luhn(buf))
+		default:
+			buf = appendDigits(buf, uint64(v.Day.part(p.kind, v.FirstMonth)), p.width)
+		}
+	}
+	return buf
+}
+
+// textOf returns what a part prints as it is: nothing, if it prints digits.
+func (p *part) textOf(v *Values) string {
+	switch p.kind {
+	case Code:
+		return v.Code
+	case Scope:
+		return v.Scope
+	case field:
+		return v.Fields[p.index]
+	}
+	return p.text
+}
+
+// Fit returns the largest number that Max allows and whose string has at most
+// size characters with these values, or 0 if none has. A size of 0 is no limit.
+func (l Layout) Fit(v Values, size int) int64 {
+	limit, _ := l.Max()
+	if size == 0 {
+		return limit
+	}
+	v.Number = 1
+	spare := size - utf8.RuneCount(l.appendTo(make([]byte, 0, bufferSize), &v))
+	if spare < 0 {
+		return 0
+	}
+	padding := l.numberPart().width
+	if l == nil {
+		padding = v.Digits
+	}
+	return min(limit, Nines(max(padding, 1)+spare))
+}

@@ -1,0 +1,123 @@
+package tag
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/seqplugin/seqplugin/internal/format"
+)
+
+// check refuses all that can be refused before a record is seen.
+func (t *Tag) check() error {
+	if err := cmp.Or(t.checkWrapping(), t.checkEffects()); err != nil || t.FormatFrom != "" {
+		return err
+	}
+	series := t.Series
+	if t.FiscalFrom != "" {
+		series.FirstMonth = time.April // the format must suit any month, and only January is special
+	}
+	return t.checkSeries(&series)
+}
+
+func (t *Tag) checkWrapping() error {
+	switch {
+	case !t.Cycle:
+		return nil
+	case t.NoCycle:
+		return errors.New("cycle contradicts nocycle; keep one")
+	case t.Derived():
+		return errors.New("a counter with reset or scope never wraps; remove cycle")
+	case t.zoned() || t.Varies():
+		return errors.New("a counter with a zone, or with settings from the record, never wraps; remove cycle")
+	}
+	return nil
+}
+
+// checkEffects refuses an option that changes nothing, since it hides a mistake.
+// Whatever a record's format or period could use counts as used.
+func (t *Tag) checkEffects() error {
+	s, anyFormat := &t.Series, t.FormatFrom != ""
+	usesDate := anyFormat || t.resets() || t.Text && s.Dated()
+	usesFiscal := anyFormat || t.ResetFrom != "" || s.Reset == Yearly || s.printsFiscalYear()
+	switch {
+	case t.Code != "" && !t.Text:
+		return errors.New("only a string has a code; add the string option, or remove code")
+	case t.Code != "" && !anyFormat && !s.Layout.Prints(format.Code):
+		return errors.New("the format does not print the code; add {code}, or remove code")
+	case t.Date != "" && !usesDate:
+		return errors.New("nothing uses the date; add reset, print the date, or remove date")
+	case t.zoned() && !usesDate:
+		return errors.New("nothing uses the zone; add reset, print the date, or remove zone")
+	case (s.FirstMonth != 0 || t.FiscalFrom != "") && !usesFiscal:
+		return errors.New("nothing uses the fiscal year; add reset=yearly, print {fy}, or remove fiscal")
+	case len(t.Fields) > 0 && !anyFormat:
+		return errors.New("fields lists what a format from the record may print; write format=.Name, or remove fields")
+	}
+	return nil
+}
+
+// checkSeries refuses a series, the tag's own or a record's, that would repeat itself.
+func (t *Tag) checkSeries(s *Series) error {
+	switch {
+	case len(t.Scopes) == 0 && s.Layout.Prints(format.Scope):
+		return errors.New("the format prints {scope}, but there is none; add scope=FIELD")
+	case len(t.Scopes) > 1 && s.Layout.Prints(format.Scope):
+		return fmt.Errorf("{scope} prints a single scope; print each by its name, as in {.%s}", t.Scopes[0])
+	}
+	if t.Text {
+		if needed, ok := t.printsPeriod(s); !ok {
+			return fmt.Errorf("the format would repeat after a reset; print %s", needed)
+		}
+	}
+	if t.soleKey {
+		return t.checkKey(s)
+	}
+	return nil
+}
+
+// printsPeriod reports whether a string tells its period, and which parts would.
+func (t *Tag) printsPeriod(s *Series) (needed string, ok bool) {
+	prints := s.Layout.Prints
+	// A record's month may change, and then two counters would share one {fyend},
+	// or one {yyyy}{MM}. Only {fy} always names the counter.
+	fixedMonth := t.FiscalFrom == ""
+	fiscalYear := prints(format.FiscalStart) || fixedMonth && prints(format.FiscalEnd)
+	year := fiscalYear || prints(format.Year)
+	switch {
+	case s.Reset == Daily:
+		return "{yyyy} and {MM} and {dd}", year && prints(format.Month, format.DayOfMonth)
+	case s.Reset == Monthly:
+		return "{yyyy} and {MM}", year && prints(format.Month)
+	case s.Reset == Never:
+		return "", true
+	case s.FirstMonth <= time.January:
+		return "{yyyy}", year
+	case fixedMonth:
+		return "{fy} or {fyend}, since a fiscal year spans two calendar years", fiscalYear || prints(format.Year, format.Month)
+	}
+	return "{fy}, since the fiscal year's first month comes from the record", fiscalYear
+}
+
+// checkKey refuses a sole primary key to which two counters could give one value.
+func (t *Tag) checkKey(s *Series) error {
+	if t.resets() && !t.Text {
+		return errors.New("the key would repeat after a reset; print the period with format, or remove reset")
+	}
+	for _, scope := range t.Scopes {
+		if s.Layout.Prints(format.Scope) || slices.Contains(s.Fields, scope) {
+			continue
+		}
+		part := "{scope}"
+		if len(t.Scopes) > 1 {
+			part = "{." + scope + "}"
+		}
+		return fmt.Errorf("the key would repeat in each scope; print %s with format, or make the scope part of the key", part)
+	}
+	if len(t.Scopes) > 0 && s.Layout.ValuesTouch() {
+		return errors.New("the key could repeat, since 1 with 11 reads like 11 with 1; put a separator between the values that it prints")
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package tag
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/seqplugin/seqplugin/internal/format"
+)
+
+// Parse parses a tag's value. soleKey says that the field is its table's only
+// primary key, which must print its period and every scope. The errors say how
+// to correct the tag.
+func Parse(value string, soleKey bool) (*Tag, error) {
+	parts := strings.Split(value, ",")
+	t := &Tag{Sequence: strings.TrimSpace(parts[0]), soleKey: soleKey}
+	if before, _, found := strings.Cut(t.Sequence, "="); found && strings.Contains(before, ":") {
+		return nil, errors.New("the tag names a derived row; name its sequence, and add reset or scope")
+	} else if found || t.Sequence == "" {
+		return nil, errors.New(`the tag does not start with a sequence's name; write seq:"NAME[,option]..."`)
+	}
+	seen := map[string]bool{}
+	for _, part := range parts[1:] {
+		if strings.TrimSpace(part) == "" {
+			continue
+		}
+		name, arg, hasArg := strings.Cut(part, "=")
+		name = strings.ToLower(strings.TrimSpace(name))
+		if seen[name] {
+			return nil, fmt.Errorf("option %s is given twice; keep one", name)
+		}
+		seen[name] = true
+		if err := t.setOption(name, strings.TrimSpace(arg), hasArg); err != nil {
+			return nil, err
+		}
+	}
+	if err := t.check(); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+var setters = map[string]func(*Tag, string) error{
+	"code":   (*Tag).setCode,
+	"date":   (*Tag).setDate,
+	"fields": (*Tag).setFields,
+	"fiscal": (*Tag).setFiscal,
+	"format": (*Tag).setFormat,
+	"reset":  (*Tag).setReset,
+	"scope":  (*Tag).setScopes,
+	"zone":   (*Tag).setZone,
+}
+
+func (t *Tag) setOption(name, arg string, hasArg bool) error {
+	flags := map[string]*bool{
+		"string": &t.Text, "cycle": &t.Cycle, "nocycle": &t.NoCycle, "gapless": &t.Gapless, "manual": &t.Manual, "pertable": &t.PerTable,
+	}
+	flag, set := flags[name], setters[name]
+	switch {
+	case flag != nil && hasArg:
+		return fmt.Errorf("option %s takes no value; remove the = and what follows", name)
+	case flag != nil:
+		*flag = true
+		return nil
+	case set != nil && arg == "":
+		return fmt.Errorf("option %s has no value; write %s=VALUE", name, name)
+	case set != nil:
+		return set(t, arg)
+	case strings.Contains(name, "{"):
+		return fmt.Errorf("unknown option %q; write a format after format=, with one {seq} and no commas", name)
+	}
+	return fmt.Errorf("unknown option %q; use string, code, cycle, nocycle, format (with no commas), fields, date, zone, "+
+		"reset, fiscal, scope (as in A+B), gapless, manual or pertable", name)
+}
+
+func (t *Tag) setCode(arg string) error {
+	t.Code = arg
+	return nil
+}
+
+func (t *Tag) setDate(arg string) error {
+	if t.Date = withoutDot(arg); t.Date == "" {
+		return errors.New("date names nothing; write it as in date=IssuedAt")
+	}
+	return nil
+}
+
+func (t *Tag) setScopes(arg string) (err error) {
+	t.Scopes, err = parseNames("scope", arg)
+	return err
+}
+
+func (t *Tag) setFields(arg string) (err error) {
+	t.Fields, err = parseNames("fields", arg)
+	return err
+}
+
+func (t *Tag) setFormat(arg string) error {
+	t.Text = true
+	if name := withoutDot(arg); format.IsName(name) {
+		t.FormatFrom = name
+		return nil
+	}
+	return t.Series.setFormat(arg)
+}
+
+func (t *Tag) setReset(arg string) error {
+	t.ResetFrom, t.Series.Reset = reference(arg), periods[strings.ToLower(arg)]
+	if !t.resets() {
+		return fmt.Errorf("reset=%s is no period; use daily, monthly or yearly, or .Name to read it from the record", arg)
+	}
+	return nil
+}
+
+func (t *Tag) setFiscal(arg string) error {
+	if t.FiscalFrom = reference(arg); t.FiscalFrom != "" {
+		return nil
+	}
+	month, err := strconv.Atoi(arg)
+	if err != nil || month < 1 || month > 12 {
+		return fmt.Errorf("fiscal=%s is no month; use 1 to 12, or .Name to read it from the record", arg)
+	}
+	t.Series.FirstMonth = time.Month(month)
+	return nil
+}
+
+func (t *Tag) setZone(arg string) (err error) {
+	if t.ZoneFrom = reference(arg); t.ZoneFrom != "" {
+		return nil
+	}
+	if t.Zone, err = LoadZone(arg); err != nil {
+		return fmt.Errorf("%w, or write zone=.Name to read it from the record", err)
+	}
+	return nil
+}
+
+// parseNames parses A+B. The names may be those of columns, so any text will do.
+func parseNames(option, arg string) ([]string, error) {
+	var names []string
+	for name := range strings.SplitSeq(arg, "+") {
+		switch name = withoutDot(name); {
+		case name == "":
+			return nil, fmt.Errorf("%s=%s lacks a name; write it as in %[1]s=TenantID+Branch", option, arg)
+		case slices.Contains(names, name):
+			return nil, fmt.Errorf("%s names %s twice; keep one", option, name)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// reference returns the Name of a .Name, and nothing for any other text.
+func reference(arg string) string {
+	if name := withoutDot(arg); strings.HasPrefix(arg, ".") && format.IsName(name) {
+		return name
+	}
+	return ""
+}
+
+func withoutDot(name string) string {
+	return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(name), "."))
+}
