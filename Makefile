@@ -1,6 +1,6 @@
 # CONTRIBUTING.md describes each target.
 
-SERVERS := mysql-5.7 mysql-8.4 mysql-9.6 mariadb
+SERVERS := mysql-5.7 mysql-8.4 mysql-9.6 mariadb postgres-15 postgres-18
 TAGS    := torture,cluster
 MODULES := . tests example bench
 WITHDB  := go run ./tests/testkit/withdb -installer scripts/install
@@ -15,9 +15,13 @@ demo:
 
 test-matrix: $(SERVERS:%=test-on-%)
 
+test-on-postgres-%:
+	server=$$(scripts/install postgres-$*) && "$$server" --version && bouncer=$$(scripts/install pgbouncer) && \
+	SEQPLUGIN_DSN= SEQPLUGIN_IMAGE= SEQPLUGIN_POSTGRES="$$server" SEQPLUGIN_PGBOUNCER="$$bouncer" $(MAKE) --no-print-directory test
+
 test-on-%:
 	server=$$(scripts/install $*) && "$$server" --version && \
-	SEQPLUGIN_DSN= SEQPLUGIN_IMAGE= SEQPLUGIN_MYSQLD="$$server" $(MAKE) --no-print-directory test
+	SEQPLUGIN_DSN= SEQPLUGIN_IMAGE= SEQPLUGIN_POSTGRES= SEQPLUGIN_MYSQLD="$$server" $(MAKE) --no-print-directory test
 
 # The run kills its server, so it needs a binary and never uses SEQPLUGIN_DSN.
 torture:

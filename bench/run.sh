@@ -17,7 +17,7 @@ measure() {
 	local server
 	server=$(../scripts/install "$1")
 	echo "Measuring on $("$server" --version): ${*:2}" >&2
-	SEQPLUGIN_DSN='' SEQPLUGIN_IMAGE='' SEQPLUGIN_MYSQLD=$server \
+	SEQPLUGIN_DSN='' SEQPLUGIN_IMAGE='' SEQPLUGIN_POSTGRES='' SEQPLUGIN_MYSQLD=$server \
 		"$work/withdb" -durable "$work/bench" "${@:2}" >>results.out || { tail -n 40 results.out >&2; exit 1; }
 }
 

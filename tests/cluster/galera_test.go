@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seqplugin/seqplugin/tests/testkit/mysqld"
+	"github.com/seqplugin/seqplugin/tests/testkit/sandbox"
 )
 
 const patience = time.Minute
@@ -62,7 +63,7 @@ func startCluster(t *testing.T) []node {
 
 func freeAddr(t *testing.T) string {
 	t.Helper()
-	port, err := mysqld.FreePort()
+	port, err := sandbox.FreePort()
 	require.NoError(t, err)
 	return fmt.Sprintf("127.0.0.1:%d", port)
 }

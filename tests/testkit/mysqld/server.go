@@ -2,22 +2,19 @@
 package mysqld
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"syscall"
 
 	"github.com/go-sql-driver/mysql"
-)
 
-const startTimeout = 2 * time.Minute
+	"github.com/seqplugin/seqplugin/tests/testkit/sandbox"
+)
 
 // Options configure a Server. The zero value is a fast server from Find.
 type Options struct {
@@ -37,8 +34,7 @@ type Server struct {
 
 	binary  string
 	flags   []string
-	sandbox *sandbox
-	process *process
+	sandbox *sandbox.Sandbox
 }
 
 // Start initialises a server in a temporary folder and waits until it answers.
@@ -49,7 +45,7 @@ func Start(opts Options) (*Server, error) {
 			return nil, err
 		}
 	}
-	box, err := newSandbox()
+	box, err := sandbox.New(sandbox.Options{KillSignal: syscall.SIGKILL})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +60,7 @@ func (s *Server) firstStart(opts Options) error {
 	if err := s.initialise(); err != nil {
 		return err
 	}
-	port, err := FreePort()
+	port, err := sandbox.FreePort()
 	if err != nil {
 		return err
 	}
@@ -72,13 +68,13 @@ func (s *Server) firstStart(opts Options) error {
 	if opts.Durable {
 		flush = "1"
 	}
-	s.Addr = loopback(port)
+	s.Addr = sandbox.Loopback(port)
 	s.flags = slices.Concat(s.storageFlags(), []string{
 		"--bind-address=127.0.0.1",
 		"--port=" + strconv.Itoa(port),
-		"--socket=" + s.sandbox.path("sock"),
-		"--pid-file=" + s.sandbox.path("pid"),
-		"--secure-file-priv=" + s.sandbox.path("tmp"),
+		"--socket=" + s.sandbox.Path("sock"),
+		"--pid-file=" + s.sandbox.Path("pid"),
+		"--secure-file-priv=" + s.sandbox.Path("tmp"),
 		"--loose-mysqlx=OFF",
 		"--skip-log-bin",
 		"--max-connections=500",
@@ -95,13 +91,13 @@ func (s *Server) firstStart(opts Options) error {
 func (s *Server) storageFlags() []string {
 	return []string{
 		"--no-defaults", // must come first
-		"--datadir=" + s.sandbox.path("data"),
-		"--tmpdir=" + s.sandbox.path("tmp"), // a starting server deletes others' files in a shared one
+		"--datadir=" + s.sandbox.Path("data"),
+		"--tmpdir=" + s.sandbox.Path("tmp"), // a starting server deletes others' files in a shared one
 	}
 }
 
 func (s *Server) initialise() error {
-	if err := os.Mkdir(s.sandbox.path("tmp"), 0o700); err != nil {
+	if err := os.Mkdir(s.sandbox.Path("tmp"), 0o700); err != nil {
 		return err
 	}
 	version, err := exec.Command(s.binary, "--no-defaults", "--version").CombinedOutput()
@@ -115,14 +111,7 @@ func (s *Server) initialise() error {
 		}
 		flags = []string{"--auth-root-authentication-method=normal", "--skip-test-db", "--force"}
 	}
-	p, err := s.sandbox.start(program, append(s.storageFlags(), flags...)...)
-	if err != nil {
-		return err
-	}
-	if <-p.exited; p.err != nil {
-		return s.sandbox.explain(fmt.Errorf("%s: %w", filepath.Base(program), p.err))
-	}
-	return nil
+	return s.sandbox.Run(program, append(s.storageFlags(), flags...)...)
 }
 
 // DSN returns root's DSN for a database, or for none if the name is empty.
@@ -131,56 +120,22 @@ func (s *Server) DSN(database string) string {
 }
 
 // Kill ends the server as kill -9 does, and keeps its data.
-func (s *Server) Kill() {
-	if s.process != nil {
-		s.process.kill()
-	}
-}
+func (s *Server) Kill() { s.sandbox.Kill() }
 
 // Restart kills the server if it is running, starts it on the same data and
 // port, and waits until it answers. The flags apply to this start only.
 func (s *Server) Restart(flags ...string) error {
-	s.Kill()
-	var err error
-	if s.process, err = s.sandbox.start(s.binary, slices.Concat(s.flags, flags)...); err != nil {
-		return err
-	}
-	if err := s.awaitReady(); err != nil {
-		return s.sandbox.explain(err)
-	}
-	return nil
-}
-
-func (s *Server) awaitReady() error {
-	cfg, err := mysql.ParseDSN(s.DSN(""))
+	config, err := mysql.ParseDSN(s.DSN(""))
 	if err != nil {
 		return err
 	}
-	cfg.Logger = &mysql.NopLogger{}
-	connector, err := mysql.NewConnector(cfg)
+	config.Logger = &mysql.NopLogger{}
+	probe, err := mysql.NewConnector(config)
 	if err != nil {
 		return err
 	}
-	db := sql.OpenDB(connector)
-	defer db.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
-	defer cancel()
-	for {
-		if err = db.PingContext(ctx); err == nil {
-			return nil
-		}
-		select {
-		case <-s.process.exited:
-			return errors.Join(errors.New("the server exited"), s.process.err)
-		case <-ctx.Done():
-			return fmt.Errorf("no answer within %v: %w", startTimeout, err)
-		case <-time.After(25 * time.Millisecond):
-		}
-	}
+	return s.sandbox.Serve(probe, s.binary, slices.Concat(s.flags, flags)...)
 }
 
 // Stop kills the server and deletes its data.
-func (s *Server) Stop() error {
-	s.Kill()
-	return s.sandbox.remove()
-}
+func (s *Server) Stop() error { return s.sandbox.Remove() }

@@ -1,19 +1,20 @@
-// Package provision gets a MySQL-compatible server for tests and demos.
+// Package provision gets a MySQL, MariaDB or PostgreSQL server for tests and demos.
 package provision
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/seqplugin/seqplugin/tests/testkit/mysqld"
+	"github.com/seqplugin/seqplugin/tests/testkit/postgres"
+	"github.com/seqplugin/seqplugin/tests/testkit/sandbox"
 )
 
 const (
 	// DSNEnv names the environment variable that holds the DSN of a running server.
 	DSNEnv = "SEQPLUGIN_DSN"
-	// ImageEnv names the environment variable that holds a MySQL container
+	// ImageEnv names the environment variable that holds a container
 	// image, to be used even if the machine has a server binary.
 	ImageEnv = "SEQPLUGIN_IMAGE"
 
@@ -21,7 +22,7 @@ const (
 )
 
 // ErrNoServer is returned by Get when there is no way to get a server.
-var ErrNoServer = errors.New("no MySQL server: " + DSNEnv + " is not set, no mysqld or mariadbd is installed, and Docker is not running")
+var ErrNoServer = errors.New("no database server: " + DSNEnv + " is not set, no mysqld or mariadbd is installed, and Docker is not running")
 
 // A Server is a server that is ready for connections.
 type Server struct {
@@ -31,8 +32,9 @@ type Server struct {
 	Stop func() error
 }
 
-// Get returns the server in DSNEnv, else starts a local binary, else a
-// container. Durable makes a local binary flush each commit, as containers do.
+// Get returns the server in DSNEnv, else starts the one that ImageEnv or
+// postgres.BinaryEnv names, else a local MySQL or MariaDB, else a container.
+// Durable makes a local binary flush each commit, as containers do.
 func Get(durable bool) (*Server, error) {
 	if dsn := os.Getenv(DSNEnv); dsn != "" {
 		return &Server{DSN: dsn, Stop: func() error { return nil }}, nil
@@ -40,11 +42,18 @@ func Get(durable bool) (*Server, error) {
 	if image := os.Getenv(ImageEnv); image != "" {
 		return startContainer(image)
 	}
+	if os.Getenv(postgres.BinaryEnv) != "" {
+		server, err := postgres.Start(postgres.Options{Durable: durable})
+		if err != nil {
+			return nil, err
+		}
+		return withDatabase(server)
+	}
 	binary, err := mysqld.Find()
 	switch {
 	case err == nil:
 		return Local(mysqld.Options{Binary: binary, Durable: durable})
-	case !errors.Is(err, mysqld.ErrNotInstalled):
+	case !errors.Is(err, sandbox.ErrNotInstalled):
 		return nil, err
 	case dockerIsRunning():
 		return startContainer(defaultImage)
@@ -53,12 +62,21 @@ func Get(durable bool) (*Server, error) {
 	}
 }
 
-// Local starts a throwaway server from a local binary.
+// Local starts a throwaway server from a local MySQL or MariaDB binary.
 func Local(opts mysqld.Options) (*Server, error) {
 	server, err := mysqld.Start(opts)
 	if err != nil {
 		return nil, err
 	}
+	return withDatabase(server)
+}
+
+type throwaway interface {
+	DSN(database string) string
+	Stop() error
+}
+
+func withDatabase(server throwaway) (*Server, error) {
 	if err := createDatabase(server.DSN("")); err != nil {
 		return nil, errors.Join(fmt.Errorf("create database: %w", err), server.Stop())
 	}
@@ -66,7 +84,7 @@ func Local(opts mysqld.Options) (*Server, error) {
 }
 
 func createDatabase(dsn string) error {
-	db, err := sql.Open("mysql", dsn)
+	db, err := Open(dsn)
 	if err != nil {
 		return err
 	}

@@ -1,15 +1,9 @@
 package relay
 
 import (
-	"io"
 	"net"
-	"strings"
 	"time"
 )
-
-// A MySQL packet starts with three bytes of length and a sequence number, which
-// is zero for the first packet of a command.
-const headerSize = 4
 
 // A link is one client's connection and the matching one to the server.
 type link struct {
@@ -85,12 +79,13 @@ func (r *Relay) hangUp(l *link) {
 
 func (r *Relay) forwardRequests(l *link) {
 	defer r.hangUp(l)
+	read := requestsOf(l.client)
 	for {
-		packet, err := readPacket(l.client)
+		req, err := read()
 		if err != nil {
 			return
 		}
-		delay, forward := r.judgeRequest(l, packet)
+		delay, forward := r.judgeRequest(l, req)
 		if !forward {
 			continue
 		}
@@ -99,30 +94,29 @@ func (r *Relay) forwardRequests(l *link) {
 		case <-l.closed:
 			return
 		}
-		if _, err := l.server.Write(packet); err != nil {
+		if _, err := l.server.Write(req.bytes); err != nil {
 			return
 		}
 	}
 }
 
-func (r *Relay) judgeRequest(l *link, packet []byte) (delay time.Duration, forward bool) {
+func (r *Relay) judgeRequest(l *link, req request) (delay time.Duration, forward bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	isCommand, text := packet[3] == 0, string(packet[headerSize:])
-	if isCommand {
-		r.requests[text]++
+	if req.isCommand {
+		r.requests[req.text]++
 	}
-	if r.stallAt != "" && strings.Contains(text, r.stallAt) {
+	if r.stallAt != "" && mentions(req.text, r.stallAt) {
 		r.state = stalled
 	}
 	if r.state == stalled {
 		l.lostBytes = true
 		return 0, false
 	}
-	if !isCommand {
+	if !req.isCommand {
 		return 0, true
 	}
-	if r.toLose > 0 && strings.Contains(text, r.loseText) {
+	if r.toLose > 0 && mentions(req.text, r.loseText) {
 		r.toLose--
 		l.loseReply = true
 	}
@@ -158,16 +152,4 @@ func (r *Relay) judgeReply(l *link) (forward bool) {
 		return true
 	}
 	return false
-}
-
-func readPacket(conn net.Conn) ([]byte, error) {
-	header := make([]byte, headerSize)
-	if _, err := io.ReadFull(conn, header); err != nil {
-		return nil, err
-	}
-	size := int(header[0]) | int(header[1])<<8 | int(header[2])<<16
-	packet := make([]byte, headerSize+size)
-	copy(packet, header)
-	_, err := io.ReadFull(conn, packet[headerSize:])
-	return packet, err
 }

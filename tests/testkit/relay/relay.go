@@ -1,13 +1,15 @@
-// Package relay is a loopback TCP relay that puts faults between a MySQL client
-// and its server. It reads the client's packets, so it cannot carry TLS or
-// compression. A statement's text is in the packet that runs it only if the
-// statement has no arguments or the DSN has interpolateParams=true; otherwise it
-// is in the packet that prepares it.
+// Package relay is a loopback TCP relay that puts faults between a MySQL or
+// PostgreSQL client and its server. It reads the client's requests, so it cannot
+// carry TLS or compression. A request is one round trip.
+//
+// Text is matched as whole words, in any letter case. On PostgreSQL a statement's
+// text counts for each request that runs it, and not for one that only prepares
+// it. On MySQL that holds if the statement has no arguments or the DSN has
+// interpolateParams=true; otherwise the text is in the request that prepares it.
 package relay
 
 import (
 	"net"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -123,7 +125,7 @@ func (r *Relay) Requests(containing string) int {
 	defer r.mu.Unlock()
 	total := 0
 	for command, n := range r.requests {
-		if strings.Contains(command, containing) {
+		if mentions(command, containing) {
 			total += n
 		}
 	}

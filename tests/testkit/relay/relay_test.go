@@ -27,9 +27,7 @@ func relayed(t *testing.T) (*relay.Relay, *sql.DB, func() int64) {
 	d := testdb.New(t)
 	d.Exec("CREATE TABLE tally AS SELECT 0 AS n")
 	r := relay.Start(t, d.Addr)
-	db, err := sql.Open("mysql", d.DSNVia(r.Addr()))
-	require.NoError(t, err)
-	t.Cleanup(func() { db.Close() })
+	db := d.OpenDSN(d.DSNVia(r.Addr()))
 	require.NoError(t, db.Ping())
 	return r, db, func() int64 { return d.Int("SELECT n FROM tally") }
 }
@@ -37,7 +35,12 @@ func relayed(t *testing.T) (*relay.Relay, *sql.DB, func() int64) {
 func incrementWithin(db *sql.DB, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	_, err := db.ExecContext(ctx, increment)
+	conn, err := db.Conn(ctx) // on the pool, pgx runs a statement again if its reply is lost
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = conn.ExecContext(ctx, increment)
 	return err
 }
 
@@ -51,8 +54,8 @@ func TestLostReplyFailsTheClientAfterTheCommit(t *testing.T) {
 	require.EqualValues(t, 1, tally())
 	require.NoError(t, incrementWithin(db, time.Minute))
 	require.Equal(t, 2, r.Requests(increment))
-	require.Equal(t, 2, r.Accepted())
-	require.Equal(t, 1, r.Open())
+	require.Contains(t, []int{2, 3}, r.Accepted(), "pgx opens one more, to cancel the statement")
+	require.Eventually(t, func() bool { return r.Open() == 1 }, time.Minute, time.Millisecond)
 }
 
 func TestCutRefusesUntilRestored(t *testing.T) {
@@ -80,4 +83,37 @@ func TestDelayHoldsEachRequest(t *testing.T) {
 	start := time.Now()
 	require.NoError(t, incrementWithin(db, time.Minute))
 	require.GreaterOrEqual(t, time.Since(start), 100*time.Millisecond)
+}
+
+func TestCommitIsFoundInAnyCaseAndOnlyAsAWord(t *testing.T) {
+	r, db, tally := relayed(t)
+	r.LoseReplies(1, "COMMIT")
+	tx, err := db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	require.NoError(t, err)
+	_, err = tx.Exec(increment + " /* synchronous_commit */")
+	require.NoError(t, err)
+	require.Error(t, tx.Commit())
+	require.EqualValues(t, 1, tally())
+	require.Equal(t, 1, r.Requests("Commit"))
+}
+
+func TestCachedStatementCountsEachTimeItRuns(t *testing.T) {
+	testdb.Only(t, testdb.Postgres, "pgx caches prepared statements")
+	r, db, tally := relayed(t)
+	conn, err := db.Conn(t.Context())
+	require.NoError(t, err)
+	defer conn.Close()
+	add := func() error {
+		_, err := conn.ExecContext(t.Context(), "UPDATE tally SET n = n + $1", 10)
+		return err
+	}
+	before := r.Requests("")
+	require.NoError(t, add())
+	require.NoError(t, add())
+	require.Equal(t, 3, r.Requests("")-before, "one prepares and two run")
+	require.Equal(t, 2, r.Requests("UPDATE tally"))
+
+	r.LoseReplies(1, "UPDATE tally")
+	require.Error(t, add())
+	require.EqualValues(t, 30, tally())
 }

@@ -4,12 +4,17 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin/tests/testkit/postgres"
+	"github.com/seqplugin/seqplugin/tests/testkit/provision"
+	"github.com/seqplugin/seqplugin/tests/testkit/sandbox"
 )
 
 // A Database is an empty database that belongs to one test.
@@ -18,11 +23,13 @@ type Database struct {
 	Name, Addr string
 	// SQL is a pool on the database, for setting up and inspecting it.
 	SQL *sql.DB
+	// Engine is the kind of server.
+	Engine Engine
 	// MariaDB tells MariaDB from MySQL.
 	MariaDB bool
 
-	t      testing.TB
-	config *mysql.Config
+	t       testing.TB
+	account account
 }
 
 // New creates a database on the shared server, and drops it when the test ends.
@@ -32,66 +39,96 @@ func New(t testing.TB) *Database {
 	return NewOn(t, serverDSN(t))
 }
 
+// NewOnly is New for a test of a feature that only one engine has.
+func NewOnly(t testing.TB, engine Engine, why string) *Database {
+	t.Helper()
+	Only(t, engine, why)
+	return New(t)
+}
+
+// Only skips the test, and says why, unless the shared server is of that engine.
+func Only(t testing.TB, engine Engine, why string) {
+	t.Helper()
+	if SharedEngine(t) != engine {
+		t.Skipf("only on %s: %s", engine, why)
+	}
+}
+
+// SharedEngine returns the engine of the shared server.
+func SharedEngine(t testing.TB) Engine {
+	t.Helper()
+	return EngineOf(serverDSN(t))
+}
+
 // NewOn is New for a server that the test runs itself.
 func NewOn(t testing.TB, dsn string) *Database {
 	t.Helper()
-	config, err := mysql.ParseDSN(dsn)
+	account, err := accountOf(dsn)
 	require.NoError(t, err)
-	config.ParseTime = true
-	d := &Database{Name: "seqplugin_" + strings.ToLower(rand.Text()[:12]), Addr: config.Addr, t: t, config: config}
+	d := &Database{Name: "seqplugin_" + strings.ToLower(rand.Text()[:12]), Addr: account.addr, Engine: EngineOf(dsn), t: t, account: account}
 
-	admin := d.open(dsn)
+	admin := d.OpenDSN(dsn)
 	admin.SetMaxIdleConns(0) // tests count and kill connections
 	var version string
 	require.NoError(t, admin.QueryRow("SELECT VERSION()").Scan(&version))
 	d.MariaDB = strings.Contains(version, "MariaDB")
 
-	_, err = admin.Exec("CREATE DATABASE " + d.Name + " CHARACTER SET utf8mb4")
+	_, err = admin.Exec("CREATE DATABASE " + d.Name + account.createOptions)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		_, err := admin.ExecContext(ctx, "DROP DATABASE "+d.Name)
+		_, err := admin.ExecContext(ctx, "DROP DATABASE "+d.Name+account.dropOptions)
 		require.NoError(t, err, "drop the test's database; is a transaction still open?")
 	})
 	d.SQL = d.Open()
 	return d
 }
 
-// DSN returns the database's DSN, with parseTime=true and params such as "autocommit=0".
-func (d *Database) DSN(params ...string) string {
-	return d.format(d.config.Net, d.Addr, params)
-}
+// DSN returns the database's DSN, with params such as "autocommit=0" or "synchronous_commit=off".
+func (d *Database) DSN(params ...string) string { return d.account.dsn("", d.Name, params) }
 
 // DSNVia is DSN through another TCP address, such as a relay's.
 func (d *Database) DSNVia(addr string, params ...string) string {
-	return d.format("tcp", addr, params)
+	return d.account.dsn(addr, d.Name, params)
 }
 
-func (d *Database) format(network, addr string, params []string) string {
-	config := d.config.Clone()
-	config.Net, config.Addr, config.DBName = network, addr, d.Name
-	return strings.Join(append([]string{config.FormatDSN()}, params...), "&")
+// DSNViaBouncer is DSN through a PgBouncer in transaction mode, which has that
+// many connections to the server and ends with the test. It asks pgx for the
+// simple protocol, unless the params set default_query_exec_mode.
+func (d *Database) DSNViaBouncer(connections int, params ...string) string {
+	d.t.Helper()
+	bouncer, err := postgres.StartBouncer(d.DSN(), connections)
+	if errors.Is(err, sandbox.ErrNotInstalled) {
+		SkipWithoutServer(d.t, errors.New("PgBouncer is missing (scripts/install pgbouncer)"))
+	}
+	require.NoError(d.t, err)
+	d.t.Cleanup(func() { require.NoError(d.t, bouncer.Stop()) })
+	return d.DSNVia(bouncer.Addr, append([]string{"default_query_exec_mode=simple_protocol"}, params...)...)
 }
+
+// Dialector returns GORM's dialector for DSN(params...).
+func (d *Database) Dialector(params ...string) gorm.Dialector { return Dialector(d.DSN(params...)) }
 
 // Open returns a new pool on DSN(params...), closed when the test ends.
 func (d *Database) Open(params ...string) *sql.DB {
 	d.t.Helper()
-	return d.open(d.DSN(params...))
+	return d.OpenDSN(d.DSN(params...))
 }
 
-func (d *Database) open(dsn string) *sql.DB {
+// OpenDSN returns a new pool on any DSN, closed when the test ends.
+func (d *Database) OpenDSN(dsn string) *sql.DB {
 	d.t.Helper()
-	db, err := sql.Open("mysql", dsn)
+	db, err := provision.Open(dsn)
 	require.NoError(d.t, err)
 	d.t.Cleanup(func() { require.NoError(d.t, db.Close()) })
 	return db
 }
 
-// Exec runs a statement, and fails the test on error.
+// Exec runs a statement with ? for its arguments, and fails the test on error.
 func (d *Database) Exec(query string, args ...any) {
 	d.t.Helper()
-	_, err := d.SQL.Exec(query, args...)
+	_, err := d.SQL.Exec(d.Engine.Bind(query), args...)
 	require.NoError(d.t, err, query)
 }
 
@@ -99,6 +136,6 @@ func (d *Database) Exec(query string, args ...any) {
 func (d *Database) Int(query string, args ...any) int64 {
 	d.t.Helper()
 	var n int64
-	require.NoError(d.t, d.SQL.QueryRow(query, args...).Scan(&n), query)
+	require.NoError(d.t, d.SQL.QueryRow(d.Engine.Bind(query), args...).Scan(&n), query)
 	return n
 }

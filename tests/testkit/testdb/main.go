@@ -36,7 +36,7 @@ func Main(m *testing.M) int {
 	inMain = true
 	code := m.Run()
 	if n := skipped.Load(); n > 0 {
-		announce(fmt.Sprintf("%s: SKIPPED %d tests that need a MySQL server. %s\n", filepath.Base(os.Args[0]), n, advice))
+		announce(fmt.Sprintf("%s: SKIPPED %d tests that need a server. %s\n", filepath.Base(os.Args[0]), n, advice))
 	}
 	if started != nil {
 		if err := started.Stop(); err != nil {

@@ -1,4 +1,4 @@
-// Command withdb runs a command with SEQPLUGIN_DSN set to a MySQL-compatible
+// Command withdb runs a command with SEQPLUGIN_DSN set to a database
 // server, stops the server if it started one, and exits as the command did.
 //
 //	withdb [-durable] [-installer PROGRAM] COMMAND [ARG...]

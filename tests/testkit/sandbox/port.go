@@ -1,4 +1,4 @@
-package mysqld
+package sandbox
 
 import (
 	"fmt"
@@ -13,11 +13,12 @@ func FreePort() (int, error) {
 	for range 100 {
 		port := 12000 + rand.IntN(20000)
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", loopback(port)); err == nil {
+		if listener, err = net.Listen("tcp", Loopback(port)); err == nil {
 			return port, listener.Close()
 		}
 	}
 	return 0, fmt.Errorf("find a free port: %w", err)
 }
 
-func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+// Loopback returns the address of a port on this machine.
+func Loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
