@@ -1,7 +1,8 @@
 // Example creates orders whose ID and number come from a sequence.
 //
-//	go run ./example                                  # embedded SQLite
-//	go run ./example -dsn 'user:password@/database'   # your MySQL server
+//	go run ./example    # on embedded SQLite
+//	go run ./example -dsn 'user:password@/database'    # on MySQL
+//	go run ./example -dsn 'postgres://user:password@localhost/database'
 //
 // It creates the tables t_sequence and example_orders if they are missing.
 package main
@@ -16,12 +17,11 @@ import (
 	"os"
 	"sync"
 
-	"github.com/glebarez/sqlite"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
 	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/example/internal/connect"
 )
 
 // Order gets both numbers when it is created.
@@ -35,7 +35,7 @@ type Order struct {
 func (Order) TableName() string { return "example_orders" }
 
 func main() {
-	dsn := flag.String("dsn", os.Getenv("SEQPLUGIN_DSN"), "MySQL DSN; without one, SQLite in memory")
+	dsn := flag.String("dsn", os.Getenv("SEQPLUGIN_DSN"), "MySQL or PostgreSQL DSN; without one, SQLite in memory")
 	flag.Parse()
 	if err := run(context.Background(), *dsn, os.Stdout); err != nil {
 		log.Fatal(err)
@@ -43,12 +43,12 @@ func main() {
 }
 
 func run(ctx context.Context, dsn string, out io.Writer) error {
-	dialector, conns := mysql.Open(dsn), 8
+	conns := 8
 	if dsn == "" {
-		fmt.Fprintln(out, "On embedded SQLite, where nothing is cached and a rollback returns its numbers; segments need MySQL (make demo).")
-		dialector, conns = sqlite.Open(":memory:"), 1 // each connection would be a database of its own
+		fmt.Fprintln(out, "On embedded SQLite, where nothing is cached and a rollback returns its numbers; blocks need a server (make demo).")
+		conns = 1 // each connection would be a database of its own
 	}
-	db, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Default.LogMode(logger.Error)})
+	db, err := gorm.Open(connect.To(dsn), &gorm.Config{Logger: logger.Default.LogMode(logger.Error)})
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func run(ctx context.Context, dsn string, out io.Writer) error {
 	return nil
 }
 
-// rollBack shows that on MySQL a number is not reused, even if its row was never stored.
+// rollBack shows that on a server a number is not reused, even if its record was never stored.
 func rollBack(db *gorm.DB, out io.Writer) error {
 	errCancelled := errors.New("cancelled")
 	cancelled, next := Order{Item: "cake"}, Order{Item: "jam"}

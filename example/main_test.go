@@ -14,7 +14,7 @@ func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }
 
 const allDistinct = "2000 orders: 2000 distinct IDs, 2000 distinct numbers"
 
-func TestExampleOnMySQL(t *testing.T) {
+func TestExampleOnAServer(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), testdb.New(t).DSN(), &out))
 	require.Regexp(t, `rolled back +ID 3 .*\ncreated +ID 4 `, out.String())
@@ -25,6 +25,6 @@ func TestExampleOnMySQL(t *testing.T) {
 func TestExampleWithoutAServer(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), "", &out))
-	require.Contains(t, out.String(), "segments need MySQL (make demo)")
+	require.Contains(t, out.String(), "blocks need a server (make demo)")
 	require.Contains(t, out.String(), allDistinct)
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
@@ -13,6 +12,10 @@ import (
 
 // javaClaim follows mysql-sequence-generator, which owns the step above the new value.
 func javaClaim(a *app) []int64 {
+	if a.onPostgres() {
+		value := a.server.Int("UPDATE t_sequence SET value = value + step WHERE name = 's' RETURNING value")
+		return span(value, value+9)
+	}
 	result, err := a.server.SQL.Exec("UPDATE t_sequence SET value = LAST_INSERT_ID(value + step) WHERE name = 's'")
 	require.NoError(a.t, err)
 	value, err := result.LastInsertId()
@@ -22,7 +25,7 @@ func javaClaim(a *app) []int64 {
 
 func TestJavaInteropKeepsClearOfJavasBlocks(t *testing.T) {
 	repeats := func(opts ...seqplugin.Option) int {
-		a := mysqlApp(t, opts...).define(seqplugin.Sequence{Name: "s", Step: 10})
+		a := serverApp(t, opts...).define(seqplugin.Sequence{Name: "s", Step: 10})
 		var numbers []int64
 		for i := range 50 {
 			numbers = slices.Concat(numbers, javaClaim(a), a.nextN("s", 1+i*i%37))
@@ -35,7 +38,7 @@ func TestJavaInteropKeepsClearOfJavasBlocks(t *testing.T) {
 }
 
 func TestJavaInteropShrinksTheLastBlockAndNeverTheSkip(t *testing.T) {
-	a := mysqlApp(t, seqplugin.WithJavaInterop(), seqplugin.WithoutCycle()).define(seqplugin.Sequence{Name: "s", Value: 77, Max: 100, Step: 10})
+	a := serverApp(t, seqplugin.WithJavaInterop(), seqplugin.WithoutCycle()).define(seqplugin.Sequence{Name: "s", Value: 77, Max: 100, Step: 10})
 	require.Equal(t, span(87, 96), javaClaim(a))
 	require.Equal(t, span(98, 100), a.nextN("s", 3))
 	requireError(t, a.nextErr("s"), seqplugin.ErrExhausted)
@@ -71,12 +74,15 @@ func TestSetupContinuesAfterAutoIncrement(t *testing.T) {
 // This is the recipe in docs/adoption.md.
 func TestRollingDeployFromAutoIncrement(t *testing.T) {
 	const boundary, ceiling = 10_000, 1_000_000
-	tagged := mysqlApp(t)
-	old := openGORM(t, mysql.Open(tagged.server.DSN()), &gorm.Config{})
+	tagged := serverApp(t)
+	old := openGORM(t, tagged.server.Dialector(), &gorm.Config{})
 	require.NoError(t, old.AutoMigrate(&LegacyUser{}))
 	require.NoError(t, old.Create(make([]LegacyUser, 100)).Error)
 
-	tagged.exec("ALTER TABLE legacy_users AUTO_INCREMENT = 1000001")
+	tagged.exec(tagged.pick(perEngine{
+		mysql:    "ALTER TABLE legacy_users AUTO_INCREMENT = 1000001",
+		postgres: "ALTER SEQUENCE legacy_users_id_seq RESTART 1000001",
+	}))
 	require.NoError(t, old.Create(&LegacyUser{}).Error)
 	tagged.define(seqplugin.Sequence{Name: "user_id", Value: boundary, Max: ceiling})
 

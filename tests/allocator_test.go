@@ -27,7 +27,7 @@ func TestNumberingContinuesFromTheRow(t *testing.T) {
 }
 
 func TestAllocatorWorksWithoutGORM(t *testing.T) {
-	server := mysqlApp(t).define().server
+	server := serverApp(t).define().server
 	seq, err := seqplugin.NewAllocator(server.SQL)
 	require.NoError(t, err)
 	require.NoError(t, seq.Define(t.Context(), seqplugin.Sequence{Name: "s", Value: 41}))
@@ -40,7 +40,7 @@ func TestAllocatorWorksWithoutGORM(t *testing.T) {
 }
 
 func TestThousandGoroutinesOnAStepOfTen(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Step: 10})
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Step: 10})
 	numbers := make([]int64, 1000)
 	together(t, len(numbers), func(i int) (err error) {
 		numbers[i], err = a.seq.Next(t.Context(), "s")
@@ -81,7 +81,7 @@ func TestStandardStringFollowsTheRowAndTheZone(t *testing.T) {
 }
 
 func TestCachedCallsAllocateOnlyTheirResult(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Step: 100_000})
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Step: 100_000})
 	ctx, name := t.Context(), string([]byte{'s'})
 	require.Zero(t, testing.AllocsPerRun(1000, func() { _, _ = a.seq.Next(ctx, name) }))
 	require.EqualValues(t, 1, testing.AllocsPerRun(1000, func() { _, _ = a.seq.NextString(ctx, name) }))
@@ -109,7 +109,7 @@ func TestNamesAreJustText(t *testing.T) {
 }
 
 func TestDeletedRowIsNotFound(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Step: 1})
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Step: 1})
 	a.next("s")
 	a.exec("DELETE FROM t_sequence")
 	requireError(t, a.nextErr("s"), seqplugin.ErrNotFound, `"s"`)
@@ -129,7 +129,7 @@ func TestAdvanceOnlyMovesForward(t *testing.T) {
 }
 
 func TestAdvanceWinsOverPrefetches(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Max: math.MaxInt64, Step: 4})
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Max: math.MaxInt64, Step: 4})
 	for range 200 {
 		floor := a.nextN("s", 3)[2] + 6
 		require.NoError(t, a.seq.Advance(t.Context(), "s", floor))
@@ -138,7 +138,7 @@ func TestAdvanceWinsOverPrefetches(t *testing.T) {
 }
 
 func TestCounterHandleSharesItsNumbersWithNext(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Max: 9999, Step: 10})
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Max: 9999, Step: 10})
 	handle, numbers := a.seq.Counter("s"), make([]int64, 8*100)
 	together(t, 8, func(worker int) (err error) {
 		for i := worker * 100; i < (worker+1)*100 && err == nil; i++ {

@@ -129,7 +129,7 @@ func TestAssignWritesToTheTableThatAScopeChooses(t *testing.T) {
 }
 
 func TestAssignNamesItsFieldWhenItsTransactionCannotStart(t *testing.T) {
-	a := newApp(t, sqliteFile(t), &gorm.Config{}).migrate(&Draft{})
+	a := sqliteApp(t).migrate(&Draft{})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	requireError(t, a.seq.Assign(a.db.WithContext(ctx), &Draft{ID: 1}), context.Canceled, "Draft.No")

@@ -10,7 +10,7 @@ import (
 )
 
 func TestStatsCountEachSequence(t *testing.T) {
-	a := mysqlApp(t, seqplugin.WithoutPrefetch(), seqplugin.WithFixedStep()).define(seqplugin.Sequence{Name: "s", Min: 101, Max: 1000, Step: 10})
+	a := serverApp(t, seqplugin.WithoutPrefetch(), seqplugin.WithFixedStep()).define(seqplugin.Sequence{Name: "s", Min: 101, Max: 1000, Step: 10})
 	for range 13 {
 		a.next("s")
 	}
@@ -29,7 +29,7 @@ func TestStatsCountEachSequence(t *testing.T) {
 
 func TestObserverSeesEachKindOfEventInOrder(t *testing.T) {
 	events := make(chan seqplugin.Event, 10)
-	a := mysqlApp(t, seqplugin.WithoutPrefetch(), seqplugin.WithObserver(func(e seqplugin.Event) { events <- e }))
+	a := serverApp(t, seqplugin.WithoutPrefetch(), seqplugin.WithObserver(func(e seqplugin.Event) { events <- e }))
 	a.define(seqplugin.Sequence{Name: "seq1", Value: 7, Max: 9, Step: 5}).nextN("seq1", 3)
 	require.ErrorIs(t, a.migrate(&Order{}).nextErr("seq1"), seqplugin.ErrRegressed)
 
@@ -44,7 +44,7 @@ func TestObserverSeesEachKindOfEventInOrder(t *testing.T) {
 func TestSlowObserverDelaysNoCaller(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
-	a := mysqlApp(t, seqplugin.WithObserver(func(seqplugin.Event) { <-release })).define(seqplugin.Sequence{Name: "s", Step: 1})
+	a := serverApp(t, seqplugin.WithObserver(func(seqplugin.Event) { <-release })).define(seqplugin.Sequence{Name: "s", Step: 1})
 	for want := range int64(1100) { // more events than are kept
 		require.Equal(t, want+1, a.next("s"))
 	}
@@ -53,7 +53,7 @@ func TestSlowObserverDelaysNoCaller(t *testing.T) {
 
 func TestPanickingObserverKeepsGettingEvents(t *testing.T) {
 	seen := make(chan int64, 2)
-	a := mysqlApp(t, seqplugin.WithObserver(func(e seqplugin.Event) {
+	a := serverApp(t, seqplugin.WithObserver(func(e seqplugin.Event) {
 		seen <- e.First
 		panic("in the observer")
 	})).define(seqplugin.Sequence{Name: "s", Step: 1})
@@ -72,7 +72,7 @@ func TestFailedPrefetchesWarnOnce(t *testing.T) {
 }
 
 func TestSequenceThatDoesNotWrapWarnsOnceAtNinetyPercent(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "seq1", Max: 100, Step: 1}, seqplugin.Sequence{Name: "wraps", Max: 100, Step: 1},
+	a := serverApp(t).define(seqplugin.Sequence{Name: "seq1", Max: 100, Step: 1}, seqplugin.Sequence{Name: "wraps", Max: 100, Step: 1},
 		seqplugin.Sequence{Name: "last", Value: 99, Max: 100}).migrate(&Order{})
 	a.nextN("wraps", 95)
 	a.nextN("seq1", 89)

@@ -16,12 +16,10 @@ import (
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
-const claimText = "LAST_INSERT_ID"
-
 // relayedApp returns an app whose connections pass through a relay, and one
 // whose connections do not.
 func relayedApp(t *testing.T, seq seqplugin.Sequence, opts ...seqplugin.Option) (relayed *app, link *relay.Relay, direct *app) {
-	direct = mysqlApp(t).define(seq)
+	direct = serverApp(t).define(seq)
 	link = relay.Start(t, direct.server.Addr)
 	return appVia(t, direct.server, direct.server.DSNVia(link.Addr()), opts...), link, direct
 }
@@ -32,7 +30,7 @@ func lockRow(t *testing.T, server *testdb.Database, name string) *sql.Tx {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = tx.Rollback() })
 	var value int64
-	require.NoError(t, tx.QueryRow("SELECT value FROM t_sequence WHERE name = ? FOR UPDATE", name).Scan(&value))
+	require.NoError(t, tx.QueryRow(server.Engine.Bind("SELECT value FROM t_sequence WHERE name = ? FOR UPDATE"), name).Scan(&value))
 	return tx
 }
 
@@ -44,13 +42,13 @@ func TestWarmClaimIsOneRoundTrip(t *testing.T) {
 		a.next("s")
 	}
 	require.Equal(t, 10, link.Requests("")-before)
-	require.Equal(t, 11, link.Requests(claimText))
+	require.Equal(t, 11, link.Requests(a.claimText()))
 }
 
 func TestTriggerThatHidesTheInsertIDGivesCorrectNumbers(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Max: 9999, Step: 3})
-	a.exec("CREATE TABLE audit (id bigint AUTO_INCREMENT PRIMARY KEY, value bigint)")
-	a.exec("CREATE TRIGGER audit AFTER UPDATE ON t_sequence FOR EACH ROW INSERT INTO audit (value) VALUES (NEW.value)")
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Max: 9999, Step: 3})
+	a.exec("CREATE TABLE audit (id serial PRIMARY KEY, value bigint)")
+	a.trigger("AFTER", "INSERT INTO audit (value) VALUES (NEW.value)")
 	apps, numbers := []*app{a, appOn(t, a.server), appOn(t, a.server)}, make([][]int64, 6)
 	together(t, len(numbers), func(i int) error {
 		for range 100 {
@@ -69,7 +67,8 @@ func TestTriggerThatHidesTheInsertIDGivesCorrectNumbers(t *testing.T) {
 }
 
 func TestOwnPoolCommitsWhateverTheDSNSays(t *testing.T) {
-	first := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Step: 1})
+	testdb.Only(t, testdb.MySQL, "no other server can turn autocommit off")
+	first := serverApp(t).define(seqplugin.Sequence{Name: "s", Step: 1})
 	for i, param := range []string{"autocommit=0", "AUTOCOMMIT=off", "@@session.autocommit=0"} {
 		require.EqualValues(t, i+1, appVia(t, first.server, first.server.DSN(param)).next("s"))
 		require.EqualValues(t, i+1, first.row("s").Value)
@@ -77,7 +76,8 @@ func TestOwnPoolCommitsWhateverTheDSNSays(t *testing.T) {
 }
 
 func TestBorrowedPoolWithoutAutocommitGivesNoNumber(t *testing.T) {
-	server := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Step: 1}).server
+	testdb.Only(t, testdb.MySQL, "no other server can turn autocommit off")
+	server := serverApp(t).define(seqplugin.Sequence{Name: "s", Step: 1}).server
 	a := appOn(t, server, seqplugin.WithClaimPool(server.Open("autocommit=0")))
 	requireError(t, a.nextErr("s"), nil, `"s"`, "autocommit")
 	requireError(t, a.seq.Advance(t.Context(), "s", 5), nil, "autocommit")
@@ -95,15 +95,15 @@ func TestBorrowedPoolWithoutAutocommitGivesNoNumber(t *testing.T) {
 }
 
 func TestNarrowValueColumnNeverClamps(t *testing.T) {
-	for column, most := range map[string]int64{
-		"int": math.MaxInt32, "int unsigned": math.MaxUint32, "smallint": math.MaxInt16,
-		"mediumint unsigned": 1<<24 - 1, "decimal(6,0)": 999999,
-	} {
-		for _, foundRows := range []string{"clientFoundRows=false", "clientFoundRows=true"} {
-			t.Run(column+" "+foundRows, func(t *testing.T) {
-				server := testdb.New(t)
-				a := appVia(t, server, server.DSN("sql_mode=''", foundRows)).define(seqplugin.Sequence{Name: "s", Value: most - 15, Max: 1 << 40, Step: 10})
-				a.exec("ALTER TABLE t_sequence MODIFY value " + column + " NOT NULL")
+	columns, foundRows := map[string]int64{"int": math.MaxInt32, "smallint": math.MaxInt16, "decimal(6,0)": 999999}, []string{"false"}
+	if testdb.SharedEngine(t) == testdb.MySQL {
+		columns["int unsigned"], columns["mediumint unsigned"], foundRows = math.MaxUint32, 1<<24-1, []string{"false", "true"}
+	}
+	for column, most := range columns {
+		for _, found := range foundRows {
+			t.Run(column+" clientFoundRows="+found, func(t *testing.T) {
+				a := laxApp(t, found).define(seqplugin.Sequence{Name: "s", Value: most - 15, Max: 1 << 40, Step: 10})
+				a.retypeValue(column)
 				require.Equal(t, span(most-14, most), a.nextN("s", 15))
 				requireError(t, a.nextErr("s"), seqplugin.ErrInvalidSequence, `"s"`, "bigint")
 			})
@@ -131,7 +131,7 @@ func TestBrokenRowIsRefusedAndLeftAlone(t *testing.T) {
 }
 
 func TestRowThatWentBackIsRegressedUntilItIsAdvanced(t *testing.T) {
-	a := mysqlApp(t, seqplugin.WithFixedStep()).define(seqplugin.Sequence{Name: "seq1", Value: 1000}).migrate(&Order{})
+	a := serverApp(t, seqplugin.WithFixedStep()).define(seqplugin.Sequence{Name: "seq1", Value: 1000}).migrate(&Order{})
 	a.nextN("seq1", 400)
 	require.EqualValues(t, 2000, a.row("seq1").Value)
 	a.exec("UPDATE t_sequence SET value = 0")
@@ -149,14 +149,14 @@ func TestRowThatWentBackIsRegressedUntilItIsAdvanced(t *testing.T) {
 
 func TestNumbersBeyondFloatPrecisionAreExact(t *testing.T) {
 	const start = 1<<62 + 1
-	own := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Value: start, Max: start + 4, Step: 1})
+	own := serverApp(t).define(seqplugin.Sequence{Name: "s", Value: start, Max: start + 4, Step: 1})
 	borrowed := appOn(t, own.server, seqplugin.WithClaimPool(own.server.SQL), seqplugin.WithoutCycle())
 	require.Equal(t, span(start+1, start+4), []int64{own.next("s"), borrowed.next("s"), own.next("s"), borrowed.next("s")})
 	requireError(t, borrowed.nextErr("s"), seqplugin.ErrExhausted)
 }
 
 func TestStepChangesUnderTwoLiveProcesses(t *testing.T) {
-	first := mysqlApp(t, seqplugin.WithFixedStep(), seqplugin.WithoutPrefetch()).define(seqplugin.Sequence{Name: "s"})
+	first := serverApp(t, seqplugin.WithFixedStep(), seqplugin.WithoutPrefetch()).define(seqplugin.Sequence{Name: "s"})
 	second := appOn(t, first.server)
 	var numbers []int64
 	for _, step := range []int64{1000, 10, 5000} {
@@ -170,25 +170,26 @@ func TestStepChangesUnderTwoLiveProcesses(t *testing.T) {
 
 func TestClaimWhoseReplyIsLostIsDropped(t *testing.T) {
 	a, link, direct := relayedApp(t, seqplugin.Sequence{Name: "s", Step: 10})
-	link.LoseReplies(2, claimText)
+	link.LoseReplies(2, a.claimText())
 	require.EqualValues(t, 21, a.next("s"))
 	require.EqualValues(t, 31, direct.next("s"))
 }
 
 func TestHundredFailedClaimsGiveNoNumberAndLeakNothing(t *testing.T) {
-	server := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Step: 10}).server
-	server.Exec("CREATE TRIGGER refuse BEFORE UPDATE ON t_sequence FOR EACH ROW SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'refused'")
-	link := relay.Start(t, server.Addr)
-	a := appVia(t, server, server.DSNVia(link.Addr()))
+	a, link, direct := relayedApp(t, seqplugin.Sequence{Name: "s", Step: 10})
+	stopRefusing := direct.trigger("BEFORE", a.pick(perEngine{
+		mysql:    "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'refused'",
+		postgres: "RAISE 'refused'",
+	}))
 	conns, goroutines := link.Open(), goleak.IgnoreCurrent()
 	for tenant := range 100 { // a counter each, or back-off would answer most calls
 		requireError(t, a.nextErr(seqplugin.RowName("s", string(rune('0'+tenant)), "")), nil, "refused")
 	}
-	require.Equal(t, 100, link.Requests(claimText))
+	require.Equal(t, 100, link.Requests(a.claimText()))
 	eventually(t, "the connections are closed", func() bool { return link.Open() == conns })
 	goleak.VerifyNone(t, goroutines)
 
-	server.Exec("DROP TRIGGER refuse")
+	stopRefusing()
 	require.EqualValues(t, 1, a.next(seqplugin.RowName("s", "0", "")))
 }
 
@@ -235,7 +236,7 @@ func TestLockedRowIsRetriedAndDelaysNoOtherSequence(t *testing.T) {
 	waiting := make(chan error)
 	go func() { waiting <- a.nextErr("locked") }()
 
-	eventually(t, "the lock wait times out and is retried", func() bool { return link.Requests(claimText) >= 2 })
+	eventually(t, "the lock wait times out and is retried", func() bool { return link.Requests(a.claimText()) >= 2 })
 	require.EqualValues(t, 1, a.next("free"))
 	require.NoError(t, lock.Rollback())
 	require.NoError(t, <-waiting)
@@ -247,7 +248,7 @@ func TestCloseEndsAWaitingCall(t *testing.T) {
 	lockRow(t, a.server, "s")
 	waiting := make(chan error)
 	go func() { waiting <- a.nextErr("s") }()
-	eventually(t, "the claim is sent", func() bool { return link.Requests(claimText) > 0 })
+	eventually(t, "the claim is sent", func() bool { return link.Requests(a.claimText()) > 0 })
 	require.NoError(t, a.seq.Close())
 	requireError(t, <-waiting, seqplugin.ErrClosed)
 }
@@ -261,19 +262,21 @@ func TestKilledConnectionIsReplaced(t *testing.T) {
 }
 
 func TestDeadlockedClaimIsRetried(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s"})
-	// MyISAM keeps the count when the statement rolls back.
-	a.exec("CREATE TABLE attempts (n int) ENGINE=MyISAM")
-	a.exec(`CREATE TRIGGER deadlock BEFORE UPDATE ON t_sequence FOR EACH ROW BEGIN
-		INSERT INTO attempts VALUES (1);
-		IF (SELECT COUNT(*) FROM attempts) <= 5 THEN SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF;
-	END`)
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s"})
+	// A MyISAM table and a native sequence keep the count when the statement rolls back.
+	a.exec(a.pick(perEngine{mysql: "CREATE TABLE attempts (n int) ENGINE=MyISAM", postgres: "CREATE SEQUENCE attempts"}))
+	a.trigger("BEFORE", a.pick(perEngine{
+		mysql: `INSERT INTO attempts VALUES (1);
+			IF (SELECT COUNT(*) FROM attempts) <= 5 THEN SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF`,
+		postgres: "IF nextval('attempts') <= 5 THEN RAISE deadlock_detected; END IF",
+	}))
 	require.Positive(t, a.next("s"))
-	require.Greater(t, a.server.Int("SELECT COUNT(*) FROM attempts"), int64(5))
+	attempts := a.server.Int(a.pick(perEngine{mysql: "SELECT COUNT(*) FROM attempts", postgres: "SELECT last_value FROM attempts"}))
+	require.Greater(t, attempts, int64(5))
 }
 
 func TestChainedTransactionsLeaveNoClaimUncommitted(t *testing.T) {
-	server := testdb.New(t)
+	server := testdb.NewOnly(t, testdb.MySQL, "no other server has completion_type")
 	a := appVia(t, server, server.DSN("completion_type=1")).define(seqplugin.Sequence{Name: "s"})
 	a.next("s")
 	require.EqualValues(t, 1000, a.row("s").Value)
@@ -286,10 +289,9 @@ func TestChainedTransactionsLeaveNoClaimUncommitted(t *testing.T) {
 }
 
 func TestColumnNarrowedUnderALiveProcessRepeatsNoBlock(t *testing.T) {
-	server := testdb.New(t)
-	a := appVia(t, server, server.DSN("sql_mode=''", "clientFoundRows=true"), seqplugin.WithoutPrefetch())
+	a := laxApp(t, "true", seqplugin.WithoutPrefetch())
 	a.define(seqplugin.Sequence{Name: "s", Value: math.MaxInt32 - 2, Max: 1 << 40, Step: 2}).nextN("s", 2)
-	a.exec("ALTER TABLE t_sequence MODIFY value int NOT NULL")
+	a.retypeValue("int")
 	requireError(t, a.nextErr("s"), seqplugin.ErrInvalidSequence, "bigint")
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
@@ -50,8 +49,8 @@ func (a *app) requireGapless(tenant int64, year, n int) {
 type DatedInvoice struct {
 	ID       int64 `seq:"invoice_id"`
 	TenantID int64
-	No       string    `seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,date=IssuedAt,gapless"`
-	IssuedAt time.Time `gorm:"type:datetime"`
+	No       string `seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,date=IssuedAt,gapless"`
+	IssuedAt time.Time
 }
 
 func (DatedInvoice) TableName() string { return "invoices" }
@@ -93,7 +92,7 @@ func tenantsInOppositeOrders(goroutine int) []int64 {
 func TestWritersInTwoProcessesLeaveNoGap(t *testing.T) {
 	for job, c := range map[string]struct{ tenants, writersEach int }{"invoices": {2, 8}, "invoice batches": {invoiceTenants, 16}} {
 		t.Run(job, func(t *testing.T) {
-			a := mysqlApp(t).migrate(&DatedInvoice{})
+			a := serverApp(t).migrate(&DatedInvoice{})
 			inProcesses(t, 2, job, a.server.DSN())
 			for _, tenant := range span(1, int64(c.tenants)) {
 				for year := range invoiceRounds / 3 {
@@ -215,7 +214,7 @@ func TestGaplessNeedsATransaction(t *testing.T) {
 }
 
 func TestGaplessSeesNumbersNewerThanItsSnapshot(t *testing.T) {
-	a := mysqlApp(t).migrate(&Invoice{})
+	a := serverApp(t).migrate(&Invoice{})
 	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
 		require.NoError(t, tx.Find(&[]Invoice{}).Error)
 		a.create(&Invoice{TenantID: 7})
@@ -225,7 +224,7 @@ func TestGaplessSeesNumbersNewerThanItsSnapshot(t *testing.T) {
 }
 
 func TestDeadlockOnTheCallersTransactionIsNotRetried(t *testing.T) {
-	a := mysqlApp(t).migrate(&Invoice{})
+	a := serverApp(t).migrate(&Invoice{})
 	txs, errs := []*gorm.DB{a.db.Begin(), a.db.Begin()}, make([]error, 2)
 	for i, tx := range txs {
 		require.NoError(t, tx.Create(&Invoice{TenantID: int64(1 + i)}).Error)
@@ -234,13 +233,13 @@ func TestDeadlockOnTheCallersTransactionIsNotRetried(t *testing.T) {
 		errs[i] = txs[i].Create(&Invoice{TenantID: int64(2 - i)}).Error
 		return txs[i].Commit().Error
 	})
-	requireError(t, errors.Join(errs...), nil, "Error 1213", "whole transaction")
+	requireError(t, errors.Join(errs...), nil, a.pick(perEngine{mysql: "Error 1213", postgres: "40P01"}), "whole transaction")
 	a.requireGapless(1, 2026, 1)
 	a.requireGapless(2, 2026, 1)
 }
 
 func TestWaitForAGaplessRowEndsAtTheTimeout(t *testing.T) {
-	first := mysqlApp(t).migrate(&Invoice{})
+	first := serverApp(t).migrate(&Invoice{})
 	first.create(&Invoice{TenantID: 7})
 	a := appOn(t, first.server, seqplugin.WithTimeout(time.Second))
 	lock := lockRow(t, a.server, seqplugin.RowName("invoice", "7", "2026"))
@@ -270,12 +269,12 @@ func TestRowCannotBeBothGaplessAndCached(t *testing.T) {
 		})
 	})
 	t.Run("Next first", func(t *testing.T) {
-		a := mysqlApp(t).define(seqplugin.Sequence{Name: "s"})
+		a := serverApp(t).define(seqplugin.Sequence{Name: "s"})
 		a.next("s")
 		requireError(t, a.seq.Setup(t.Context(), &Gapless{}), seqplugin.ErrInvalidTag, "Gapless.N")
 	})
 	t.Run("Java interop", func(t *testing.T) {
-		a := mysqlApp(t, seqplugin.WithJavaInterop())
+		a := serverApp(t, seqplugin.WithJavaInterop())
 		requireError(t, a.seq.Setup(t.Context(), &Gapless{}), seqplugin.ErrInvalidTag, "WithJavaInterop")
 		a.migrate(&Invoice{}).create(&Invoice{TenantID: 7})
 		a.requireGapless(7, 2026, 1)
@@ -283,12 +282,12 @@ func TestRowCannotBeBothGaplessAndCached(t *testing.T) {
 }
 
 func TestGaplessIsRefusedOnASecondShard(t *testing.T) {
-	a := mysqlApp(t).migrate(&Invoice{})
-	second := mysqlApp(t).migrate(&Invoice{})
+	a := serverApp(t).migrate(&Invoice{})
+	second := serverApp(t).migrate(&Invoice{})
 	second.create(&Invoice{TenantID: 7}) // so that its own table could count
 
 	for server, allowed := range map[*testdb.Database]bool{a.server: true, second.server: false} {
-		shard := openGORM(t, mysql.Open(server.DSN()), &gorm.Config{})
+		shard := openGORM(t, server.Dialector(), &gorm.Config{})
 		require.NoError(t, shard.Use(a.seq))
 		if err := shard.Create(&Invoice{ID: 99, TenantID: 7}).Error; allowed {
 			require.NoError(t, err)
@@ -299,7 +298,7 @@ func TestGaplessIsRefusedOnASecondShard(t *testing.T) {
 }
 
 func TestNumberLeftByARollbackCannotTakeOverItsNewOwner(t *testing.T) {
-	a := mysqlApp(t).migrate(&Invoice{})
+	a := serverApp(t).migrate(&Invoice{})
 	stale, owner := Invoice{TenantID: 7, Note: "stale"}, Invoice{TenantID: 7, Note: "owner"}
 	require.ErrorIs(t, a.db.Transaction(func(tx *gorm.DB) error {
 		return errors.Join(tx.Create(&stale).Error, errRollBack)
@@ -321,7 +320,8 @@ func TestRowThatInsertIgnoreDropsLeavesNoGap(t *testing.T) {
 		Payer   *Payer
 		No      int64 `seq:"bill,gapless"`
 	}
-	a := mysqlApp(t).migrate(&Payer{}, &Bill{})
+	a := serverApp(t).migrate(&Payer{}, &Bill{})
+	a.skipOnPostgres("it has no INSERT IGNORE")
 	requireError(t, a.db.Clauses(a.insertIgnore()).Create(&Bill{PayerID: 99}).Error, nil, "Bill.No", "would be lost")
 	require.Zero(t, a.row("bill").Value)
 }

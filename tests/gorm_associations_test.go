@@ -166,7 +166,7 @@ func (s *Shipment) AfterCreate(*gorm.DB) error {
 }
 
 func TestRetriedParentKeepsTheKeyThatItsChildrenCountedIn(t *testing.T) {
-	a := mysqlApp(t).migrate(&Shipment{}, &Box{})
+	a := serverApp(t).migrate(&Shipment{}, &Box{})
 	shipment := Shipment{Boxes: make([]Box, 2), Refuse: true}
 	require.ErrorIs(t, a.db.Create(&shipment).Error, errAfterCreate)
 	shipment.Refuse = false

@@ -4,13 +4,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
 )
 
 func TestModelWithoutTagsCostsNoAllocation(t *testing.T) {
-	a := newApp(t, sqliteFile(t), &gorm.Config{})
+	a := sqliteApp(t)
 	tx := a.db.Model(&item{})
 	require.NoError(t, tx.Statement.Parse(&item{}))
 	for _, name := range []string{"fill", "before_insert", "after_insert", "finish"} {
@@ -27,7 +26,7 @@ func TestCreateSendsOnlyItsInsertsWhileNumbersAreCached(t *testing.T) {
 func requireOnlyInserts[T keyStyle](t *testing.T) {
 	_, link, direct := relayedApp(t, seqplugin.Sequence{Name: "id"})
 	direct.migrate(&basket[T]{}, new(T))
-	a := appVia(t, direct.server, direct.server.DSNVia(link.Addr(), "interpolateParams=true"))
+	a := appVia(t, direct.server, direct.server.DSNVia(link.Addr(), mysqlParams(direct.server, "interpolateParams=true")...))
 	sent := func(value any) int {
 		before := link.Requests("")
 		a.create(value)

@@ -96,8 +96,8 @@ func mapPaths[T keyStyle](p paths) {
 }
 
 func TestWithoutAutoIncrementAnUnfilledKeyIsRefusedByTheServer(t *testing.T) {
-	a := withItems[plainItem](mysqlApp(t))
-	require.ErrorContains(t, a.db.Table("items").Create(entries{"name": "a"}).Error, "Error 1364")
+	a := withItems[plainItem](serverApp(t))
+	require.ErrorContains(t, a.db.Table("items").Create(entries{"name": "a"}).Error, a.pick(perEngine{mysql: "Error 1364", postgres: "23502"}))
 }
 
 func TestMapsWithAnAutoIncrementKeyGetTheirNumbers(t *testing.T) {

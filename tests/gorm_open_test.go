@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
 	"gorm.io/plugin/dbresolver"
@@ -37,8 +36,8 @@ func TestEveryGORMConfigWorks(t *testing.T) {
 			return &gorm.Config{NamingStrategy: schema.NamingStrategy{TablePrefix: "app_", SingularTable: true}}
 		},
 	} {
-		t.Run("mysql/"+name, func(t *testing.T) {
-			a := newApp(t, mysql.Open(testdb.New(t).DSN()), config())
+		t.Run("server/"+name, func(t *testing.T) {
+			a := newApp(t, testdb.New(t).Dialector(), config())
 			requireWorks(t, a.db, a.seq)
 		})
 		t.Run("sqlite/"+name, func(t *testing.T) {
@@ -50,14 +49,15 @@ func TestEveryGORMConfigWorks(t *testing.T) {
 
 func TestGORMOpenedOnTheAppsOwnPool(t *testing.T) {
 	t.Run("unbounded", func(t *testing.T) {
-		a := newApp(t, mysql.New(mysql.Config{Conn: testdb.New(t).Open()}), &gorm.Config{PrepareStmt: true})
+		server := testdb.New(t)
+		a := newApp(t, server.Engine.DialectorOn(server.Open()), &gorm.Config{PrepareStmt: true})
 		requireWorks(t, a.db, a.seq)
 	})
 	t.Run("bounded", func(t *testing.T) {
 		server := testdb.New(t)
 		pool, claims := server.Open(), server.Open()
 		pool.SetMaxOpenConns(1)
-		db := openGORM(t, mysql.New(mysql.Config{Conn: pool}), &gorm.Config{})
+		db := openGORM(t, server.Engine.DialectorOn(pool), &gorm.Config{})
 		requireError(t, db.Use(seqplugin.New()), nil, "bounded", "WithClaimPool")
 
 		seq := seqplugin.New(seqplugin.WithClaimPool(claims))
@@ -92,7 +92,7 @@ func TestClaimsNeverReachAReplica(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// Both have the tables, but the replica has not seen the rows.
-			primary, replica := mysqlApp(t), withItems[autoItem](mysqlApp(t)).migrate(&Invoice{})
+			primary, replica := serverApp(t), withItems[autoItem](serverApp(t)).migrate(&Invoice{})
 			require.NoError(t, primary.db.AutoMigrate(&autoItem{}, &Invoice{}))
 			primary.seed(item{ID: 5000, Email: ptr("taken")})
 			before, err := replica.seq.List(t.Context())
@@ -100,8 +100,8 @@ func TestClaimsNeverReachAReplica(t *testing.T) {
 
 			seq := seqplugin.New()
 			defer seq.Close()
-			resolver := dbresolver.Register(dbresolver.Config{Replicas: []gorm.Dialector{mysql.New(mysql.Config{Conn: replica.server.Open()})}})
-			db := open(t, mysql.Open(primary.server.DSN()), seq, resolver)
+			resolver := dbresolver.Register(dbresolver.Config{Replicas: []gorm.Dialector{replica.server.Engine.DialectorOn(replica.server.Open())}})
+			db := open(t, primary.server.Dialector(), seq, resolver)
 			require.NoError(t, seq.Setup(t.Context(), &autoItem{}, &Invoice{}))
 
 			batch := []autoItem{{}, {Email: ptr("taken")}}
@@ -116,8 +116,8 @@ func TestClaimsNeverReachAReplica(t *testing.T) {
 }
 
 func TestTwoShardsShareOneNumberSpace(t *testing.T) {
-	first, server := mysqlApp(t), testdb.New(t)
-	second := openGORM(t, mysql.Open(server.DSN()), &gorm.Config{})
+	first, server := serverApp(t), testdb.New(t)
+	second := openGORM(t, server.Dialector(), &gorm.Config{})
 	require.NoError(t, second.Use(first.seq))
 	require.NoError(t, second.AutoMigrate(&autoItem{}))
 	require.NoError(t, second.Create(&item{ID: 5000}).Error)
@@ -133,7 +133,7 @@ func TestTwoShardsShareOneNumberSpace(t *testing.T) {
 }
 
 func TestFirstCreatesDoNotRaceWithTheMigrator(t *testing.T) {
-	a := appOn(t, withItems[autoItem](mysqlApp(t)).server)
+	a := appOn(t, withItems[autoItem](serverApp(t)).server)
 	together(t, 4, func(i int) error {
 		if i == 0 {
 			return a.db.AutoMigrate(&autoItem{})

@@ -8,7 +8,6 @@ import (
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
@@ -22,7 +21,7 @@ var (
 	updateAllByEmail = clause.OnConflict{Columns: []clause.Column{{Name: "email"}}, UpdateAll: true}
 )
 
-// upsertForm is one way to write an upsert. Only SQLite heeds its key.
+// upsertForm is one way to write an upsert. MySQL ignores its key.
 type upsertForm struct {
 	name    string
 	updates bool // the name and the number of a row that is hit
@@ -31,8 +30,9 @@ type upsertForm struct {
 
 func conflictOn(conflict clause.OnConflict) func(*app, string) clause.Expression {
 	return func(_ *app, key string) clause.Expression {
-		conflict.Columns = []clause.Column{{Name: key}}
-		return conflict
+		keyed := conflict
+		keyed.Columns = []clause.Column{{Name: key}}
+		return keyed
 	}
 }
 
@@ -89,6 +89,9 @@ func upsertPaths[T keyStyle](p paths) {
 			requireHit(a, batch, item{ID: 1001, No: "N1"}, hit, item{ID: 1002, No: "N2"})
 		})
 		p.run(form.name+" of two rows with one key", func(t *testing.T, a *app) {
+			if form.updates {
+				a.skipOnPostgres("one statement cannot update a record twice")
+			}
 			batch := as[T](item{Email: ptr("same")}, item{Email: ptr("same")})
 			require.NoError(t, a.db.Clauses(form.clause(a, "email")).Create(&batch).Error)
 			require.Equal(t, batch[0], batch[1])
@@ -138,10 +141,7 @@ func upsertPaths[T keyStyle](p paths) {
 	})
 	p.run("an expression cannot bring in a generated number", func(t *testing.T, a *app) {
 		a.seed(item{ID: 5, No: "old"})
-		proposed := gorm.Expr("VALUES(no)")
-		if a.server == nil {
-			proposed = gorm.Expr("excluded.no")
-		}
+		proposed := gorm.Expr(a.pick(perEngine{mysql: "VALUES(no)", postgres: "excluded.no", sqlite: "excluded.no"}))
 		batch := as[T](item{ID: 5})
 		conflict := conflictOn(clause.OnConflict{DoUpdates: clause.Assignments(entries{"no": proposed})})
 		require.NoError(t, a.db.Clauses(conflict(a, "id")).Create(&batch).Error)
@@ -203,7 +203,10 @@ func TestUpsertGoesByTheTablesKeysAndNotTheModels(t *testing.T) {
 }
 
 func TestUpsertFindsTheRowByTheServersCollation(t *testing.T) {
-	a := withItems[autoItem](mysqlApp(t))
+	a := withItems[autoItem](serverApp(t))
+	if a.onPostgres() { // MySQL ignores case by default
+		a.exec("CREATE EXTENSION citext; ALTER TABLE items ALTER email TYPE citext")
+	}
 	a.seed(item{ID: 5, No: "old", Email: ptr("ann")})
 	shouted := autoItem{Email: ptr("ANN")}
 	require.NoError(t, a.db.Clauses(doNothing).Create(&shouted).Error)
@@ -211,7 +214,7 @@ func TestUpsertFindsTheRowByTheServersCollation(t *testing.T) {
 }
 
 func TestUpsertFindsARowNewerThanItsSnapshot(t *testing.T) {
-	a := withItems[autoItem](mysqlApp(t))
+	a := withItems[autoItem](serverApp(t))
 	late := autoItem{Email: ptr("taken")}
 	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
 		require.NoError(t, tx.Find(&[]item{}).Error)
@@ -222,12 +225,12 @@ func TestUpsertFindsARowNewerThanItsSnapshot(t *testing.T) {
 }
 
 func TestRacingUpsertsAgreeOnOneRow(t *testing.T) {
-	a := withItems[autoItem](mysqlApp(t))
+	a := withItems[autoItem](serverApp(t))
 	racers := make([]autoItem, 8)
 	together(t, len(racers), func(i int) error {
 		racers[i].Email = ptr("same")
 		for { // MySQL 5.7 lets such inserts deadlock, and a retry must start from a cleared struct
-			if err := a.db.Clauses(updateAll).Create(&racers[i]).Error; !errors.Is(err, &mysqldriver.MySQLError{Number: 1213}) {
+			if err := a.db.Clauses(updateAllByEmail).Create(&racers[i]).Error; !errors.Is(err, &mysqldriver.MySQLError{Number: 1213}) {
 				return err
 			}
 		}
@@ -287,18 +290,22 @@ func TestUpsertOnACompositeKey(t *testing.T) {
 }
 
 func TestUpsertOnAKeyThatTheServerRoundsLeavesNoFalseID(t *testing.T) {
-	a := mysqlApp(t).migrate(&Reading{})
+	a := serverApp(t).migrate(&Reading{})
+	if a.onPostgres() { // as GORM makes it on MySQL
+		a.exec("ALTER TABLE readings ALTER at TYPE timestamptz(3)")
+	}
 	tooFine := christmas.Add(123456 * time.Microsecond)
 	a.create(&Reading{At: tooFine})
 	again := Reading{At: tooFine}
 	require.NoError(t, a.db.Clauses(doNothing).Create(&again).Error)
 	require.Zero(t, again.ID)
-	requireError(t, a.db.Clauses(updateAll).Create(&again).Error, nil, "Reading.ID", "cannot find the row")
+	updateAllByKey := clause.OnConflict{Columns: []clause.Column{{Name: "meter"}, {Name: "at"}}, UpdateAll: true}
+	requireError(t, a.db.Clauses(updateAllByKey).Create(&again).Error, nil, "Reading.ID", "cannot find the row")
 	require.Zero(t, again.ID)
 }
 
 func TestUpsertCollisionIsRegressedWhenGORMTranslatesErrors(t *testing.T) {
-	a := withItems[autoItem](newApp(t, mysql.Open(testdb.New(t).DSN()), &gorm.Config{TranslateError: true}))
+	a := withItems[autoItem](newApp(t, testdb.New(t).Dialector(), &gorm.Config{TranslateError: true}))
 	a.seed(item{ID: 1001})
 	require.ErrorIs(t, a.db.Save(&[]autoItem{{}}).Error, seqplugin.ErrRegressed)
 }

@@ -5,8 +5,6 @@ import (
 
 	"github.com/glebarez/sqlite"
 	"github.com/stretchr/testify/require"
-	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin"
 )
@@ -61,16 +59,20 @@ type paths struct {
 
 // run gives test an empty table of items, whose next ID is 1001 and next No N1.
 func (p paths) run(name string, test func(*testing.T, *app)) {
-	p.t.Run(name, func(t *testing.T) { test(t, p.open(t)) })
+	p.t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t, p.open(t))
+	})
 }
 
 // onEachPath runs the two instances of a generic set of cases on each engine.
 func onEachPath(t *testing.T, auto, plain func(paths)) {
-	for engine, open := range map[string]func(*testing.T) *app{
-		"mysql":         func(t *testing.T) *app { return mysqlApp(t) },
-		"sqlite":        func(t *testing.T) *app { return newApp(t, sqliteFile(t), &gorm.Config{}) },
-		"sqlite-memory": func(t *testing.T) *app { return sqlitePoolOfOne(t, sqlite.Open(":memory:")) },
-	} {
+	engines := map[string]func(*testing.T) *app{"server": func(t *testing.T) *app { return serverApp(t) }}
+	if withSQLite {
+		engines["sqlite"] = func(t *testing.T) *app { return sqliteApp(t) }
+		engines["sqlite-memory"] = func(t *testing.T) *app { return sqlitePoolOfOne(t, sqlite.Open(":memory:")) }
+	}
+	for engine, open := range engines {
 		t.Run(engine+"/auto", func(t *testing.T) {
 			auto(paths{t, func(t *testing.T) *app { return withItems[autoItem](open(t)) }})
 		})
@@ -112,11 +114,4 @@ func (a *app) requireIdle() {
 	require.Zero(a.t, pool.Stats().InUse, "a connection leaked")
 	require.Empty(a.t, a.items())
 	require.EqualValues(a.t, 1000, a.row("id").Value)
-}
-
-func (a *app) insertIgnore() clause.Insert {
-	if a.server == nil {
-		return clause.Insert{Modifier: "OR IGNORE"}
-	}
-	return clause.Insert{Modifier: "IGNORE"}
 }

@@ -5,16 +5,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/glebarez/sqlite"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
@@ -97,8 +94,8 @@ func newApp(t testing.TB, dialector gorm.Dialector, config *gorm.Config, opts ..
 	return a
 }
 
-// mysqlApp returns an app on an empty database of its own.
-func mysqlApp(t testing.TB, opts ...seqplugin.Option) *app {
+// serverApp returns an app on an empty database of its own, on MySQL or PostgreSQL.
+func serverApp(t testing.TB, opts ...seqplugin.Option) *app {
 	t.Helper()
 	return appOn(t, testdb.New(t), opts...)
 }
@@ -111,19 +108,9 @@ func appOn(t testing.TB, server *testdb.Database, opts ...seqplugin.Option) *app
 
 func appVia(t testing.TB, server *testdb.Database, dsn string, opts ...seqplugin.Option) *app {
 	t.Helper()
-	a := newApp(t, mysql.Open(dsn), &gorm.Config{}, opts...)
+	a := newApp(t, testdb.Dialector(dsn), &gorm.Config{}, opts...)
 	a.server = server
 	return a
-}
-
-func sqliteFile(t testing.TB) gorm.Dialector {
-	return sqlite.Open(filepath.Join(t.TempDir(), "test.db") + "?_pragma=foreign_keys(1)&_pragma=synchronous(0)")
-}
-
-// onEachEngine runs test on the MySQL server and on SQLite, each with an empty database.
-func onEachEngine(t *testing.T, test func(*testing.T, *app), opts ...seqplugin.Option) {
-	t.Run("mysql", func(t *testing.T) { test(t, mysqlApp(t, opts...)) })
-	t.Run("sqlite", func(t *testing.T) { test(t, newApp(t, sqliteFile(t), &gorm.Config{}, opts...)) })
 }
 
 // migrate creates the models' tables, and their sequences with Setup.

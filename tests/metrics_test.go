@@ -7,12 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 	sdk "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
-	"gorm.io/driver/mysql"
-	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/seqotel"
-	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 // register returns a function that collects the values by "metric sequence".
@@ -48,21 +45,14 @@ func addPoints[N int64 | float64](values map[string]float64, name string, points
 }
 
 func TestMetricsFollowARealPlugin(t *testing.T) {
-	server, seq := testdb.New(t), seqplugin.New()
-	db, err := gorm.Open(mysql.New(mysql.Config{Conn: server.SQL}))
-	require.NoError(t, err)
-	require.NoError(t, db.Use(seq))
-	defer seq.Close()
-	require.NoError(t, seq.Setup(t.Context()))
-	require.NoError(t, seq.Define(t.Context(), seqplugin.Sequence{Name: "s", Max: 100, Step: 25}))
-	_, err = seq.NextN(t.Context(), "s", 5)
-	require.NoError(t, err)
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Max: 100, Step: 25})
+	a.nextN("s", 5)
 
 	require.Equal(t, map[string]float64{
 		"seqplugin.cached s": 20, "seqplugin.remaining s": 75, "seqplugin.remaining.ratio s": 0.75,
 		"seqplugin.claims s": 1, "seqplugin.failures s": 0, "seqplugin.waits s": 1,
-		"seqplugin.wait.time s": seq.Stats()[0].WaitTime.Seconds(),
-	}, register(t, seq.Stats)())
+		"seqplugin.wait.time s": a.seq.Stats()[0].WaitTime.Seconds(),
+	}, register(t, a.seq.Stats)())
 }
 
 func TestDerivedRowsAddUpAndCountersNeverFall(t *testing.T) {

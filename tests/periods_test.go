@@ -77,7 +77,7 @@ type Ticket struct {
 func TestBatchAcrossMidnightPrintsTheDateOfItsCounter(t *testing.T) {
 	var readings atomic.Int64
 	ticking := func() time.Time { return time.Date(2026, 12, 25, 15, 59, 57+int(readings.Add(1)), 0, time.UTC) }
-	a := mysqlApp(t, seqplugin.WithLocation(utcPlus8), seqplugin.WithClock(ticking)).migrate(&Ticket{})
+	a := serverApp(t, seqplugin.WithLocation(utcPlus8), seqplugin.WithClock(ticking)).migrate(&Ticket{})
 	tickets := make([]Ticket, 40)
 	require.NoError(t, a.db.CreateInBatches(tickets, 10).Error)
 
@@ -242,6 +242,7 @@ func TestSelectStoresTheScopeAndDateOfANumber(t *testing.T) {
 		invoice, stored := DatedInvoice{TenantID: 7, IssuedAt: christmas.AddDate(-1, 0, 0)}, DatedInvoice{}
 		require.NoError(t, a.migrate(&invoice).db.Select("ID").Create(&invoice).Error)
 		require.NoError(t, a.db.Take(&stored).Error)
+		stored.IssuedAt = stored.IssuedAt.UTC()
 		require.Equal(t, invoice, stored)
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 	"gorm.io/gorm/utils/tests"
 
@@ -41,7 +40,7 @@ func TestCreateFillsTaggedFieldsInOrder(t *testing.T) {
 }
 
 func TestRolledBackNumbersAreNotReused(t *testing.T) {
-	first := mysqlApp(t).migrate(&Order{})
+	first := serverApp(t).migrate(&Order{})
 	var lost, again, elsewhere Order
 	require.ErrorIs(t, first.db.Transaction(func(tx *gorm.DB) error {
 		require.NoError(t, tx.Create(&lost).Error)
@@ -55,7 +54,7 @@ func TestRolledBackNumbersAreNotReused(t *testing.T) {
 func TestColdCreateCompletesOnABoundedPool(t *testing.T) {
 	for _, conns := range []int{1, 4} {
 		t.Run(fmt.Sprint(conns, " connections"), func(t *testing.T) {
-			a := mysqlApp(t).define(seqplugin.Sequence{Name: "seq1", Step: 1}).migrate(&Order{})
+			a := serverApp(t).define(seqplugin.Sequence{Name: "seq1", Step: 1}).migrate(&Order{})
 			pool, err := a.db.DB()
 			require.NoError(t, err)
 			pool.SetMaxOpenConns(conns)
@@ -73,7 +72,7 @@ func TestPoolBoundedLaterTimesOutAndSaysWhy(t *testing.T) {
 	server := testdb.New(t)
 	appOn(t, server).migrate(&Order{})
 	pool := server.Open()
-	a := newApp(t, mysql.New(mysql.Config{Conn: pool}), &gorm.Config{}, seqplugin.WithTimeout(300*time.Millisecond))
+	a := newApp(t, server.Engine.DialectorOn(pool), &gorm.Config{}, seqplugin.WithTimeout(300*time.Millisecond))
 	pool.SetMaxOpenConns(1)
 	requireError(t, a.db.Create(&Order{}).Error, nil, `"seq1"`, "waiting for a connection", "WithClaimPool")
 	require.Zero(t, a.count(&Order{}))

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
@@ -42,7 +41,7 @@ var jobs = map[string]job{
 
 // runJob waits for its standard input to close, so that all children start together.
 func runJob(name string) int {
-	db, err := gorm.Open(mysql.Open(os.Getenv(jobDSNEnv)), &gorm.Config{Logger: logger.Discard})
+	db, err := gorm.Open(testdb.Dialector(os.Getenv(jobDSNEnv)), &gorm.Config{Logger: logger.Discard})
 	seq := seqplugin.New()
 	if err == nil {
 		err = db.Use(seq)
@@ -128,7 +127,7 @@ func TestProcessesDrawFromOneRowWithoutDuplicates(t *testing.T) {
 	// A narrow range keeps claims small, so the processes meet often.
 	for _, step := range []int{1, 7} {
 		t.Run(fmt.Sprint("step ", step), func(t *testing.T) {
-			a := mysqlApp(t).define(seqplugin.Sequence{Name: "shared", Max: 99_999, Step: step})
+			a := serverApp(t).define(seqplugin.Sequence{Name: "shared", Max: 99_999, Step: step})
 			numbers := inProcesses(t, 4, "draw", a.server.DSN())
 			require.Len(t, numbers, 4*200*(4*13+12))
 			requireDistinct(t, numbers)
@@ -151,7 +150,8 @@ func TestTwentyProcessesSetUpAtOnce(t *testing.T) {
 }
 
 func TestClaimIsCommittedDespiteAutocommitOffInTheDSN(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "shared"})
+	testdb.Only(t, testdb.MySQL, "no other server can turn autocommit off")
+	a := serverApp(t).define(seqplugin.Sequence{Name: "shared"})
 	numbers := inProcesses(t, 1, "draw", a.server.DSN("autocommit=0"))
 	require.Greater(t, a.next("shared"), slices.Max(numbers))
 }

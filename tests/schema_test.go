@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin"
@@ -23,23 +23,13 @@ const formatOne = `CREATE TABLE t_sequence (
 	max   bigint     NOT NULL DEFAULT 99999999,
 	step  int        NOT NULL DEFAULT 1000)`
 
-func (a *app) sequenceDDL() (ddl string) {
-	a.t.Helper()
-	if a.server == nil {
-		require.NoError(a.t, a.db.Raw("SELECT sql FROM sqlite_master WHERE name = 't_sequence'").Scan(&ddl).Error)
-	} else {
-		require.NoError(a.t, a.server.SQL.QueryRow("SHOW CREATE TABLE t_sequence").Scan(new(string), &ddl))
-	}
-	return ddl
-}
-
 func TestAutoMigrateAndSetupCreateTheStandardTable(t *testing.T) {
-	reference := mysqlApp(t)
+	reference := serverApp(t)
 	reference.exec(formatOne)
-	require.Equal(t, reference.sequenceDDL(), mysqlApp(t).define().sequenceDDL())
+	require.Equal(t, reference.sequenceDDL(), serverApp(t).define().sequenceDDL())
 
-	a := mysqlApp(t)
-	prefixed := openGORM(t, mysql.Open(a.server.DSN()), &gorm.Config{NamingStrategy: schema.NamingStrategy{TablePrefix: "app_", NoLowerCase: true}})
+	a := serverApp(t)
+	prefixed := openGORM(t, a.server.Dialector(), &gorm.Config{NamingStrategy: schema.NamingStrategy{TablePrefix: "app_", NoLowerCase: true}})
 	require.NoError(t, prefixed.AutoMigrate(&seqplugin.Sequence{}))
 	require.Equal(t, reference.sequenceDDL(), a.sequenceDDL())
 
@@ -66,12 +56,17 @@ func TestAutoMigrateAndSetupLeaveAnExistingTableAlone(t *testing.T) {
 		onEachEngine(t, func(t *testing.T, a *app) { unchanged(t, a.define()) })
 	})
 	t.Run("customised", func(t *testing.T) {
-		a := mysqlApp(t)
-		a.exec(`CREATE TABLE t_sequence (
+		a := serverApp(t)
+		a.exec(a.pick(perEngine{mysql: `CREATE TABLE t_sequence (
 			name varchar(190) PRIMARY KEY COMMENT 'key', code varchar(20) COMMENT 'may be NULL',
 			value bigint unsigned NOT NULL DEFAULT 7, min decimal(20,0) NOT NULL DEFAULT 1,
 			max bigint unsigned NOT NULL DEFAULT 18446744073709551615, step bigint NOT NULL DEFAULT 50,
-			updated timestamp NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP) CHARSET latin1`)
+			updated timestamp NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP) CHARSET latin1`,
+			postgres: `CREATE TABLE t_sequence (
+			name text PRIMARY KEY, code varchar(20),
+			value bigint NOT NULL DEFAULT 7, min numeric(20,0) NOT NULL DEFAULT 1,
+			max numeric(20,0) NOT NULL DEFAULT 18446744073709551615, step bigint NOT NULL DEFAULT 50,
+			updated timestamptz NOT NULL DEFAULT now())`}))
 		unchanged(t, a)
 	})
 }
@@ -82,16 +77,17 @@ func TestTableWithOtherNames(t *testing.T) {
 		a.define(seqplugin.Sequence{Name: "s", Max: 2, Step: 2})
 		require.Equal(t, []string{"202612251", "202612252", "202612251"}, []string{a.nextString("s"), a.nextString("s"), a.nextString("s")})
 		require.False(t, a.db.Migrator().HasTable("t_sequence"))
-		a.exec("SELECT `key`, `select`, `by` FROM `order`")
+		a.exec("SELECT ?, ?, ? FROM ?", clause.Column{Name: "key"}, clause.Column{Name: "select"}, clause.Column{Name: "by"}, clause.Table{Name: "order"})
 		requireError(t, a.seq.Define(t.Context(), seqplugin.Sequence{Name: "high", Min: 5}), seqplugin.ErrInvalidSequence, "no min column")
 	}, seqplugin.WithTable("order"), seqplugin.WithColumns(columns))
 }
 
-func TestTableInAnotherDatabase(t *testing.T) {
-	central := testdb.New(t)
-	a := mysqlApp(t, seqplugin.WithTable(central.Name+".ids")).migrate(&Order{})
+func TestTableInAnotherSchema(t *testing.T) {
+	server := testdb.New(t)
+	table := otherSchema(t, server) + ".ids"
+	a := appOn(t, server, seqplugin.WithTable(table)).migrate(&Order{})
 	a.create(&Order{})
-	require.Positive(t, central.Int("SELECT value FROM ids"))
+	require.Positive(t, server.Int("SELECT value FROM "+table))
 }
 
 func TestMissingColumnPointsToWithColumns(t *testing.T) {
@@ -118,7 +114,7 @@ func TestDefineFillsDefaultsAndNeverChangesARow(t *testing.T) {
 }
 
 func TestDefineChecksEveryRowBeforeItInsertsOne(t *testing.T) {
-	a := mysqlApp(t).define()
+	a := serverApp(t).define()
 	for _, bad := range []seqplugin.Sequence{
 		{}, {Name: " s"}, {Name: "s", Step: -1}, {Name: "s", Min: 10, Max: 9}, {Name: "s", Max: -1}, {Name: "s", Value: 10, Max: 9},
 	} {
@@ -128,8 +124,7 @@ func TestDefineChecksEveryRowBeforeItInsertsOne(t *testing.T) {
 }
 
 func TestDefineStoresNothingCutShortOnALaxServer(t *testing.T) {
-	server := testdb.New(t)
-	a := appVia(t, server, server.DSN("sql_mode=''")).define()
+	a := laxApp(t, "false").define()
 	for _, long := range []seqplugin.Sequence{{Name: strings.Repeat("n", 101)}, {Name: "s", Code: "123456"}, {Name: "s", Step: math.MaxInt32 + 1}} {
 		requireError(t, a.seq.Define(t.Context(), long), seqplugin.ErrInvalidSequence)
 	}

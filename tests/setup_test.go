@@ -4,7 +4,6 @@ import (
 	"math"
 	"testing"
 
-	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 
 	"github.com/seqplugin/seqplugin"
@@ -49,12 +48,16 @@ func TestSetupStartsAboveEveryColumnThatASequenceFeeds(t *testing.T) {
 }
 
 func TestSetupHeedsColumnsNarrowerThanTheirFields(t *testing.T) {
-	a := mysqlApp(t)
-	a.exec("CREATE TABLE legacy_users (id mediumint unsigned PRIMARY KEY)")
+	a := serverApp(t)
+	column, most := "mediumint unsigned", 1<<24-1
+	if a.onPostgres() {
+		column, most = "smallint", math.MaxInt16
+	}
+	a.exec("CREATE TABLE legacy_users (id " + column + " PRIMARY KEY)")
 	require.NoError(t, a.seq.Setup(t.Context(), &LegacyUserWithTag{}))
-	require.EqualValues(t, 1<<24-1, a.row("user_id").Max)
+	require.EqualValues(t, most, a.row("user_id").Max)
 
-	a.exec("ALTER TABLE t_sequence MODIFY value int NOT NULL")
+	a.retypeValue("int")
 	type Wide struct {
 		ID int64 `seq:"wide"`
 	}
@@ -93,23 +96,16 @@ func TestSetupWarnsOfARowBehindItsKeys(t *testing.T) {
 }
 
 func TestSetupNeedsNoDDLRightsWhenTheTableExists(t *testing.T) {
-	admin := mysqlApp(t).define()
+	admin := serverApp(t).define()
 	require.NoError(t, admin.db.AutoMigrate(&Order{}))
-	config, err := mysql.ParseDSN(admin.server.DSN())
-	require.NoError(t, err)
-	config.User, config.Passwd = admin.server.Name, "secret"
-	admin.exec("CREATE USER " + config.User + " IDENTIFIED BY 'secret'")
-	t.Cleanup(func() { admin.server.Exec("DROP USER " + config.User) })
-	admin.exec("GRANT SELECT, INSERT, UPDATE ON " + config.DBName + ".* TO " + config.User)
-
-	a := appVia(t, admin.server, config.FormatDSN())
-	require.ErrorContains(t, a.db.Exec("CREATE TABLE IF NOT EXISTS t_sequence (n int)").Error, "Error 1142")
+	a := appVia(t, admin.server, dsnWithoutDDL(t, admin.server))
+	require.ErrorContains(t, a.db.Exec("CREATE TABLE IF NOT EXISTS t_sequence (n int)").Error, a.pick(perEngine{mysql: "Error 1142", postgres: "42501"}))
 	require.NoError(t, a.seq.Setup(t.Context(), &Order{}))
 	a.create(&Order{})
 }
 
 func TestSetupRefusesWhatIsNoModel(t *testing.T) {
-	a := mysqlApp(t)
+	a := serverApp(t)
 	for _, model := range []any{nil, 7, "orders"} {
 		requireError(t, a.seq.Setup(t.Context(), model), nil, "GORM model")
 	}

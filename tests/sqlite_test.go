@@ -12,17 +12,9 @@ import (
 	"github.com/seqplugin/seqplugin"
 )
 
-func sqlitePoolOfOne(t *testing.T, dialector gorm.Dialector, opts ...seqplugin.Option) *app {
-	a := newApp(t, dialector, &gorm.Config{}, opts...)
-	pool, err := a.db.DB()
-	require.NoError(t, err)
-	pool.SetMaxOpenConns(1)
-	return a
-}
-
 func TestSQLiteServesConcurrentTransactions(t *testing.T) {
 	for name, open := range map[string]func(*testing.T) *app{
-		"file":                func(t *testing.T) *app { return newApp(t, sqliteFile(t), &gorm.Config{}) },
+		"file":                func(t *testing.T) *app { return sqliteApp(t) },
 		"file, pool of one":   func(t *testing.T) *app { return sqlitePoolOfOne(t, sqliteFile(t)) },
 		"memory, pool of one": func(t *testing.T) *app { return sqlitePoolOfOne(t, sqlite.Open(":memory:")) },
 	} {
@@ -54,6 +46,6 @@ func TestSQLiteNextInsideATransactionSaysWhyItFails(t *testing.T) {
 }
 
 func TestSQLiteDatabasesCannotShareAPlugin(t *testing.T) {
-	a := newApp(t, sqliteFile(t), &gorm.Config{})
+	a := sqliteApp(t)
 	requireError(t, openGORM(t, sqliteFile(t), &gorm.Config{}).Use(a.seq), nil, "one for each")
 }

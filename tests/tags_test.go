@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
 )
@@ -23,7 +22,7 @@ func modelWith(sample any, gormTag, seqTag string) any {
 }
 
 func TestBadTagIsRefusedWithItsFix(t *testing.T) {
-	a := newApp(t, sqliteFile(t), &gorm.Config{})
+	a := sqliteApp(t)
 	for _, c := range []struct {
 		sample         any
 		gorm, seq, fix string
@@ -92,7 +91,7 @@ func TestTagThatGORMWouldIgnoreIsRefused(t *testing.T) {
 		hidden
 		Name string
 	}
-	a := newApp(t, sqliteFile(t), &gorm.Config{})
+	a := sqliteApp(t)
 	for label, model := range map[string]any{
 		"Unexported.id": &Unexported{id: 0}, "OnEmbedded.Base": &OnEmbedded{}, "InUnexported.hidden.ID": &InUnexported{hidden: hidden{}},
 	} {
@@ -125,11 +124,11 @@ func TestNumberThatDoesNotFitInsertsNothing(t *testing.T) {
 		No string `seq:"s,format={seq:2}"`
 	}
 	type Narrow struct {
-		N int64 `gorm:"type:tinyint" seq:"s"`
+		N int64 `gorm:"type:smallint" seq:"s"`
 	}
 	onEachEngine(t, func(t *testing.T, a *app) {
 		a.define(seqplugin.Sequence{Name: "s", Value: 98}).migrate(&Typed{}).create(&Typed{})
-		require.NoError(t, a.seq.Advance(t.Context(), "s", 127))
+		require.NoError(t, a.seq.Advance(t.Context(), "s", 1<<15-1))
 		for label, model := range map[string]any{"Short.No": &Short{}, "Typed.No": &Typed{}, "Outgrown.No": &Outgrown{}, "Narrow.N": &Narrow{}} {
 			before := a.migrate(model).count(model)
 			requireError(t, a.db.Create(model).Error, seqplugin.ErrExhausted, label)

@@ -87,7 +87,7 @@ func TestTagsDecideWhetherASequenceWraps(t *testing.T) {
 }
 
 func TestKeyGetsNoNumberFromAWrapBeforeItsModelWasSeen(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "seq1", Max: 20, Step: 10})
+	a := serverApp(t).define(seqplugin.Sequence{Name: "seq1", Max: 20, Step: 10})
 	require.NoError(t, a.db.AutoMigrate(&Order{}))
 	a.nextN("seq1", 20)
 	require.EqualValues(t, 1, a.next("seq1"))
@@ -107,7 +107,7 @@ func TestDatedStringOfAWrappingSequenceComesFromTodaysBlock(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			idle := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Code: "-", Max: 30, Step: 10}).migrate(&Ticket{})
+			idle := serverApp(t).define(seqplugin.Sequence{Name: "s", Code: "-", Max: 30, Step: 10}).migrate(&Ticket{})
 			busy := appOn(t, idle.server, seqplugin.WithoutPrefetch())
 			require.Equal(t, "20261225-01", draw(idle))
 			busy.nextN("s", 20)
@@ -121,21 +121,21 @@ func TestDatedStringOfAWrappingSequenceComesFromTodaysBlock(t *testing.T) {
 }
 
 func TestSequenceThatDoesNotWrapKeepsItsBlockOverMidnight(t *testing.T) {
-	a := mysqlApp(t, seqplugin.WithoutCycle()).define(seqplugin.Sequence{Name: "s", Code: "-", Max: 30, Step: 10})
+	a := serverApp(t, seqplugin.WithoutCycle()).define(seqplugin.Sequence{Name: "s", Code: "-", Max: 30, Step: 10})
 	a.next("s")
 	a.clock.Set(christmas.Add(24 * time.Hour))
 	require.Equal(t, "20261226-02", a.nextString("s"))
 }
 
 func TestKeyGetsNoNumberFromAProcessWhoseFirstClaimWrapped(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "seq1", Value: 20, Max: 20, Step: 10})
+	a := serverApp(t).define(seqplugin.Sequence{Name: "seq1", Value: 20, Max: 20, Step: 10})
 	require.NoError(t, a.db.AutoMigrate(&Order{}))
 	require.EqualValues(t, 1, a.next("seq1"))
 	requireError(t, a.db.Create(&Order{}).Error, seqplugin.ErrRegressed)
 }
 
 func TestLastBlockOfAPassPrefetchesNothing(t *testing.T) {
-	a := mysqlApp(t).define(seqplugin.Sequence{Name: "s", Value: 90, Max: 100, Step: 10})
+	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Value: 90, Max: 100, Step: 10})
 	for range 8 {
 		a.next("s")
 	}

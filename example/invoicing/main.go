@@ -1,7 +1,8 @@
 // Invoicing numbers invoices per tenant and year, without gaps, when they are issued.
 //
-//	go run ./example/invoicing                                 # embedded SQLite
-//	go run ./example/invoicing -dsn 'user:password@/database'  # your MySQL server
+//	go run ./example/invoicing    # on embedded SQLite
+//	go run ./example/invoicing -dsn 'user:password@/database'    # on MySQL
+//	go run ./example/invoicing -dsn 'postgres://user:password@localhost/database'
 //
 // It creates the tables t_sequence and example_invoices if they are missing.
 package main
@@ -15,11 +16,10 @@ import (
 	"log"
 	"os"
 
-	"github.com/glebarez/sqlite"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/example/internal/connect"
 )
 
 // Invoice is a draft until it has a number. Without manual, Create would number it.
@@ -50,13 +50,9 @@ func issue(db *gorm.DB, seq *seqplugin.Plugin, invoice *Invoice) error {
 }
 
 func main() {
-	dsn := flag.String("dsn", os.Getenv("SEQPLUGIN_DSN"), "MySQL DSN; without one, SQLite in memory")
+	dsn := flag.String("dsn", os.Getenv("SEQPLUGIN_DSN"), "MySQL or PostgreSQL DSN; without one, SQLite in memory")
 	flag.Parse()
-	dialector := sqlite.Open(":memory:")
-	if *dsn != "" {
-		dialector = mysql.Open(*dsn)
-	}
-	db, err := gorm.Open(dialector)
+	db, err := gorm.Open(connect.To(*dsn))
 	if err == nil {
 		err = run(context.Background(), db, os.Stdout)
 	}

@@ -1,17 +1,27 @@
 package main
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/glebarez/sqlite"
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin/example/internal/connect"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
+func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }
+
 func TestInvoicesAreNumberedWithoutGaps(t *testing.T) {
-	db, err := gorm.Open(sqlite.Open(":memory:"))
+	t.Run("server", func(t *testing.T) { requireInvoices(t, testdb.New(t).DSN()) })
+	t.Run("sqlite", func(t *testing.T) { requireInvoices(t, "") })
+}
+
+func requireInvoices(t *testing.T, dsn string) {
+	db, err := gorm.Open(connect.To(dsn))
 	require.NoError(t, err)
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), db, &out))
