@@ -135,8 +135,8 @@ func (a *Allocator) nextString(ctx context.Context, name string, code *string) (
 		if err != nil {
 			return "", err
 		}
-		if origin.LastDay >= today {
-			return format.Standard(today, *cmp.Or(code, &origin.Code), n, origin.Digits), nil
+		if origin.LastDay >= int32(today) {
+			return format.Standard(today, *cmp.Or(code, &origin.Code), n, format.Digits(origin.Max)), nil
 		}
 		a.sequences.named(name).dropOlderThan(today)
 	}
@@ -145,7 +145,7 @@ func (a *Allocator) nextString(ctx context.Context, name string, code *string) (
 
 // Counter is a handle on one sequence for hot loops. It is safe for concurrent use.
 type Counter struct {
-	counter counter.Counter
+	counter counter.Cache
 }
 
 // Counter returns the handle of the named sequence, and keeps that sequence in

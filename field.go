@@ -132,7 +132,7 @@ func (f *field) render(n int64, origin *counter.Origin, day format.Day, scope st
 	}
 	var text string
 	if code := cmp.Or(f.code, origin.Code); f.layout == nil {
-		text = format.Standard(day, code, n, origin.Digits)
+		text = format.Standard(day, code, n, format.Digits(origin.Max))
 	} else {
 		text = f.layout.Print(format.Values{Day: day, Code: code, Scope: scope, Number: n})
 	}

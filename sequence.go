@@ -42,7 +42,7 @@ func (s *sequence) Claim(demand counter.Demand) (counter.Block, error) {
 	if a.sequences.isGapless(s.cursor.ID) {
 		return counter.None, fault.Sequence(ErrInvalidTag, name, "feeds a gapless field, so only Create and Assign may take its numbers; use another sequence")
 	}
-	req := store.Request{Need: demand.Need, Least: demand.Least, Batch: demand.Batch, Want: demand.Want, Wrap: !s.noWrap.Load()}
+	req := store.Request{Need: demand.Total, Least: demand.Oldest, Batch: demand.OldestAsked, Want: demand.Forecast, Wrap: !s.noWrap.Load()}
 	lastDay := format.Day(math.MaxInt32)
 	if req.Wrap {
 		// An idle process could hold this block through a whole pass, and then
@@ -52,7 +52,7 @@ func (s *sequence) Claim(demand counter.Demand) (counter.Block, error) {
 
 	start := time.Now()
 	b, err := table.Claim(a.life, &s.cursor, req)
-	s.record(b, err, time.Since(start), demand.Need == 0)
+	s.record(b, err, time.Since(start), demand.Total == 0)
 	if errors.Is(err, ErrRegressed) {
 		s.drop(func(*counter.Origin) bool { return true }) // the row no longer reserves them
 	}
@@ -60,7 +60,7 @@ func (s *sequence) Claim(demand counter.Demand) (counter.Block, error) {
 		return counter.None, err
 	}
 	block := blockOf(b)
-	block.LastDay = lastDay
+	block.LastDay = int32(lastDay)
 	// A prefetch must not begin the next pass while this one is still being used.
 	block.Prefetch = b.Row.Step > 1 && !table.SQLite() && b.Remaining > 0
 	return block, nil
@@ -87,7 +87,7 @@ func (s *sequence) claimIn(ctx context.Context, table *store.Table, tx store.Con
 }
 
 func blockOf(b store.Block) counter.Block {
-	origin := &counter.Origin{Code: b.Row.Code, Digits: format.Digits(b.Row.Max), Repeat: b.Repeat}
+	origin := &counter.Origin{Code: b.Row.Code, Max: b.Row.Max, Repeat: b.Repeat}
 	return counter.Block{First: b.First, Last: b.Last, Origin: origin}
 }
 
@@ -99,7 +99,7 @@ func (s *sequence) stopWrapping() {
 }
 
 func (s *sequence) dropOlderThan(today format.Day) {
-	s.drop(func(o *counter.Origin) bool { return o.LastDay < today })
+	s.drop(func(o *counter.Origin) bool { return o.LastDay < int32(today) })
 }
 
 func (s *sequence) drop(unwanted func(*counter.Origin) bool) {
@@ -124,7 +124,7 @@ func (a *Allocator) takeDated(ctx context.Context, id store.ID, n int64) ([]coun
 	for range datedAttempts {
 		today := a.calendar.Today()
 		blocks, err := a.take(ctx, id, n)
-		if !slices.ContainsFunc(blocks, func(b counter.Block) bool { return b.LastDay < today }) {
+		if !slices.ContainsFunc(blocks, func(b counter.Block) bool { return b.LastDay < int32(today) }) {
 			return blocks, err
 		}
 		a.sequences.get(id).dropOlderThan(today)

@@ -31,7 +31,7 @@ func FuzzParseTag(f *testing.F) {
 			return
 		}
 		printed := func(n int64, day format.Day) string {
-			v, err := (&field{tag: parsed, limit: 9}).render(n, &counter.Origin{Digits: 1}, day, "x")
+			v, err := (&field{tag: parsed, limit: 9}).render(n, &counter.Origin{Max: 9}, day, "x")
 			require.NoError(t, err)
 			return v.text
 		}

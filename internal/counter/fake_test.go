@@ -49,12 +49,12 @@ func (r *fakeRow) Claim(d counter.Demand) (counter.Block, error) {
 	if r.wrap && r.value == r.max {
 		r.value = 0
 	}
-	if !r.wrap && r.max-r.value < max(d.Least, 1) {
+	if !r.wrap && r.max-r.value < max(d.Oldest, 1) {
 		return counter.None, fault.ErrExhausted
 	}
-	n := d.Need
+	n := d.Total
 	if r.step > 1 {
-		n = (max(d.Need, d.Want, 1) + r.step - 1) / r.step * r.step
+		n = (max(d.Total, d.Forecast, 1) + r.step - 1) / r.step * r.step
 	}
 	n = min(n, r.max-r.value)
 	r.value += n
@@ -82,7 +82,7 @@ func (r *fakeRow) claimed() []int64 {
 }
 
 type subject struct {
-	counter.Counter
+	counter.Cache
 	t *testing.T
 }
 

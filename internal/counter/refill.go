@@ -7,7 +7,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
-// Source claims blocks. A counter makes one call at a time, on a goroutine of
+// Source claims blocks. A Cache makes one call at a time, on a goroutine of
 // its own, so no caller's context can cancel a claim that others wait for.
 type Source interface {
 	Claim(Demand) (Block, error)
@@ -16,10 +16,10 @@ type Source interface {
 // Demand tells a Source how much to claim. A smaller block is followed by
 // another claim.
 type Demand struct {
-	Need  int64 // what all waiters lack; 0 for a prefetch
-	Least int64 // what the oldest waiter lacks
-	Batch int64 // what the oldest waiter asked for
-	Want  int64 // what the current load would use in about a second
+	Total       int64 // what all waiters lack; 0 for a prefetch
+	Oldest      int64 // what the oldest waiter lacks
+	OldestAsked int64 // what the oldest waiter asked for
+	Forecast    int64 // what the current load would use in about a second
 }
 
 // flight is a claim under way.
@@ -28,49 +28,49 @@ type flight struct {
 	trims  []func(Block) Block
 }
 
-// prefetch starts a claim if the open segment has passed its mark and nothing
+// prefetch starts a claim if the open block has passed its mark and nothing
 // follows it. It moves the mark so that callers return to the fast path.
-func (c *Counter) prefetch() {
-	s := c.open.Load()
-	if mark := s.mark.Load(); mark == s.size || s.taken.Load() <= mark {
+func (c *Cache) prefetch() {
+	open := c.open.Load()
+	if mark := open.mark.Load(); mark == open.size || open.taken.Load() <= mark {
 		return
 	}
-	mark := s.size
+	mark := open.size
 	switch {
-	case !c.config.Prefetch || !s.origin.Prefetch || len(c.queue) > 0 || c.flight != nil:
+	case !c.config.Prefetch || !open.origin.Prefetch || len(c.queue) > 0 || c.flight != nil:
 	case c.retry.active():
 		// Callers bring the retry about, so an idle sequence needs no timer.
-		left := s.left()
-		mark = s.size - left + left/64
+		left := open.left()
+		mark = open.size - left + left/64
 	default:
 		c.startClaim()
 	}
-	s.mark.Store(mark)
+	open.mark.Store(mark)
 }
 
-func (c *Counter) startClaim() {
+func (c *Cache) startClaim() {
 	if c.flight == nil {
 		c.flight = c.plan()
 		go c.claim(c.flight)
 	}
 }
 
-func (c *Counter) plan() *flight {
+func (c *Cache) plan() *flight {
 	f := &flight{}
-	for _, w := range c.waiters {
-		f.demand.Need += w.missing
+	for w := c.waiters.oldest; w != nil; w = w.newer {
+		f.demand.Total += w.missing
 	}
-	if len(c.waiters) > 0 {
-		f.demand.Least, f.demand.Batch = c.waiters[0].missing, c.waiters[0].size
+	if w := c.waiters.oldest; w != nil {
+		f.demand.Oldest, f.demand.OldestAsked = w.missing, w.size
 	}
 	if c.config.Grow {
-		f.demand.Want = c.pace.next(c.used())
+		f.demand.Forecast = c.pace.next(c.used())
 	}
 	return f
 }
 
 // claim runs f, and further claims while anyone waits.
-func (c *Counter) claim(f *flight) {
+func (c *Cache) claim(f *flight) {
 	for f != nil {
 		start := time.Now()
 		b, err := c.source.Claim(f.demand)
@@ -79,7 +79,7 @@ func (c *Counter) claim(f *flight) {
 }
 
 // land takes in the outcome of f and returns the next flight, if one is needed.
-func (c *Counter) land(f *flight, b Block, err error, took time.Duration) *flight {
+func (c *Cache) land(f *flight, b Block, err error, took time.Duration) *flight {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -100,7 +100,7 @@ func (c *Counter) land(f *flight, b Block, err error, took time.Duration) *fligh
 		}
 	}
 	c.flight = nil
-	if len(c.waiters) > 0 {
+	if c.waiters.oldest != nil {
 		c.flight = c.plan()
 		return c.flight
 	}
@@ -110,21 +110,21 @@ func (c *Counter) land(f *flight, b Block, err error, took time.Duration) *fligh
 	return nil
 }
 
-func (c *Counter) fail(f *flight, err error) {
+func (c *Cache) fail(f *flight, err error) {
 	c.retry.failed(err)
 	// Too few numbers for one batch may still be enough for a smaller call.
 	var spared int64
 	if errors.Is(err, fault.ErrExhausted) {
-		spared = f.demand.Batch - 1
+		spared = f.demand.OldestAsked - 1
 	}
-	for len(c.waiters) > 0 && c.waiters[0].size > spared {
-		c.reject(c.waiters[0], err)
+	for w := c.waiters.oldest; w != nil && w.size > spared; w = c.waiters.oldest {
+		c.reject(w, err)
 	}
 	c.rearm()
 }
 
 // rearm lets callers ask for a prefetch again, after one that brought nothing.
-func (c *Counter) rearm() {
-	s := c.open.Load()
-	s.mark.Store(s.size / 2)
+func (c *Cache) rearm() {
+	open := c.open.Load()
+	open.mark.Store(open.size / 2)
 }

@@ -2,9 +2,9 @@
 // Source for more. It knows neither SQL nor GORM.
 //
 // Numbers pass through three places, always in the order they were claimed:
-// the queue of blocks, the open segment, and the caller. Callers take from the
-// segment with one atomic add. Everything else happens under one mutex, which
-// is never held across a claim.
+// the queue of blocks, the open block, and the caller. Callers take from the
+// open block with one atomic add. Everything else happens under one mutex,
+// which is never held across a claim.
 package counter
 
 import (
@@ -15,42 +15,19 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/seqplugin/seqplugin/internal/format"
 )
 
-// Block is a run of numbers, First to Last inclusive, that this process owns.
-type Block struct {
-	First, Last int64
-	*Origin
-}
-
-// None is a block with no numbers.
-var None = Block{First: 1}
-
-// Len returns how many numbers the block holds.
-func (b Block) Len() int64 { return b.Last - b.First + 1 }
-
-// Origin describes the claim that a number came from. The counter reads only
-// Prefetch and carries the rest for its callers.
-type Origin struct {
-	Prefetch bool       // the next block may be claimed before it is needed
-	Repeat   bool       // this process has claimed the same or higher numbers before
-	Code     string     // the row's code
-	Digits   int        // how many digits the row's max has
-	LastDay  format.Day // the last date that may be printed with the number
-}
-
-// Config is what the counters of one allocator share.
+// Config is what the caches of one allocator share.
 type Config struct {
 	Timeout  time.Duration // the longest that a claim takes
 	Prefetch bool
 	Grow     bool
 }
 
-// Counter hands out the numbers of one sequence. Call Init before anything else.
-type Counter struct {
-	open atomic.Pointer[segment] // never nil; replaced only under mu
+// Cache holds the claimed numbers of one row and hands them out. Call Init
+// before anything else.
+type Cache struct {
+	open atomic.Pointer[openBlock] // never nil; replaced only under mu
 
 	name   string
 	source Source
@@ -58,39 +35,39 @@ type Counter struct {
 
 	mu       sync.Mutex // guards what follows
 	queue    []Block
-	waiters  []*waiter // oldest first; while there are any, open and queue are empty
-	flight   *flight   // the claim under way, if any
+	waiters  line    // while there are any, open and queue are empty
+	flight   *flight // the claim under way, if any
 	pace     pace
 	retry    backoff
-	opened   int64 // numbers moved from the queue into segments and not moved back
+	opened   int64 // numbers moved from the queue into open blocks and not moved back
 	waits    int64
 	waitTime time.Duration
 	closed   error
 }
 
-// Init prepares c. A Counter can thus be part of a larger struct, which saves
+// Init prepares c. A Cache can thus be part of a larger struct, which saves
 // the fast path a pointer load.
-func (c *Counter) Init(name string, source Source, config *Config) {
+func (c *Cache) Init(name string, source Source, config *Config) {
 	c.name, c.source, c.config = name, source, config
-	c.open.Store(emptySegment)
+	c.open.Store(nothingOpen)
 }
 
 // Next returns one number. It looks at ctx only if it has to wait.
-func (c *Counter) Next(ctx context.Context) (int64, *Origin, error) {
-	s := c.open.Load()
-	nth := s.taken.Add(1)
-	if nth <= s.mark.Load() {
-		return s.before + nth, s.origin, nil
+func (c *Cache) Next(ctx context.Context) (int64, *Origin, error) {
+	open := c.open.Load()
+	nth := open.taken.Add(1)
+	if nth <= open.mark.Load() {
+		return open.before + nth, open.origin, nil
 	}
-	return c.nextPastMark(ctx, s, nth)
+	return c.nextPastMark(ctx, open, nth)
 }
 
-func (c *Counter) nextPastMark(ctx context.Context, s *segment, nth int64) (int64, *Origin, error) {
-	if nth <= s.size {
+func (c *Cache) nextPastMark(ctx context.Context, open *openBlock, nth int64) (int64, *Origin, error) {
+	if nth <= open.size {
 		c.mu.Lock()
 		c.prefetch()
 		c.mu.Unlock()
-		return s.before + nth, s.origin, nil
+		return open.before + nth, open.origin, nil
 	}
 	blocks, err := c.Take(ctx, 1)
 	if err != nil {
@@ -100,7 +77,7 @@ func (c *Counter) nextPastMark(ctx context.Context, s *segment, nth int64) (int6
 }
 
 // Take returns n distinct numbers, n > 0. If it fails, it uses up none.
-func (c *Counter) Take(ctx context.Context, n int64) ([]Block, error) {
+func (c *Cache) Take(ctx context.Context, n int64) ([]Block, error) {
 	w := &waiter{size: n, missing: n}
 	if !c.enqueue(ctx, w) {
 		return w.blocks, w.err
@@ -122,18 +99,20 @@ func (c *Counter) Take(ctx context.Context, n int64) ([]Block, error) {
 }
 
 // enqueue settles w at once if it can, and reports whether w has to wait.
-func (c *Counter) enqueue(ctx context.Context, w *waiter) bool {
+func (c *Cache) enqueue(ctx context.Context, w *waiter) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed != nil {
 		w.err = c.closed
 		return false
 	}
-	c.waiters = append(c.waiters, w)
+	c.waiters.add(w)
 	c.serve()
 	switch {
 	case w.settled:
 		c.prefetch()
+	case ctx == nil:
+		c.reject(w, fmt.Errorf("seqplugin: sequence %q got a nil context; pass context.Background()", c.name))
 	case ctx.Err() != nil:
 		c.reject(w, c.gaveUp(ctx.Err()))
 	case c.flight == nil && c.retry.refusesCallers():
@@ -145,7 +124,7 @@ func (c *Counter) enqueue(ctx context.Context, w *waiter) bool {
 	return !w.settled
 }
 
-func (c *Counter) abandon(w *waiter, err error) {
+func (c *Cache) abandon(w *waiter, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !w.settled {
@@ -153,18 +132,32 @@ func (c *Counter) abandon(w *waiter, err error) {
 	}
 }
 
-func (c *Counter) gaveUp(cause error) error {
+func (c *Cache) gaveUp(cause error) error {
 	return fmt.Errorf("seqplugin: sequence %q: the context ended before numbers were claimed: %w; try again", c.name, cause)
+}
+
+// Peek returns the next number that is held, if there is one, without taking it.
+func (c *Cache) Peek() (int64, *Origin, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	open := c.open.Load()
+	if taken := open.taken.Load(); taken < open.size {
+		return open.before + taken + 1, open.origin, true
+	}
+	if len(c.queue) > 0 {
+		return c.queue[0].First, c.queue[0].Origin, true
+	}
+	return 0, nil, false
 }
 
 // Trim passes every block that is held, or being claimed now, through keep,
 // which returns the part that may still be handed out, or None.
-func (c *Counter) Trim(keep func(Block) Block) {
+func (c *Cache) Trim(keep func(Block) Block) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.seal()
-	if len(c.waiters) > 0 {
-		c.takeBack(c.waiters[0])
+	if w := c.waiters.oldest; w != nil {
+		c.takeBack(w)
 	}
 	c.queue = trim(c.queue, keep)
 	if c.flight != nil {
@@ -181,14 +174,14 @@ func trim(blocks []Block, keep func(Block) Block) []Block {
 }
 
 // Close drops the numbers that are held. Waiting and later calls get err.
-func (c *Counter) Close(err error) {
+func (c *Cache) Close(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.close(err)
 }
 
 // CloseIfIdle is Close, unless a claim is under way. It reports whether it closed c.
-func (c *Counter) CloseIfIdle(err error) bool {
+func (c *Cache) CloseIfIdle(err error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.flight != nil {
@@ -198,16 +191,16 @@ func (c *Counter) CloseIfIdle(err error) bool {
 	return true
 }
 
-func (c *Counter) close(err error) {
+func (c *Cache) close(err error) {
 	c.closed = err
-	for len(c.waiters) > 0 {
-		c.reject(c.waiters[len(c.waiters)-1], err)
+	for c.waiters.newest != nil {
+		c.reject(c.waiters.newest, err)
 	}
 	c.seal()
 	c.queue = nil
 }
 
-// Stats is a counter's state at one moment.
+// Stats is a cache's state at one moment.
 type Stats struct {
 	Cached   int64 // numbers held
 	Used     int64 // numbers handed out
@@ -215,8 +208,8 @@ type Stats struct {
 	WaitTime time.Duration
 }
 
-// Stats returns the counter's figures.
-func (c *Counter) Stats() Stats {
+// Stats returns the cache's figures.
+func (c *Cache) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	cached := c.open.Load().left()
@@ -226,4 +219,4 @@ func (c *Counter) Stats() Stats {
 	return Stats{Cached: cached, Used: c.used(), Waits: c.waits, WaitTime: c.waitTime}
 }
 
-func (c *Counter) used() int64 { return c.opened - c.open.Load().left() }
+func (c *Cache) used() int64 { return c.opened - c.open.Load().left() }

@@ -2,6 +2,7 @@ package counter_test
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -43,6 +44,83 @@ func TestWaiterThatGivesUpDoesNotCancelTheClaim(t *testing.T) {
 
 		require.EqualValues(t, 1, c.next())
 		require.Equal(t, []int64{10}, row.claimed())
+	})
+}
+
+func TestWaitersLeaveFromAnyPlaceInTheLine(t *testing.T) {
+	inBubble(t, onlyOnNeed, &fakeRow{step: 1, latency: time.Second}, func(t *testing.T, c *subject, row *fakeRow) {
+		impatient, cancel := context.WithCancel(t.Context())
+		patient := t.Context()
+		numbers := make([]int64, 6)
+		var wg sync.WaitGroup
+		for i, ctx := range []context.Context{impatient, patient, impatient, patient, impatient} {
+			wg.Go(func() { numbers[i], _, _ = c.Next(ctx) })
+			synctest.Wait()
+		}
+		cancel()
+		synctest.Wait()
+		numbers[5] = c.next()
+		wg.Wait()
+		require.Equal(t, []int64{0, 1, 0, 2, 0, 3}, numbers)
+		require.Equal(t, []int64{1, 2}, row.claimed())
+	})
+}
+
+// The time for each waiter must not grow with the length of the line.
+func BenchmarkCancelledWaiters(b *testing.B) {
+	for _, waiters := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(waiters), func(b *testing.B) {
+			for b.Loop() {
+				var c counter.Cache
+				c.Init("s", &fakeRow{step: 1, max: 1, latency: time.Hour}, &counter.Config{Timeout: time.Hour})
+				ctx, cancel := context.WithCancel(b.Context())
+				var started, ended sync.WaitGroup
+				started.Add(waiters)
+				for range waiters {
+					ended.Go(func() {
+						started.Done()
+						_, _, _ = c.Next(ctx)
+					})
+				}
+				started.Wait()
+				cancel()
+				ended.Wait()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*waiters), "ns/waiter")
+		})
+	}
+}
+
+func TestNilContextIsAnErrorOnlyWhereItIsNeeded(t *testing.T) {
+	inBubble(t, onlyOnNeed, &fakeRow{step: 10}, func(t *testing.T, c *subject, row *fakeRow) {
+		var none context.Context
+		_, _, err := c.Next(none)
+		require.ErrorContains(t, err, `seqplugin: sequence "s" got a nil context`)
+		require.Empty(t, row.claimed())
+
+		c.next()
+		_, err = c.Take(none, 10)
+		require.ErrorContains(t, err, "nil context")
+		n, _, err := c.Next(none)
+		require.NoError(t, err)
+		require.EqualValues(t, 2, n)
+	})
+}
+
+func TestPeekShowsTheNextNumberAndTakesNone(t *testing.T) {
+	inBubble(t, fixed, &fakeRow{step: 10}, func(t *testing.T, c *subject, row *fakeRow) {
+		_, _, held := c.Peek()
+		require.False(t, held)
+		require.Empty(t, row.claimed())
+
+		c.next()
+		for range 25 {
+			synctest.Wait() // for the prefetch
+			n, origin, held := c.Peek()
+			require.True(t, held)
+			require.NotNil(t, origin)
+			require.Equal(t, n, c.next())
+		}
 	})
 }
 
@@ -149,7 +227,7 @@ func TestCachedNumberCostsNoAllocation(t *testing.T) {
 	require.Zero(t, testing.AllocsPerRun(1000, func() { _, _, _ = c.Next(ctx) }))
 }
 
-// Real time, so that the goroutines truly race for the segment.
+// Real time, so that the goroutines truly race for the block.
 func TestRacingCallersGetEachNumberOnceAndInOrder(t *testing.T) {
 	const callers, calls = 8, 3000
 	row := &fakeRow{step: 16, max: math.MaxInt64}
