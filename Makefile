@@ -39,6 +39,8 @@ lint:
 		(cd $$module && "$$linter" run --allow-parallel-runners --build-tags $(TAGS) ./... && \
 		go vet -tags $(TAGS) ./... && go mod tidy -diff) || exit; \
 	done
+	scripts/check-api
+	scripts/check-inlining
 
 bench:
 	bench/run.sh

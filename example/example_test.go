@@ -1,118 +1,54 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"log"
-	"time"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
 
-	"github.com/glebarez/sqlite"
-	"gorm.io/gorm"
+	"github.com/stretchr/testify/require"
 
-	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
-// openDB stands in for gorm.Open(mysql.Open(dsn)), so that the examples run without a server.
-func openDB() (db *gorm.DB, closeDB func()) {
-	db, err := gorm.Open(sqlite.Open(":memory:"))
-	check(err)
-	pool, err := db.DB()
-	check(err)
-	return db, func() { check(pool.Close()) }
+// The examples of go doc have no database in their own module, so they are only
+// compiled there. This test gives them one, and checks what they say they print.
+func TestExamplesOfGoDocPrintWhatTheySay(t *testing.T) {
+	source, err := os.ReadFile("../example_test.go")
+	require.NoError(t, err)
+	runnable := strings.NewReplacer(
+		`"gorm.io/driver/mysql"`, `"os"; "github.com/seqplugin/seqplugin/example/internal/connect"`,
+		`mysql.Open("user:password@/database?parseTime=true")`, `connect.To(os.Getenv("SEQPLUGIN_DSN"))`,
+		"// It prints:", "// Output:",
+	).Replace(string(source))
+
+	dir := t.TempDir()
+	file, overlay, binary := filepath.Join(dir, "example_test.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "examples")
+	asPackage, err := json.Marshal(map[string]map[string]string{"Replace": {"godoc/example_test.go": file}})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(file, []byte(runnable), 0o600))
+	require.NoError(t, os.WriteFile(overlay, asPackage, 0o600))
+	out, err := exec.Command("go", "test", "-c", race(), "-vet=off", "-overlay", overlay, "-o", binary, "./godoc").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+
+	run := func(t *testing.T, dsn string) {
+		t.Setenv("SEQPLUGIN_DSN", dsn)
+		out, err := exec.Command(binary, "-test.v").CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		require.Contains(t, string(out), "--- PASS: Example (")
+		require.Equal(t, strings.Count(runnable, "// Output:"), strings.Count(string(out), "--- PASS"), "%s", out)
+	}
+	t.Run("server", func(t *testing.T) { run(t, testdb.New(t).DSN()) })
+	t.Run("sqlite", func(t *testing.T) { run(t, "") })
 }
 
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func onChristmas() time.Time { return time.Date(2026, 12, 25, 12, 0, 0, 0, time.Local) }
-
-func Example() {
-	ctx := context.Background()
-	db, closeDB := openDB()
-	defer closeDB()
-
-	type Order struct {
-		ID int64  `gorm:"primaryKey;autoIncrement:false" seq:"order_id"`
-		No string `gorm:"size:32;uniqueIndex" seq:"order_no,string,code=001"`
-	}
-
-	seq := seqplugin.New()
-	defer seq.Close()
-	check(db.Use(seq))
-	check(db.AutoMigrate(&Order{}))
-	check(seq.Setup(ctx, &Order{})) // creates the sequence table and its rows
-
-	var order Order
-	check(db.Create(&order).Error) // ID 1, No "2026122500100000001"
-	fmt.Println(order.ID, order.No[len("yyyyMMdd"):])
-	// Output: 1 00100000001
-}
-
-func Example_invoices() {
-	db, closeDB := openDB()
-	defer closeDB()
-
-	type Invoice struct {
-		ID       int64 `seq:"invoice_id"`
-		TenantID int64
-		No       string `seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless"`
-	}
-
-	seq := seqplugin.New(seqplugin.WithClock(onChristmas))
-	defer seq.Close()
-	check(db.Use(seq))
-	check(db.AutoMigrate(&Invoice{}))
-	check(seq.Setup(context.Background(), &Invoice{}))
-
-	// Tenant 8 has already issued 417 invoices this year.
-	check(seq.Advance(context.Background(), seqplugin.RowName("invoice", "8", "2026"), 417))
-
-	invoices := []Invoice{{TenantID: 7}, {TenantID: 8}, {TenantID: 7}}
-	check(db.Create(&invoices).Error)
-	fmt.Println(invoices)
-	// Output: [{1 7 INV-2026-00001} {2 8 INV-2026-00418} {3 7 INV-2026-00002}]
-}
-
-func Example_assign() {
-	db, closeDB := openDB()
-	defer closeDB()
-
-	type Quote struct {
-		ID int64
-		No string `gorm:"<-:create" seq:"quote,format=Q{seq:4},gapless,manual"`
-	}
-
-	seq := seqplugin.New()
-	defer seq.Close()
-	check(db.Use(seq))
-	check(db.AutoMigrate(&Quote{}))
-	check(seq.Setup(context.Background(), &Quote{}))
-
-	var quote Quote
-	check(db.Create(&quote).Error)
-	for range 2 { // a double click
-		check(db.Transaction(func(tx *gorm.DB) error { return seq.Assign(tx, &quote) }))
-		fmt.Println(quote.No)
-	}
-	// Output:
-	// Q0001
-	// Q0001
-}
-
-func Example_nextN() {
-	ctx := context.Background()
-	db, closeDB := openDB()
-	defer closeDB()
-
-	seq := seqplugin.New()
-	defer seq.Close()
-	check(db.Use(seq))
-	check(seq.Setup(ctx))
-	check(seq.Define(ctx, seqplugin.Sequence{Name: "pickup", Min: 10, Max: 99, Value: 97}))
-
-	fmt.Println(seq.NextN(ctx, "pickup", 4))
-	// Output: [98 99 10 11] <nil>
+// race returns the flag that this test was built with, so that a second build finds its packages compiled.
+func race() string {
+	build, _ := debug.ReadBuildInfo()
+	return "-race=" + strconv.FormatBool(slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
 }

@@ -84,6 +84,8 @@ func TestCachedCallsAllocateOnlyTheirResult(t *testing.T) {
 	a := serverApp(t).define(seqplugin.Sequence{Name: "s", Step: 100_000})
 	ctx, name := t.Context(), string([]byte{'s'})
 	require.Zero(t, testing.AllocsPerRun(1000, func() { _, _ = a.seq.Next(ctx, name) }))
+	handle := a.seq.Counter(name)
+	require.Zero(t, testing.AllocsPerRun(1000, func() { _, _ = handle.Next(ctx) }))
 	require.EqualValues(t, 1, testing.AllocsPerRun(1000, func() { _, _ = a.seq.NextString(ctx, name) }))
 	require.EqualValues(t, 1, testing.AllocsPerRun(1000, func() { _, _ = a.seq.NextStringWithCode(ctx, name, name) }))
 }

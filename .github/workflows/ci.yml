@@ -31,6 +31,8 @@ jobs:
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the API is compared with the released commit's
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
