@@ -36,6 +36,7 @@ type Cache struct {
 	mu       sync.Mutex // guards what follows
 	queue    []Block
 	waiters  line    // while there are any, open and queue are empty
+	waking   int     // waiters that are settled and have not left yet
 	flight   *flight // the claim under way, if any
 	pace     pace
 	retry    backoff
@@ -87,14 +88,16 @@ func (c *Cache) Take(ctx context.Context, n int64) ([]Block, error) {
 	const grace = 50 * time.Millisecond
 	timeout := time.NewTimer(min(c.config.Timeout, math.MaxInt64-grace) + grace)
 	defer timeout.Stop()
+	var err error
 	select {
 	case <-w.done:
 	case <-ctx.Done():
-		c.abandon(w, c.gaveUp(ctx.Err()))
+		err = c.gaveUp(ctx.Err())
 	case <-timeout.C:
-		c.abandon(w, fmt.Errorf("seqplugin: sequence %q got no numbers in %v: %w; check the database, or raise WithTimeout",
-			c.name, c.config.Timeout, context.DeadlineExceeded))
+		err = fmt.Errorf("seqplugin: sequence %q got no numbers in %v: %w; check the database, or raise WithTimeout",
+			c.name, c.config.Timeout, context.DeadlineExceeded)
 	}
+	c.leave(w, err)
 	return w.blocks, w.err
 }
 
@@ -119,17 +122,20 @@ func (c *Cache) enqueue(ctx context.Context, w *waiter) bool {
 		c.reject(w, c.retry.err)
 	default:
 		w.done, w.since = make(chan struct{}), time.Now()
-		c.startClaim()
+		c.claimForWaiters()
 	}
 	return !w.settled
 }
 
-func (c *Cache) abandon(w *waiter, err error) {
+// leave ends the wait of w, with err unless it is settled already.
+func (c *Cache) leave(w *waiter, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !w.settled {
 		c.reject(w, err)
 	}
+	c.waking--
+	c.claimForWaiters()
 }
 
 func (c *Cache) gaveUp(cause error) error {
@@ -180,11 +186,11 @@ func (c *Cache) Close(err error) {
 	c.close(err)
 }
 
-// CloseIfIdle is Close, unless a claim is under way. It reports whether it closed c.
+// CloseIfIdle is Close, unless a claim is under way or due. It reports whether it closed c.
 func (c *Cache) CloseIfIdle(err error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.flight != nil {
+	if c.flight != nil || c.waiters.oldest != nil {
 		return false
 	}
 	c.close(err)

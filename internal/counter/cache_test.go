@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,6 +31,33 @@ func TestWaitersShareOneClaim(t *testing.T) {
 		require.Equal(t, []int64{1, 63}, row.claimed(), "step 1 claims exactly what is asked for")
 		require.True(t, slices.IsSorted(numbers), "first come, first served")
 		require.Equal(t, counter.Stats{Used: 64, Waits: 64, WaitTime: (1 + 2*63) * time.Millisecond}, c.Stats())
+	})
+}
+
+func TestBusyCallersDoNotSplitIntoGroupsThatTakeTurns(t *testing.T) {
+	inBubble(t, growing, &fakeRow{step: 1, latency: time.Millisecond}, func(t *testing.T, c *subject, row *fakeRow) {
+		const callers, total = 64, 64 * 200
+		var calls atomic.Int64
+		var wg sync.WaitGroup
+		for range callers {
+			wg.Go(func() {
+				for calls.Add(1) <= total {
+					assert.NoError(t, c.nextErr())
+				}
+			})
+		}
+		wg.Wait()
+		require.GreaterOrEqual(t, total/len(row.claimed()), 50, "numbers a claim; two groups would get 32")
+		require.EqualValues(t, total, row.value, "none is wasted")
+	})
+}
+
+func TestLoneCallerWaitsForItsClaimAndNoLonger(t *testing.T) {
+	inBubble(t, growing, &fakeRow{step: 1, latency: time.Millisecond}, func(t *testing.T, c *subject, row *fakeRow) {
+		start := time.Now()
+		require.EqualValues(t, 10, c.use(10))
+		require.Equal(t, 10*time.Millisecond, time.Since(start))
+		require.Len(t, row.claimed(), 10)
 	})
 }
 

@@ -48,6 +48,15 @@ func (c *Cache) prefetch() {
 	open.mark.Store(mark)
 }
 
+// claimForWaiters starts a claim if anyone waits, but not before the callers
+// that were last served have woken. Those who come straight back then share this
+// claim; otherwise busy callers would form two groups that take turns.
+func (c *Cache) claimForWaiters() {
+	if c.waiters.oldest != nil && c.waking == 0 {
+		c.startClaim()
+	}
+}
+
 func (c *Cache) startClaim() {
 	if c.flight == nil {
 		c.flight = c.plan()
@@ -69,17 +78,14 @@ func (c *Cache) plan() *flight {
 	return f
 }
 
-// claim runs f, and further claims while anyone waits.
 func (c *Cache) claim(f *flight) {
-	for f != nil {
-		start := time.Now()
-		b, err := c.source.Claim(f.demand)
-		f = c.land(f, b, err, time.Since(start))
-	}
+	start := time.Now()
+	b, err := c.source.Claim(f.demand)
+	c.land(f, b, err, time.Since(start))
 }
 
-// land takes in the outcome of f and returns the next flight, if one is needed.
-func (c *Cache) land(f *flight, b Block, err error, took time.Duration) *flight {
+// land takes in the outcome of f, and starts the next claim if one is needed.
+func (c *Cache) land(f *flight, b Block, err error, took time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -101,13 +107,10 @@ func (c *Cache) land(f *flight, b Block, err error, took time.Duration) *flight 
 	}
 	c.flight = nil
 	if c.waiters.oldest != nil {
-		c.flight = c.plan()
-		return c.flight
-	}
-	if err == nil {
+		c.claimForWaiters()
+	} else if err == nil {
 		c.prefetch() // the waiters may have taken most of the block
 	}
-	return nil
 }
 
 func (c *Cache) fail(f *flight, err error) {

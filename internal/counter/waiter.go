@@ -93,6 +93,7 @@ func (c *Cache) settle(w *waiter, err error) {
 	c.waiters.remove(w)
 	w.settled, w.err = true, err
 	if w.done != nil {
+		c.waking++
 		c.waits++
 		c.waitTime += time.Since(w.since)
 		close(w.done)
