@@ -27,6 +27,9 @@ import (
 
 // Register reports stats, which is the Stats method of a plugin or an
 // allocator, through provider until the registration is unregistered.
+//
+// Several plugins may share a provider. The metrics of the second have the
+// attribute plugin=2, and so on, so register them in a fixed order.
 func Register(provider metric.MeterProvider, stats func() []seqplugin.Stats) (metric.Registration, error) {
 	if provider == nil || stats == nil {
 		return nil, errors.New("seqplugin: seqotel.Register got nil; pass a MeterProvider and the plugin's Stats method")
@@ -51,9 +54,14 @@ func Register(provider metric.MeterProvider, stats func() []seqplugin.Stats) (me
 	}
 
 	totals := &totals{stats: stats}
-	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+	number, release := takePlace(provider)
+	var plugin []attribute.KeyValue
+	if number > 1 {
+		plugin = []attribute.KeyValue{attribute.Int("plugin", number)}
+	}
+	callback, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		for name, s := range totals.collect() {
-			sequence := metric.WithAttributes(attribute.String("sequence", name))
+			sequence := metric.WithAttributes(append(plugin, attribute.String("sequence", name))...)
 			o.ObserveInt64(cached, s.Cached, sequence)
 			o.ObserveInt64(claims, s.Claims, sequence)
 			o.ObserveInt64(failures, s.Failures, sequence)
@@ -66,4 +74,9 @@ func Register(provider metric.MeterProvider, stats func() []seqplugin.Stats) (me
 		}
 		return nil
 	}, cached, remaining, ratio, claims, failures, waits, waitTime)
+	if err != nil {
+		release()
+		return nil, fmt.Errorf("seqplugin: registering the metrics: %w", err)
+	}
+	return &registration{callback, release}, nil
 }
