@@ -11,7 +11,7 @@ import (
 // A request is what a client sends before it waits for a reply.
 type request struct {
 	bytes []byte
-	// isCommand is false for a step of logging in or out.
+	// isCommand is false for a step of logging in or out, and for a packet that gets no reply.
 	isCommand bool
 	// text is the statements that it runs, with their arguments, in lower case.
 	text string
@@ -31,14 +31,16 @@ func requestsOf(client io.Reader) func() (request, error) {
 // A MySQL packet starts with three bytes of length and a sequence number, which
 // is zero for the first packet of a command.
 func readMySQL(in *bufio.Reader) (request, error) {
-	const headerSize = 4
+	const headerSize, quit, closeStatement = 4, "\x01", "\x19"
 	header, err := in.Peek(headerSize)
 	if err != nil {
 		return request{}, err
 	}
 	packet := make([]byte, headerSize+(int(header[0])|int(header[1])<<8|int(header[2])<<16))
 	_, err = io.ReadFull(in, packet)
-	return request{bytes: packet, isCommand: packet[3] == 0, text: strings.ToLower(string(packet[headerSize:]))}, err
+	body := string(packet[headerSize:])
+	isCommand := packet[3] == 0 && body != quit && !strings.HasPrefix(body, closeStatement)
+	return request{bytes: packet, isCommand: isCommand, text: strings.ToLower(body)}, err
 }
 
 // The types of a PostgreSQL client's messages that the relay tells apart.

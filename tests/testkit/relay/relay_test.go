@@ -97,6 +97,16 @@ func TestCommitIsFoundInAnyCaseAndOnlyAsAWord(t *testing.T) {
 	require.Equal(t, 1, r.Requests("Commit"))
 }
 
+func TestClosingAStatementIsNoRoundTrip(t *testing.T) {
+	testdb.Only(t, testdb.MySQL, "PostgreSQL replies to it")
+	r, db, _ := relayed(t)
+	before := r.Requests("")
+	_, err := db.Exec("UPDATE tally SET n = ?", 1)
+	require.NoError(t, err)
+	require.NoError(t, db.Ping())
+	require.Equal(t, 3, r.Requests("")-before, "prepare, execute and ping")
+}
+
 func TestCachedStatementCountsEachTimeItRuns(t *testing.T) {
 	testdb.Only(t, testdb.Postgres, "pgx caches prepared statements")
 	r, db, tally := relayed(t)
