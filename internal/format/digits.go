@@ -9,7 +9,7 @@ import (
 // Digits returns how many decimal digits n has. A logarithm would round wrongly.
 func Digits(n int64) int {
 	digits := 1
-	for ; n > 9; n /= 10 {
+	for limit := uint64(10); limit <= uint64(max(n, 0)); limit *= 10 {
 		digits++
 	}
 	return digits
