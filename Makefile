@@ -4,8 +4,9 @@ SERVERS := mysql-5.7 mysql-8.4 mysql-9.6 mariadb postgres-15 postgres-18
 TAGS    := torture,cluster
 MODULES := . tests example bench
 WITHDB  := go run ./tests/testkit/withdb -installer scripts/install
+ON_CLUSTER := go test -tags cluster -race -count=1 -v -timeout 1h
 
-.PHONY: test demo test-matrix torture test-cluster lint bench
+.PHONY: test demo test-matrix torture test-cluster test-failover test-vitess bench-vitess lint bench
 
 test:
 	$(WITHDB) go test -race -count=1 $(ARGS) ./... ./tests/... ./example/...
@@ -30,9 +31,20 @@ torture:
 		-run "Torture|KilledOwner" ./tests/torture $(ARGS)
 
 test-cluster:
-	server=$$(scripts/install galera) && \
-	go test -tags cluster -race -count=1 -v ./tests/cluster -mariadbd "$$server" \
+	server=$$(scripts/install galera) && mysql=$$(scripts/install mysql-8.4) && \
+	$(ON_CLUSTER) ./tests/cluster -mysqld "$$mysql" -mariadbd "$$server" \
 		-galera "$${server%/bin/*}/root/usr/lib/galera/libgalera_smm.so" $(ARGS)
+
+test-failover:
+	mysql=$$(scripts/install mysql-8.4) && postgres=$$(scripts/install postgres-18) && \
+	SEQPLUGIN_MYSQLD="$$mysql" SEQPLUGIN_POSTGRES="$$postgres" $(ON_CLUSTER) ./tests/failover $(ARGS)
+
+test-vitess:
+	mysql=$$(scripts/install mysql-8.4) && vtcombo=$$(scripts/install vitess) && \
+	SEQPLUGIN_MYSQLD="$$mysql" SEQPLUGIN_VTCOMBO="$$vtcombo" $(ON_CLUSTER) ./tests/vitess $(ARGS)
+
+bench-vitess:
+	$(MAKE) --no-print-directory test-vitess ON_CLUSTER='go test -tags cluster' ARGS='-run NONE -bench . -benchtime 8s -count 5'
 
 lint:
 	linter=$$(scripts/install golangci-lint) && for module in $(MODULES); do \

@@ -4,101 +4,83 @@ package cluster
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
+	"errors"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
-	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
+	"github.com/seqplugin/seqplugin/tests/testkit/traffic"
 )
 
-const sequence = "orders"
+const (
+	numbersPerStage  = 3000 // for each node, which is 300 claims
+	invoicesPerStage = 30
+	runAgain         = "run the whole transaction again"
+)
 
-func TestGalera(t *testing.T) {
-	require.NoError(t, mysqldriver.SetLogger(&mysqldriver.NopLogger{}))
-	nodes := startCluster(t)
-	var version, galera string
-	require.NoError(t, nodes[0].admin.QueryRow(`SELECT VERSION(), variable_value FROM information_schema.global_status
-		WHERE variable_name = 'wsrep_provider_version'`).Scan(&version, &galera))
-	t.Logf("three nodes of %s with Galera %s", version, galera)
-
-	t.Run("conflicting claims are retried", func(t *testing.T) { testConflicts(t, nodes) })
-	t.Run("a lagging node is not a regression", func(t *testing.T) { testLag(t, nodes) })
-	t.Run("a node is killed and rejoins", func(t *testing.T) { testRejoin(t, nodes) })
+func runScenarios(t *testing.T, c cluster) {
+	t.Run("conflicting claims are retried", c.testConflicts)
+	t.Run("derived rows are created on all nodes at once", c.testDerivedRows)
+	t.Run("a lagging node is not a regression", c.testLag)
+	t.Run("a gapless conflict says to run the transaction again", c.testGaplessConflicts)
+	t.Run("the app's own transactions stay gapless", c.testGaplessTransactions)
+	t.Run("a node is killed and rejoins", c.testRejoin)
 }
 
-func testConflicts(t *testing.T, nodes []node) {
-	conflicts := func() (total int) {
-		for _, n := range nodes {
-			total += n.conflicts(t)
-		}
-		return total
+func (c cluster) testConflicts(t *testing.T) {
+	apps := c.apps(t, c.newDatabase(t, 10))
+	before := c.allConflicts(t)
+
+	load := traffic.Start(t, apps[0].Next(sequence), apps[1].Next(sequence), apps[2].Next(sequence))
+	load.AwaitNumbers(t, numbersPerStage)
+	load.Stop()
+
+	conflicts := c.allConflicts(t) - before
+	t.Logf("%d numbers, and the nodes counted %d conflicts", len(load.Numbers()), conflicts)
+	require.Positive(t, conflicts, "the claims never conflicted")
+	load.RequireNoError(t)
+	require.Zero(t, traffic.Repeats(load.Numbers()))
+}
+
+func (c cluster) testDerivedRows(t *testing.T) {
+	apps := c.apps(t, c.newDatabase(t, 10))
+	for tenant := range 20 {
+		row := seqplugin.RowName(sequence, strconv.Itoa(tenant), "")
+		load := traffic.Start(t, apps[0].Next(row), apps[1].Next(row), apps[2].Next(row))
+		load.AwaitNumbers(t, 1)
+		load.Stop()
+		load.RequireNoError(t)
+		require.Zero(t, traffic.Repeats(load.Numbers()))
 	}
-	before := conflicts()
-	load := startLoad(t, newDatabase(t, nodes, 10), nodes)
-	load.awaitProgress(t, 0, 1, 2)
-	load.stopAndCheck(t)
-
-	lost := conflicts() - before
-	t.Logf("the nodes counted %d conflicts", lost)
-	require.Positive(t, lost, "the claims never conflicted")
-	for i, c := range load.clients {
-		require.Empty(t, c.errs, "callers on node %d", i)
-	}
 }
 
-func testRejoin(t *testing.T, nodes []node) {
-	load := startLoad(t, newDatabase(t, nodes, 10), nodes)
-	load.awaitProgress(t, 0, 1, 2)
-
-	nodes[2].Kill()
-	awaitSynced(t, nodes[:2])
-	load.awaitProgress(t, 0, 1)
-
-	require.NoError(t, nodes[2].Restart())
-	awaitSynced(t, nodes)
-	load.awaitProgress(t, 0, 1, 2)
-
-	load.stopAndCheck(t)
-	require.NotEmpty(t, load.clients[2].errs, "the killed node's callers noticed nothing")
-}
-
-func testLag(t *testing.T, nodes []node) {
+func (c cluster) testLag(t *testing.T) {
 	const lag = time.Second
 	ctx := t.Context()
-	d := newDatabase(t, nodes, 1)
-	d.Exec("CREATE TABLE obstacle (id int PRIMARY KEY)")
-	behind := open(t, d.DSNVia(nodes[1].Addr))
-
-	var proxy balancer
-	proxy.route(t, d.DSN())
-	pool := sql.OpenDB(&proxy)
-	defer pool.Close()
-	pool.SetMaxIdleConns(0) // each claim goes where the balancer points then
-	allocator := newAllocator(t, pool)
-
-	// A node applies changes in order, so one that waits for a table lock holds up the rest.
-	blocker, err := open(t, d.DSNVia(nodes[1].Addr, "wsrep_sync_wait=15")).Conn(ctx)
+	d := c.newDatabase(t, 1)
+	behind := d.OpenDSN(d.DSNVia(c.nodes[1].Addr))
+	proxy := relay.Start(t, d.Addr)
+	pool := d.OpenDSN(d.DSNVia(proxy.Addr()))
+	pool.SetMaxIdleConns(0) // each claim goes where the proxy points then
+	allocator, err := seqplugin.NewAllocator(pool, seqplugin.WithoutCycle(), seqplugin.WithFixedStep())
 	require.NoError(t, err)
-	defer blocker.Close()
-	_, err = blocker.ExecContext(ctx, "LOCK TABLES obstacle WRITE")
-	require.NoError(t, err)
-	d.Exec("INSERT INTO obstacle VALUES (1)")
+	defer allocator.Close()
 
-	var last, stale int64
+	release := c.holdBack(t, d, c.nodes[1])
+	var last, next, stale int64
 	for range 3 {
 		last, err = allocator.Next(ctx, sequence)
 		require.NoError(t, err)
 	}
-	proxy.route(t, d.DSNVia(nodes[1].Addr))
-	var next int64
+	proxy.Retarget(c.nodes[1].Addr)
 	done := make(chan error, 1)
 	go func() {
 		var err error
@@ -107,11 +89,9 @@ func testLag(t *testing.T, nodes []node) {
 	}()
 
 	time.Sleep(lag)
-	require.NoError(t, behind.QueryRow("SELECT value FROM t_sequence").Scan(&stale))
+	require.NoError(t, behind.QueryRow("SELECT value FROM t_sequence WHERE name = ?", sequence).Scan(&stale))
+	release()
 	require.Less(t, stale, last, "the node did not lag")
-	t.Logf("for %v the lagging node showed %d, after %d had been issued", lag, stale, last)
-	_, err = blocker.ExecContext(ctx, "UNLOCK TABLES")
-	require.NoError(t, err)
 	require.NoError(t, <-done)
 	require.Greater(t, next, last)
 
@@ -121,45 +101,97 @@ func testLag(t *testing.T, nodes []node) {
 	require.ErrorIs(t, err, seqplugin.ErrRegressed, "a real regression must still be reported")
 }
 
-// newDatabase returns a database on the first node, once every node has its sequence row.
-func newDatabase(t *testing.T, nodes []node, step int) *testdb.Database {
-	t.Helper()
-	d := testdb.NewOn(t, nodes[0].DSN(""))
-	db, err := gorm.Open(mysql.New(mysql.Config{Conn: d.SQL}))
-	require.NoError(t, err)
-	require.NoError(t, db.AutoMigrate(&seqplugin.Sequence{}))
-	require.NoError(t, db.Create(&seqplugin.Sequence{Name: sequence, Step: step}).Error)
-	for _, n := range nodes {
-		var name string
-		caughtUp := open(t, n.DSN("")+"&wsrep_sync_wait=1")
-		require.NoError(t, caughtUp.QueryRow("SELECT name FROM "+d.Name+".t_sequence").Scan(&name))
+func (c cluster) testGaplessConflicts(t *testing.T) {
+	d := c.newDatabase(t, 10)
+	var conflicts atomic.Int64
+	var jobs []traffic.Job
+	for _, app := range c.apps(t, d) {
+		jobs = append(jobs, func(ctx context.Context) (int64, error) {
+			var invoice traffic.Invoice // the same record in each attempt
+			for {
+				err := app.DB.WithContext(ctx).Create(&invoice).Error
+				if err == nil {
+					return invoice.Number()
+				}
+				if !strings.Contains(err.Error(), runAgain) {
+					return 0, err
+				}
+				conflicts.Add(1)
+			}
+		})
 	}
-	return d
+	load := traffic.Start(t, jobs...)
+	load.AwaitNumbers(t, invoicesPerStage)
+	load.Stop()
+
+	t.Logf("%d invoices, after %d conflicts", len(load.Numbers()), conflicts.Load())
+	load.RequireNoError(t)
+	require.Positive(t, conflicts.Load(), "the transactions never conflicted")
+	c.inspector(t, d).RequireGapless(t, load.Numbers())
+	require.EqualValues(t, len(load.Numbers()), d.Int("SELECT COUNT(*) FROM invoices"), "a failed call stored its invoice")
 }
 
-// newAllocator never wraps, so it watches for regressions, and claims as often as it can.
-func newAllocator(t *testing.T, pool *sql.DB) *seqplugin.Allocator {
-	t.Helper()
-	allocator, err := seqplugin.NewAllocator(pool, seqplugin.WithoutCycle(), seqplugin.WithFixedStep())
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, allocator.Close()) })
-	return allocator
+// The app's own COMMIT does not pass through the plugin, so its error is the server's.
+func (c cluster) testGaplessTransactions(t *testing.T) {
+	d := c.newDatabase(t, 10)
+	var jobs []traffic.Job
+	for _, app := range c.apps(t, d) {
+		jobs = append(jobs, func(ctx context.Context) (int64, error) {
+			var invoice traffic.Invoice
+			if err := app.DB.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return tx.Create(&invoice).Error }); err != nil {
+				return 0, err
+			}
+			return invoice.Number()
+		})
+	}
+	load := traffic.Start(t, jobs...)
+	load.AwaitNumbers(t, invoicesPerStage)
+	load.Stop()
+
+	load.Log(t, "invoices")
+	require.NotEmpty(t, load.Errors(), "the transactions never conflicted")
+	for _, err := range load.Errors() {
+		require.True(t, isConflict(err), "not a conflict: %v", err)
+	}
+	c.inspector(t, d).RequireGapless(t, load.Numbers())
+	require.EqualValues(t, len(load.Numbers()), d.Int("SELECT COUNT(*) FROM invoices"), "a failed call stored its invoice")
 }
 
-// A balancer sends new connections to one node or another, as a proxy does.
-type balancer struct {
-	target atomic.Pointer[driver.Connector]
+// isConflict is the test that docs/clusters.md gives to apps.
+func isConflict(err error) bool {
+	var server *mysqldriver.MySQLError
+	return errors.As(err, &server) && (server.Number == 1213 || server.Number == 3101 || server.Number == 1180)
 }
 
-func (b *balancer) route(t *testing.T, dsn string) {
-	t.Helper()
-	connector, err := mysqldriver.MySQLDriver{}.OpenConnector(dsn)
-	require.NoError(t, err)
-	b.target.Store(&connector)
-}
+func (c cluster) testRejoin(t *testing.T) {
+	d := c.newDatabase(t, 10)
+	apps := c.apps(t, d)
+	numbers := traffic.Start(t, apps[0].Next(sequence), apps[1].Next(sequence), apps[2].Next(sequence))
+	invoices := traffic.Start(t, apps[0].CreateInvoice, apps[1].CreateInvoice, apps[2].CreateInvoice)
+	awaitProgress := func(nodes int) {
+		t.Helper()
+		numbers[:nodes].AwaitNumbers(t, numbersPerStage)
+		invoices[:nodes].AwaitNumbers(t, invoicesPerStage)
+	}
+	awaitProgress(3)
 
-func (b *balancer) Connect(ctx context.Context) (driver.Conn, error) {
-	return (*b.target.Load()).Connect(ctx)
-}
+	c.nodes[2].Kill()
+	c.awaitMembers(t, c.nodes[:2])
+	awaitProgress(2)
 
-func (*balancer) Driver() driver.Driver { return mysqldriver.MySQLDriver{} }
+	c.rejoin(t, c.nodes[2])
+	c.awaitMembers(t, c.nodes)
+	awaitProgress(3)
+
+	numbers.Stop()
+	invoices.Stop()
+	numbers.Log(t, "numbers")
+	invoices.Log(t, "invoices")
+	require.NotEmpty(t, numbers[2:].Errors(), "the killed node's callers noticed nothing")
+	require.Zero(t, traffic.Repeats(numbers.Numbers()))
+	numbers.RequireNever(t, seqplugin.ErrRegressed)
+	for _, err := range numbers.Errors() {
+		require.False(t, isConflict(err) && !errors.Is(err, context.DeadlineExceeded), "a caller saw a conflict: %v", err)
+	}
+	c.inspector(t, d).RequireGapless(t, invoices.Numbers())
+}

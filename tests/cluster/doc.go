@@ -1,3 +1,4 @@
-// Package cluster tests the library on three MariaDB Galera nodes on loopback.
-// Its tests need the build tag cluster; `make test-cluster` runs them.
+// Package cluster tests the library on clusters in which every node takes
+// writes: MariaDB Galera and MySQL Group Replication, with three nodes on
+// loopback. Its tests need the build tag cluster; `make test-cluster` runs them.
 package cluster

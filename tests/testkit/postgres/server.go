@@ -64,22 +64,32 @@ func Start(opts Options) (*Server, error) {
 			return nil, err
 		}
 	}
+	return start(opts, "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C")
+}
+
+// StartReplica copies the server, and starts the copy as a standby that streams from it.
+func (s *Server) StartReplica(opts Options) (*Server, error) {
+	opts.Binary = s.binary
+	return start(opts, "pg_basebackup", "--dbname="+s.DSN("postgres"), "--write-recovery-conf", "--checkpoint=fast")
+}
+
+// start runs a server on the data that a program beside its binary writes.
+func start(opts Options, program string, args ...string) (*Server, error) {
 	// SIGKILL would miss the server's children, which leave its process group.
 	box, err := sandbox.New(sandbox.Options{KillSignal: syscall.SIGQUIT, AvoidRoot: true})
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{binary: opts.Binary, sandbox: box}
-	if err := s.firstStart(opts); err != nil {
+	if err := s.firstStart(opts, program, args); err != nil {
 		return nil, errors.Join(fmt.Errorf("start %s: %w", s.binary, err), s.Stop())
 	}
 	return s, nil
 }
 
-func (s *Server) firstStart(opts Options) error {
+func (s *Server) firstStart(opts Options, program string, args []string) error {
 	data := s.sandbox.Path("data")
-	initdb := filepath.Join(filepath.Dir(s.binary), "initdb")
-	if err := s.sandbox.Run(initdb, "-D", data, "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"); err != nil {
+	if err := s.sandbox.Run(filepath.Join(filepath.Dir(s.binary), program), append(args, "-D", data, "--no-sync")...); err != nil {
 		return err
 	}
 	port, err := sandbox.FreePort()

@@ -27,10 +27,11 @@ func (r *Relay) accept() {
 
 func (r *Relay) serve(client net.Conn) {
 	defer client.Close()
-	if !r.admit() {
+	target, admitted := r.admit()
+	if !admitted {
 		return
 	}
-	server, err := net.Dial("tcp", r.target)
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}
@@ -43,11 +44,11 @@ func (r *Relay) serve(client net.Conn) {
 	r.forwardRequests(l)
 }
 
-func (r *Relay) admit() bool {
+func (r *Relay) admit() (target string, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.accepted++
-	return r.state != cut
+	return r.target, r.state != cut
 }
 
 // register refuses a link if Cut came while the server was being dialled.

@@ -28,10 +28,10 @@ const (
 // A Relay forwards connections to one server. It is safe for concurrent use.
 type Relay struct {
 	listener net.Listener
-	target   string
 	running  sync.WaitGroup
 
 	mu       sync.Mutex // guards the rest, and is never held across a read or write
+	target   string
 	state    state
 	delay    time.Duration
 	toLose   int
@@ -59,6 +59,13 @@ func Start(t testing.TB, target string) *Relay {
 
 // Addr returns the address for clients to dial.
 func (r *Relay) Addr() string { return r.listener.Addr().String() }
+
+// Retarget sends new links to another server, as a proxy does. Open links stay where they are.
+func (r *Relay) Retarget(target string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.target = target
+}
 
 // SetDelay holds each request for d. It is then forwarded even if its client has left.
 func (r *Relay) SetDelay(d time.Duration) {
