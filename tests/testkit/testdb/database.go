@@ -70,19 +70,31 @@ func NewOn(t testing.TB, dsn string) *Database {
 	admin := d.OpenDSN(dsn)
 	admin.SetMaxIdleConns(0) // tests count and kill connections
 	var version string
-	require.NoError(t, admin.QueryRow("SELECT VERSION()").Scan(&version))
+	if d.Engine == MySQL {
+		require.NoError(t, admin.QueryRow("SELECT @@version").Scan(&version))
+	}
 	d.MariaDB = strings.Contains(version, "MariaDB")
 
-	_, err = admin.Exec("CREATE DATABASE " + d.Name + account.createOptions)
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-		defer cancel()
-		_, err := admin.ExecContext(ctx, "DROP DATABASE "+d.Name+account.dropOptions)
-		require.NoError(t, err, "drop the test's database; is a transaction still open?")
-	})
+	if strings.Contains(version, "Vitess") {
+		d.borrowKeyspace(admin)
+	} else {
+		d.create(admin)
+		t.Cleanup(func() { d.drop(admin) })
+	}
 	d.SQL = d.Open()
 	return d
+}
+
+func (d *Database) create(admin *sql.DB) {
+	_, err := admin.Exec("CREATE DATABASE " + d.Name + d.account.createOptions)
+	require.NoError(d.t, err)
+}
+
+func (d *Database) drop(admin *sql.DB) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	_, err := admin.ExecContext(ctx, "DROP DATABASE "+d.Name+d.account.dropOptions)
+	require.NoError(d.t, err, "drop the test's database; is a transaction still open?")
 }
 
 // DSN returns the database's DSN, with params such as "autocommit=0" or "synchronous_commit=off".

@@ -1,0 +1,49 @@
+package testdb
+
+import (
+	"database/sql"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/stretchr/testify/require"
+)
+
+// On Vitess a database is a keyspace, which takes a second to create and drop,
+// and only one at a time. So each is emptied after its test, and used again.
+var keyspaces struct {
+	sync.Mutex
+	free []string
+}
+
+// borrowKeyspace makes d a free keyspace, or else a new one.
+func (d *Database) borrowKeyspace(admin *sql.DB) {
+	keyspaces.Lock()
+	defer keyspaces.Unlock()
+	if n := len(keyspaces.free); n > 0 {
+		d.Name, keyspaces.free = keyspaces.free[n-1], keyspaces.free[:n-1]
+	} else {
+		d.create(admin)
+	}
+	pool := d.Open("foreign_key_checks=0")
+	pool.SetMaxIdleConns(0)
+	d.t.Cleanup(func() {
+		require.NoError(d.t, dropTables(pool), "empty the test's keyspace; is a transaction still open?")
+		keyspaces.Lock()
+		defer keyspaces.Unlock()
+		keyspaces.free = append(keyspaces.free, d.Name)
+	})
+}
+
+func dropTables(pool *sql.DB) (err error) {
+	for err == nil {
+		var table, kind string
+		if err = pool.QueryRow("SHOW FULL TABLES").Scan(&table, &kind); err == nil {
+			_, err = pool.Exec("DROP " + strings.TrimPrefix(kind, "BASE ") + " `" + strings.ReplaceAll(table, "`", "``") + "`")
+		}
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	return err
+}
