@@ -72,8 +72,8 @@ func (m *monitor) warnOfFailure(err error) {
 }
 
 func (m *monitor) warnOfEnd(id store.ID, remaining int64) {
-	m.warn(familyOf(id).base, time.Hour,
-		"seqplugin: sequence %q does not wrap and has used 90%% of its range, with %d numbers left; raise its max", id.Name, remaining)
+	m.warn(id.Sequence(), time.Hour,
+		"seqplugin: sequence %q has used 90%% of what its row, fields and formats allow, with %d numbers left; widen those that are too narrow, and raise its max with Extend", id.Name, remaining)
 }
 
 func (m *monitor) warn(topic string, atMostEvery time.Duration, format string, args ...any) {

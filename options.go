@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/gormfill"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -26,6 +29,8 @@ type config struct {
 	clock       func() time.Time // nil for the system's
 	javaInterop bool
 	noCycle     bool
+	dialect     func() dialect.Dialect // of an allocator
+	tags        gormfill.Tags
 }
 
 // newConfig applies opts. Even with an error, the config is safe to use.
@@ -34,24 +39,37 @@ func newConfig(opts []Option) (config, error) {
 		table:    Sequence{}.TableName(),
 		counter:  counter.Config{Timeout: 5 * time.Second, Prefetch: true, Grow: true},
 		location: time.Local,
+		dialect:  dialect.MySQL,
 	}
 	for _, opt := range opts {
 		if opt == nil {
 			return c, errors.New("seqplugin: an option is nil; leave it out")
 		}
-		if err := opt(&c); err != nil {
+		if err := opt(&c); fault.IsRefusal(err) {
+			return c, err
+		} else if err != nil {
 			return c, fmt.Errorf("seqplugin: %w", err)
 		}
 	}
 	return c, nil
 }
 
-func (c *config) storeConfig(pool *sql.DB) store.Config {
-	return store.Config{Names: c.columns.names(c.table), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout}
+func (c *config) storeConfig(d dialect.Dialect, pool *sql.DB) store.Config {
+	return store.Config{Dialect: d, Names: c.columns.names(c.table), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout}
 }
 
-// WithTable names the sequence table, as "table" or "database.table". The
-// default is t_sequence. Create such a table with [Plugin.Setup], since the
+// WithPostgres tells [NewAllocator] that its database is PostgreSQL, through pgx
+// or lib/pq. A plugin goes by GORM's dialector, and ignores this option.
+func WithPostgres() Option {
+	return func(c *config) error {
+		c.dialect = dialect.Postgres
+		return nil
+	}
+}
+
+// WithTable names the sequence table, as "table", "database.table" on MySQL or
+// "schema.table" on PostgreSQL. The default is t_sequence.
+// Create such a table with [Plugin.Setup], since the
 // [Sequence] model knows only the default.
 func WithTable(name string) Option {
 	return func(c *config) error {
@@ -99,10 +117,10 @@ func (c Columns) names(table string) store.Names {
 	}
 }
 
-// identifier drops the spaces and backquotes that people put around a name.
+// identifier drops the spaces and quotes that people put around a name.
 func identifier(name string) string {
 	name = strings.TrimSpace(name)
-	if len(name) > 1 && name[0] == '`' && name[len(name)-1] == '`' {
+	if len(name) > 1 && (name[0] == '`' || name[0] == '"') && name[len(name)-1] == name[0] {
 		return name[1 : len(name)-1]
 	}
 	return name

@@ -3,35 +3,27 @@ package seqplugin
 import (
 	"errors"
 	"fmt"
-	"reflect"
-	"slices"
-	"sync"
 
-	gormmysql "gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/gormfill"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
-// allocator lets Plugin have Allocator's methods without exporting a field.
-type allocator = Allocator
-
-// Plugin fills the fields that have a seq tag when GORM creates rows. Make one
-// with [New] and pass it to db.Use.
+// Plugin fills the fields that have a seq tag when GORM creates records. Make one
+// with [New] and pass it to db.Use. Most apps then call only [Plugin.Setup].
 //
-// It has every method of [Allocator], drawing on the same numbers. They return
-// an error until db.Use has been called.
+// It has every method of [Allocator], drawing on the same numbers. All methods
+// return an error until db.Use has been called, and are safe for concurrent use.
 //
-// One plugin may serve several MySQL databases. They share the sequence table of
-// the first, so numbers are unique across shards.
+// One plugin may serve several databases of one engine. They share the sequence
+// table of the first, so numbers are unique across shards.
 type Plugin struct {
-	*allocator
+	allocator *Allocator
+	filler    *gormfill.Filler
 	optionErr error
-	plans     sync.Map // *schema.Schema -> *plan, nil for a model without tags
-	homePools sync.Map // each *sql.DB known to reach the sequence table's database
-
-	mu     sync.Mutex
-	shards []*gorm.DB // the first has the sequence table
+	engine    string // the name of the first database's dialector
 }
 
 var _ gorm.Plugin = (*Plugin)(nil)
@@ -39,7 +31,10 @@ var _ gorm.Plugin = (*Plugin)(nil)
 // New returns a plugin. A bad option is reported by db.Use.
 func New(opts ...Option) *Plugin {
 	a, err := newAllocator(opts)
-	return &Plugin{allocator: a, optionErr: err}
+	c := &a.config
+	return &Plugin{allocator: a, optionErr: err, filler: gormfill.New(numbers{a}, gormfill.Config{
+		Tags: c.tags, Clock: c.clock, Location: c.location, Timeout: c.counter.Timeout, JavaInterop: c.javaInterop, SequenceDDL: sequenceDDL,
+	})}
 }
 
 // Name returns the plugin's key in db.Plugins.
@@ -47,92 +42,47 @@ func (*Plugin) Name() string { return "seqplugin" }
 
 // Initialize is called by db.Use.
 func (p *Plugin) Initialize(db *gorm.DB) error {
-	if p.optionErr != nil {
+	switch {
+	case p == nil || p.allocator == nil:
+		return errors.New("seqplugin: db.Use got an empty Plugin; make one with New")
+	case p.optionErr != nil:
 		return p.optionErr
+	case p.allocator.life.Err() != nil:
+		return fmt.Errorf("%w: db.Use got a closed plugin; make another with New", ErrClosed)
 	}
-	if err := p.addShard(primaryOf(db)); err != nil {
+	if err := p.filler.AddShard(db, p.admit); err != nil {
 		return err
 	}
-	// Without Before, GORM would run a callback after the commit.
-	create := db.Callback().Create()
-	return errors.Join(
-		create.Before("gorm:before_create").Register("seqplugin:fill", p.startCreation),
-		create.Before("gorm:create").Register("seqplugin:before_insert", during((*creation).beforeInsert)),
-		create.Before("gorm:save_after_associations").Register("seqplugin:after_insert", during((*creation).afterInsert)),
-		create.Register("seqplugin:finish", during((*creation).finish)),
-	)
+	return p.filler.Register(db, p.allocator.table.Load().Dialect().Traits().TableOptions)
 }
 
-func (p *Plugin) addShard(db *gorm.DB) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch dialect := db.Name(); {
-	case p.life.Err() != nil:
-		return fmt.Errorf("%w: db.Use got a closed plugin; make another with New", ErrClosed)
-	case slices.ContainsFunc(p.shards, func(shard *gorm.DB) bool { return shareConfig(shard, db) }):
+// admit accepts one more database, and reports whether claims run on it. Calls
+// take turns.
+func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (home bool, err error) {
+	a, d := p.allocator, dialect.Named(db.Name())
+	switch first := a.table.Load(); {
+	case d == nil:
+		return false, fmt.Errorf("seqplugin: db.Use got a %s database; use MySQL, MariaDB, PostgreSQL or SQLite", db.Name())
+	case first != nil && (db.Name() != p.engine || !first.Caches()):
+		return false, fmt.Errorf("seqplugin: this %s database cannot share a plugin with a %s database; make one for each with New", db.Name(), p.engine)
+	case first != nil:
+		return false, nil
+	}
+	config := a.config.storeConfig(d, a.config.pool)
+	if home = config.Pool == nil || !d.Traits().Caches; home {
+		if config.Pool, config.OwnPool, err = d.OpenPool(source); err != nil {
+			return false, fmt.Errorf("seqplugin: no pool for claims: %w; pass a separate one with WithClaimPool", err)
+		}
+	}
+	p.engine, a.monitor.logger = db.Name(), db.Logger
+	a.table.Store(store.NewTable(config))
+	return home, nil
+}
+
+// Close is [Allocator.Close]. It leaves GORM's own pool open.
+func (p *Plugin) Close() error {
+	if p.allocator == nil {
 		return nil
-	case dialect != "mysql" && dialect != "sqlite":
-		return fmt.Errorf("seqplugin: db.Use got a %s database; use MySQL, MariaDB or SQLite", dialect)
-	case len(p.shards) == 0:
-		config, err := p.connect(db)
-		if err != nil {
-			return err
-		}
-		p.monitor.logger = db.Logger
-		p.table.Store(store.NewTable(config))
-	case dialect == "sqlite" || p.table.Load().SQLite():
-		return errors.New("seqplugin: a SQLite database cannot share a plugin with another database; make one for each with New")
 	}
-	p.shards = append(p.shards, db)
-	return nil
-}
-
-// connect chooses the pool that claims run on. On the app's own bounded pool,
-// transactions that hold every connection would wait for a claim that needs one.
-func (p *Plugin) connect(db *gorm.DB) (config store.Config, err error) {
-	appPool, poolErr := db.DB()
-	config = p.config.storeConfig(appPool)
-	dialector, _ := db.Dialector.(*gormmysql.Dialector)
-	if byValue, ok := db.Dialector.(gormmysql.Dialector); ok {
-		dialector = &byValue
-	}
-	switch config.SQLite = db.Name() == "sqlite"; {
-	case p.config.pool != nil && !config.SQLite:
-		config.Pool = p.config.pool
-		return config, nil
-	case dialector != nil && dialector.Conn == nil:
-		config.OwnPool = true
-		if config.Pool, err = store.OpenPool(dialector.DriverName, dialector.DSN); err != nil {
-			return config, fmt.Errorf("seqplugin: opening the pool for claims: %w; pass one with WithClaimPool", err)
-		}
-	case poolErr != nil:
-		return config, fmt.Errorf("seqplugin: GORM's connection is no *sql.DB: %w; on MySQL, pass a pool for claims with WithClaimPool", poolErr)
-	case !config.SQLite && appPool.Stats().MaxOpenConnections > 0:
-		return config, errors.New("seqplugin: GORM was given a bounded pool, on which claims could wait for ever; pass a separate one with WithClaimPool")
-	}
-	if appPool != nil {
-		p.homePools.Store(appPool, struct{}{})
-	}
-	return config, nil
-}
-
-// primaryOf returns the database that dbresolver opened db for, or else db. With
-// both plugins in gorm.Config, a replica can be the first to be initialised.
-func primaryOf(db *gorm.DB) *gorm.DB {
-	for _, plugin := range db.Plugins {
-		resolver := reflect.Indirect(reflect.ValueOf(plugin))
-		if plugin.Name() != "gorm:db_resolver" || resolver.Kind() != reflect.Struct || !resolver.FieldByName("DB").IsValid() {
-			continue
-		}
-		if primary, _ := resolver.FieldByName("DB").Interface().(*gorm.DB); primary != nil && shareConfig(primary, db) {
-			return primary
-		}
-	}
-	return db
-}
-
-// shareConfig tells a replica, which is opened with a copy of its primary's
-// config, from a shard.
-func shareConfig(a, b *gorm.DB) bool {
-	return reflect.ValueOf(a.Plugins).Pointer() == reflect.ValueOf(b.Plugins).Pointer()
+	return p.allocator.Close()
 }

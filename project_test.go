@@ -17,7 +17,7 @@ func TestRootPackageLinksOnlyGORMAndTheMySQLDriver(t *testing.T) {
 		require.NoError(t, err)
 		return slices.Compact(slices.Sorted(strings.FieldsSeq(string(out))))
 	}
-	require.Equal(t, modules("gorm.io/gorm", "gorm.io/driver/mysql"), modules("."))
+	require.Equal(t, modules("gorm.io/gorm", "github.com/go-sql-driver/mysql"), modules("."))
 }
 
 func TestREADMECodeComesFromTheExamples(t *testing.T) {

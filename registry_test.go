@@ -15,7 +15,7 @@ func TestIdleCountersAreForgottenOnTime(t *testing.T) {
 			a, err := newAllocator(nil)
 			require.NoError(t, err)
 			defer a.Close()
-			r := &a.sequences
+			r := &a.counters
 			holds := func() int {
 				synctest.Wait()
 				return len(r.all())
@@ -24,7 +24,7 @@ func TestIdleCountersAreForgottenOnTime(t *testing.T) {
 			for i := range rows {
 				r.named(RowName("s", strconv.Itoa(i), ""))
 			}
-			var stale *sequence
+			var stale *rowCounter
 			for range rows + 2 { // enough to get it into the snapshot
 				stale = r.named(RowName("s", "0", ""))
 			}

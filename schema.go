@@ -27,6 +27,9 @@ type Sequence struct {
 	Step int `gorm:"column:step;-:migration;default:1000"`
 }
 
+// sequenceDDL tells the migrator's statement for a Sequence from any other.
+const sequenceDDL = "code varchar(5) NOT NULL DEFAULT '00000', value bigint NOT NULL DEFAULT 0, min bigint"
+
 // TableName returns t_sequence, whatever the naming strategy.
 func (Sequence) TableName() string { return "t_sequence" }
 
@@ -38,6 +41,16 @@ type Columns struct {
 
 // NoColumn says, as Code or Min in [Columns], that the table has no such column.
 const NoColumn = "-"
+
+// CreateTable creates the sequence table if it is missing, with no rows. It is
+// safe from many processes at once, and needs no DDL rights if the table exists.
+func (a *Allocator) CreateTable(ctx context.Context) error {
+	table, err := a.tableFor(ctx, "")
+	if err != nil {
+		return err
+	}
+	return table.Create(ctx)
+}
 
 // Define inserts the rows that are missing and never changes one that exists.
 // Zero fields take the standard table's defaults, except that a default step is
@@ -51,7 +64,7 @@ func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
 		}
 	}
 	for _, row := range rows {
-		table, err := a.tableFor(row.Name)
+		table, err := a.tableFor(ctx, row.Name)
 		if err != nil {
 			return err
 		}
@@ -65,7 +78,9 @@ func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
 func (s Sequence) withDefaults() (store.Row, error) {
 	row := store.Row{Name: s.Name, Code: cmp.Or(s.Code, store.DefaultCode), Value: s.Value, Min: s.Min, Max: cmp.Or(s.Max, store.DefaultMax)}
 	row.Step = cmp.Or(int64(s.Step), max(min(store.DefaultStep, row.Span()/100), 1))
-	switch {
+	switch err := store.CheckName(s.Name); {
+	case err != nil:
+		return row, err
 	case s.Name == "" || s.Name != strings.TrimSpace(s.Name):
 		return row, fault.Sequence(ErrInvalidSequence, s.Name, "has no usable name; give it one with no spaces around it")
 	case row.Max > 0 && row.Value > row.Max:
@@ -74,9 +89,30 @@ func (s Sequence) withDefaults() (store.Row, error) {
 	return row, row.Validate()
 }
 
+// Extend raises the max of a row, and first of the rows derived from it that share
+// its old max. It never lowers one. A max that a field known to this process could
+// not hold or print is [ErrExhausted], so widen the field and its format first.
+func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error {
+	table, err := a.tableFor(ctx, name)
+	if err != nil {
+		return err
+	}
+	id := store.IDOf(name)
+	row, err := table.Find(ctx, id)
+	if err != nil || newMax <= row.Max {
+		return err
+	}
+	for _, reached := range []store.ID{id, {Base: id.Sequence()}} {
+		if limit, label := a.uses.of(reached).tightest(row.Code); newMax > limit {
+			return fault.Sequence(ErrExhausted, name, "cannot go up to %d, since %s holds at most %d; widen that field, its format and its column first", newMax, label, limit)
+		}
+	}
+	return table.Extend(ctx, row, id, newMax)
+}
+
 // List returns every row of the table in name order, derived rows included.
 func (a *Allocator) List(ctx context.Context) ([]Sequence, error) {
-	table, err := a.tableFor("")
+	table, err := a.tableFor(ctx, "")
 	if err != nil {
 		return nil, err
 	}

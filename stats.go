@@ -1,6 +1,7 @@
 package seqplugin
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -16,8 +17,8 @@ type Stats struct {
 	Base string // the sequence that a derived row comes from; otherwise empty
 
 	Cached    int64 // numbers in memory
-	Remaining int64 // numbers that the row had left after this process's last claim
-	Range     int64 // numbers from the row's min to its max; 0 before the first claim
+	Remaining int64 // numbers that were left after this process's last claim
+	Range     int64 // numbers from the row's min to the tightest limit of row, fields and formats; 0 before the first claim
 
 	Claims   int64         // claims that succeeded
 	Failures int64         // claims that failed
@@ -30,8 +31,8 @@ type Stats struct {
 // out when its idle counter is forgotten.
 func (a *Allocator) Stats() []Stats {
 	var all []Stats
-	for _, s := range a.sequences.all() {
-		if stats := s.stats(); stats.Claims+stats.Failures > 0 {
+	for _, c := range a.counters.all() {
+		if stats := c.stats(); stats.Claims+stats.Failures > 0 {
 			all = append(all, stats)
 		}
 	}
@@ -45,42 +46,54 @@ type tally struct {
 	claims, failures, remaining, span int64
 }
 
-func (s *sequence) stats() Stats {
-	c, t := s.counter.Stats(), &s.tally
+func (c *rowCounter) stats() Stats {
+	cache, t := c.counter.Stats(), &c.tally
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return Stats{
-		Name: s.cursor.Name, Base: s.cursor.Base, Cached: c.Cached, Remaining: t.remaining, Range: t.span,
-		Claims: t.claims, Failures: t.failures, Waits: c.Waits, WaitTime: c.WaitTime,
+		Name: c.cursor.Name, Base: c.cursor.Base, Cached: cache.Cached, Remaining: t.remaining, Range: t.span,
+		Claims: t.claims, Failures: t.failures, Waits: cache.Waits, WaitTime: cache.WaitTime,
 	}
 }
 
-// record counts and reports the outcome of a claim.
-func (s *sequence) record(b store.Block, err error, took time.Duration, background bool) {
-	if s.allocator.life.Err() != nil {
-		return // a claim that Close cut short is no failure
-	}
-	m, t, name := &s.allocator.monitor, &s.tally, s.cursor.Name
+func (c *rowCounter) hasClaimed() bool {
+	c.tally.mu.Lock()
+	defer c.tally.mu.Unlock()
+	return c.tally.claims > 0
+}
+
+// noteClaim counts and reports a claim, by the tightest limit on its numbers.
+func (c *rowCounter) noteClaim(b store.Block, took time.Duration) {
+	a, id, t := c.allocator, c.cursor.ID, &c.tally
+	limit, _ := a.uses.of(id).tightest(b.Row.Code)
+	top := min(b.Top, limit, cmp.Or(c.limit.Load(), limit))
+	runsOut := top < b.Top || !a.mayWrap(id)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err != nil {
-		t.failures++
-		m.emit(Event{Kind: EventFailure, Name: name, Duration: took, Err: err})
-		if errors.Is(err, ErrRegressed) {
-			m.emit(Event{Kind: EventRegression, Name: name, Err: err})
-		}
-		if background {
-			m.warnOfFailure(err)
-		}
-		return
-	}
 	t.claims++
-	t.remaining, t.span = b.Remaining, b.Span
+	t.remaining, t.span = max(top-b.Last, 0), max(top-b.Row.Floor(), 0)
 	if b.Wrapped {
-		m.emit(Event{Kind: EventWrap, Name: name})
+		a.monitor.emit(Event{Kind: EventWrap, Name: id.Name})
 	}
-	m.emit(Event{Kind: EventClaim, Name: name, First: b.First, Last: b.Last, Duration: took})
-	if s.noWrap.Load() && b.Remaining <= b.Span/10 {
-		m.warnOfEnd(s.cursor.ID, b.Remaining)
+	a.monitor.emit(Event{Kind: EventClaim, Name: id.Name, First: b.First, Last: b.Last, Duration: took})
+	if runsOut && t.remaining <= t.span/10 {
+		a.monitor.warnOfEnd(id, t.remaining)
+	}
+}
+
+func (c *rowCounter) noteFailure(err error, took time.Duration, background bool) {
+	if c.allocator.life.Err() != nil {
+		return // a claim that Close cut short is no failure
+	}
+	m, t, name := &c.allocator.monitor, &c.tally, c.cursor.Name
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failures++
+	m.emit(Event{Kind: EventFailure, Name: name, Duration: took, Err: err})
+	if errors.Is(err, ErrRegressed) {
+		m.emit(Event{Kind: EventRegression, Name: name, Err: err})
+	}
+	if background {
+		m.warnOfFailure(err)
 	}
 }

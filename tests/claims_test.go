@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/store"
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
@@ -53,7 +54,7 @@ func TestClaimsMatchTheModel(t *testing.T) {
 	for _, hidesID := range []bool{false, true} {
 		t.Run(map[bool]string{false: "insert id", true: "trigger"}[hidesID], func(t *testing.T) {
 			server := testdb.New(t)
-			config := store.Config{Names: standard, Pool: server.Open("interpolateParams=true"), Timeout: time.Minute}
+			config := store.Config{Dialect: dialect.Named(server.Dialector().Name()), Names: standard, Pool: server.Open("interpolateParams=true"), Timeout: time.Minute}
 			require.NoError(t, store.NewTable(config).Create(t.Context()))
 			server.Exec("INSERT INTO t_sequence (name) VALUES ('s'), ('warm-up')")
 			if hidesID {
@@ -91,7 +92,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	claim := func(t *rapid.T) {
 		who, need := rapid.IntRange(0, 2).Draw(t, "who"), rapid.Int64Range(1, 30).Draw(t, "need")
 		cursors[who].Name = "s"
-		got, err := table.Claim(t.Context(), &cursors[who], store.Request{Need: need, Least: need, Wrap: m.wrap})
+		got, err := table.Claim(t.Context(), &cursors[who], store.Request{Total: need, Oldest: need, Wrap: m.wrap})
 		first, last, wantErr := m.claim(need, highest[who])
 		if require.ErrorIs(t, err, wantErr); err != nil {
 			return
@@ -112,7 +113,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 
 func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 	server := testdb.New(t)
-	table := store.NewTable(store.Config{Names: standard, Pool: server.SQL, Timeout: time.Minute})
+	table := store.NewTable(store.Config{Dialect: dialect.Named(server.Dialector().Name()), Names: standard, Pool: server.SQL, Timeout: time.Minute})
 	require.NoError(t, table.Create(t.Context()))
 	server.Exec("INSERT INTO t_sequence (name) VALUES ('s')")
 	for _, c := range []struct{ step, max, need, want, size int64 }{
@@ -125,7 +126,7 @@ func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 		{1, 1e9, 7, 1e6, 7},
 	} {
 		server.Exec("UPDATE t_sequence SET value = 0, step = ?, max = ?", c.step, c.max)
-		got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Need: c.need, Want: c.want})
+		got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Total: c.need, Forecast: c.want})
 		require.NoError(t, err)
 		require.Equal(t, c.size, got.Last, "%+v", c)
 	}
@@ -133,10 +134,10 @@ func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 
 func TestDemandBeyondTheRangeClaimsOnlyForTheFirstCaller(t *testing.T) {
 	server := testdb.New(t)
-	table := store.NewTable(store.Config{Names: standard, Pool: server.SQL, Timeout: time.Minute})
+	table := store.NewTable(store.Config{Dialect: dialect.Named(server.Dialector().Name()), Names: standard, Pool: server.SQL, Timeout: time.Minute})
 	require.NoError(t, table.Create(t.Context()))
 	require.NoError(t, table.Define(t.Context(), store.Row{Name: "s", Max: 9999, Step: 10}))
-	got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Need: 20_001, Least: 1, Batch: 1})
+	got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Total: 20_001, Oldest: 1, OldestAsked: 1})
 	require.NoError(t, err)
 	require.EqualValues(t, 10, got.Last)
 }

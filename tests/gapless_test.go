@@ -184,7 +184,7 @@ func TestImportThenAdvanceContinuesTheYear(t *testing.T) {
 	})
 }
 
-func TestGaplessUpsertInsertsOrFailsWithoutAGap(t *testing.T) {
+func TestGaplessUpsertInsertsOrHitsWithoutAGap(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, a *app) {
 		stored := Invoice{TenantID: 7, Ref: ptr("a")}
 		a.migrate(&Invoice{}).create(&stored)
@@ -192,14 +192,15 @@ func TestGaplessUpsertInsertsOrFailsWithoutAGap(t *testing.T) {
 		require.NoError(t, a.db.Save([]Invoice{stored, {TenantID: 7, Ref: ptr("b")}}).Error)
 
 		byRef := []clause.Column{{Name: "ref"}}
-		for _, conflict := range []clause.OnConflict{{DoNothing: true}, {Columns: byRef, UpdateAll: true}} {
+		for i, conflict := range []clause.OnConflict{{DoNothing: true}, {Columns: byRef, UpdateAll: true}} {
 			require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
-				err := tx.Clauses(conflict).Create([]Invoice{{TenantID: 7}, {TenantID: 7, Ref: ptr("a")}}).Error
-				requireError(t, err, nil, "Invoice.No", "would be lost")
+				batch := []Invoice{{TenantID: 7, Ref: ptr("a"), Note: "paid"}, {TenantID: 7}, {TenantID: 7, Ref: ptr("b")}}
+				require.NoError(t, tx.Clauses(conflict).Create(batch).Error)
+				require.Equal(t, []string{"INV-2026-00001", fmt.Sprint("INV-2026-0000", 3+i), "INV-2026-00002"}, []string{batch[0].No, batch[1].No, batch[2].No})
 				return nil
 			}))
 		}
-		a.requireGapless(7, 2026, 2)
+		a.requireGapless(7, 2026, 4)
 		require.NoError(t, a.db.Take(&Invoice{}, "note = 'paid'").Error)
 	})
 }

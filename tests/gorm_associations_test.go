@@ -177,7 +177,7 @@ func TestRetriedParentKeepsTheKeyThatItsChildrenCountedIn(t *testing.T) {
 	require.Equal(t, []int{1, 2, 3}, positions)
 }
 
-func TestLinkingByIDAloneNeedsOmitForAScopedModel(t *testing.T) {
+func TestLinkingByIDAloneWorksForAStoredScopedRecord(t *testing.T) {
 	type Project struct {
 		ID       int64
 		TenantID int64
@@ -190,7 +190,8 @@ func TestLinkingByIDAloneNeedsOmitForAScopedModel(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, a *app) {
 		a.migrate(&Team{}, &Project{}).create(&Project{ID: 5, TenantID: 7})
 		a.create(&Team{ID: 1})
-		requireError(t, a.db.Model(&Team{ID: 1}).Association("Projects").Append(&Project{ID: 5}), nil, "Project.No")
+		requireError(t, a.db.Model(&Team{ID: 1}).Association("Projects").Append(&Project{ID: 6}), nil, "Project.No", "TenantID")
+		require.NoError(t, a.db.Model(&Team{ID: 1}).Association("Projects").Append(&Project{ID: 5}))
 		require.NoError(t, a.db.Model(&Team{ID: 1}).Omit("Projects.*").Association("Projects").Append(&Project{ID: 5}))
 		var team Team
 		require.NoError(t, a.db.Preload("Projects").Take(&team).Error)

@@ -300,7 +300,7 @@ func TestUpsertOnAKeyThatTheServerRoundsLeavesNoFalseID(t *testing.T) {
 	require.NoError(t, a.db.Clauses(doNothing).Create(&again).Error)
 	require.Zero(t, again.ID)
 	updateAllByKey := clause.OnConflict{Columns: []clause.Column{{Name: "meter"}, {Name: "at"}}, UpdateAll: true}
-	requireError(t, a.db.Clauses(updateAllByKey).Create(&again).Error, nil, "Reading.ID", "cannot find the row")
+	requireError(t, a.db.Clauses(updateAllByKey).Create(&again).Error, nil, "Reading.ID", "cannot find the record")
 	require.Zero(t, again.ID)
 }
 

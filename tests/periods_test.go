@@ -186,9 +186,7 @@ func TestScopeMayComeFromAHookOrABelongsTo(t *testing.T) {
 		a.migrate(&Branch{}, &Voucher{}).create(vouchers)
 		require.Equal(t, []any{"1/1", uint8(1), "2/1", uint8(2)}, []any{vouchers[0].No, vouchers[0].InRegion, vouchers[1].No, vouchers[1].InRegion})
 
-		for _, branch := range []*int64{nil, new(int64)} {
-			requireError(t, a.db.Create(&Voucher{BranchID: branch}).Error, nil, "Voucher.No", "BranchID", "zero or nil")
-		}
+		requireError(t, a.db.Create(&Voucher{}).Error, nil, "Voucher.No", "BranchID", "zero or nil")
 		require.EqualValues(t, 2, a.count(&Voucher{}))
 	})
 }

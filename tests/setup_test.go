@@ -67,7 +67,7 @@ func TestSetupHeedsColumnsNarrowerThanTheirFields(t *testing.T) {
 func TestSetupWillNotGuessWhereStoredNumbersStand(t *testing.T) {
 	type PerTenant struct {
 		TenantID int
-		N        int `seq:"seq1,scope=TenantID"`
+		N        int `seq:"seq1,scope=TenantID,reset=yearly"` // no record tells its year
 	}
 	for name, stored := range map[string]any{"string": &Order{ID: 1, No: "A-17"}, "derived": &PerTenant{TenantID: 1, N: 17}} {
 		t.Run(name, func(t *testing.T) {

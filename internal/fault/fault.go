@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -30,7 +31,17 @@ func Sequence(kind error, name, format string, args ...any) error {
 func IsRefusal(err error) bool {
 	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrExhausted) ||
 		errors.Is(err, ErrRegressed) || errors.Is(err, ErrInvalidSequence) ||
-		errors.Is(err, ErrInvalidTag) || errors.Is(err, ErrNoDatabase)
+		errors.Is(err, ErrInvalidTag) || errors.Is(err, ErrNoDatabase) || errors.Is(err, ErrClosed)
+}
+
+// Closed is the error for a call on the named sequence, if any, after Close.
+func Closed(name string) error {
+	return Sequence(ErrClosed, cmp.Or(name, "*"), "was used after Close; close only when nothing needs numbers")
+}
+
+// Tag returns an ErrInvalidTag about the field called label.
+func Tag(label string, cause error) error {
+	return fmt.Errorf("%w: %s: %w", ErrInvalidTag, label, cause)
 }
 
 // BatchRepeats is the error for a batch of n numbers that would wrap onto itself.

@@ -2,10 +2,10 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"math"
 
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
@@ -13,8 +13,7 @@ import (
 type Block struct {
 	First, Last int64
 	Row         Row   // the settings that it was claimed under
-	Span        int64 // numbers that the row can give in one pass
-	Remaining   int64 // of those, how many it had left afterwards
+	Top         int64 // the highest number that the row can give
 	Wrapped     bool  // this claim started the row again
 	Repeat      bool  // the cursor has wrapped, or claimed the same or higher numbers before
 }
@@ -29,29 +28,29 @@ type Cursor struct {
 	wrapped bool
 }
 
-// Claim claims a block on the separate session, usually with one statement.
-// A claim whose outcome is unknown is dropped.
+// Claim claims a block on the claim pool, usually with one statement. A claim
+// whose outcome is unknown is dropped.
 func (t *Table) Claim(ctx context.Context, c *Cursor, req Request) (block Block, err error) {
-	err = t.onSession(ctx, c.Name, func(ctx context.Context, conn Conn) (err error) {
-		if t.config.SQLite {
-			block, err = t.claimLocked(ctx, conn, c.ID, req)
-			return err
-		}
-		block, err = t.claim(ctx, conn, c, req)
+	if !t.Caches() {
+		c = &Cursor{ID: c.ID} // rollbacks move the row back
+	}
+	err = t.run(ctx, c.Name, func(ctx context.Context, s session) (err error) {
+		block, err = s.claim(ctx, c, req)
 		c.known = err == nil
 		return err
 	})
 	return block, err
 }
 
-func (t *Table) claim(ctx context.Context, conn Conn, c *Cursor, req Request) (Block, error) {
+func (s session) claim(ctx context.Context, c *Cursor, req Request) (Block, error) {
+	caches := s.dialect.Traits().Caches
 	// The Java library never sees a derived row.
-	r := rule{Request: req, java: t.config.JavaInterop && c.Base == "", highest: c.highest}
+	r := rule{Request: req, exact: !caches, java: caches && s.config.JavaInterop && c.Base == "", highest: c.highest}
 	for attempt := 0; ; attempt++ {
-		pinned := t.noInsertID.Load()
+		pinned := !caches || s.valueHidden.Load()
 		fresh := !c.known || attempt > 0 || pinned
 		if fresh {
-			if err := t.refresh(ctx, conn, c, r, attempt); err != nil {
+			if err := s.refresh(ctx, c, r, attempt); err != nil {
 				return Block{}, err
 			}
 		}
@@ -62,7 +61,7 @@ func (t *Table) claim(ctx context.Context, conn Conn, c *Cursor, req Request) (B
 		if err != nil {
 			return Block{}, err
 		}
-		last, err := t.apply(ctx, conn, c, m, pinned)
+		last, err := s.apply(ctx, c, m, pinned)
 		if err != nil {
 			return Block{}, err
 		}
@@ -73,66 +72,51 @@ func (t *Table) claim(ctx context.Context, conn Conn, c *Cursor, req Request) (B
 }
 
 // refresh reads the cursor's row again.
-func (t *Table) refresh(ctx context.Context, conn Conn, c *Cursor, r rule, attempt int) (err error) {
-	// The first attempts are the normal course of a wrap. Later ones mean a race.
-	if attempt > 3 {
+func (s session) refresh(ctx context.Context, c *Cursor, r rule, attempt int) error {
+	const attemptsOfAWrap = 3 // any more mean a race
+	if attempt > attemptsOfAWrap {
 		if err := pause(ctx, 1); err != nil {
 			return err
 		}
 	}
-	if err := t.requireAutocommit(ctx, conn); err != nil {
+	if err := s.dialect.RequireAutocommit(ctx, s.conn); err != nil {
 		return err
 	}
-	if c.row, err = t.readOrDerive(ctx, conn, c.ID); err != nil {
+	read := func() error {
+		rows, err := s.readOrDerive(ctx, c.ID)
+		c.row = rows[c.Name]
+		return err
+	}
+	if err := read(); err != nil {
 		return err
 	}
 	if _, err := planMove(c.row, r); errors.Is(err, fault.ErrRegressed) {
-		return t.readCaughtUp(ctx, conn, c)
+		return s.dialect.CaughtUp(ctx, s.conn, read) // a node that lags looks like a row that went back
 	}
 	return nil
 }
 
-// readCaughtUp makes a Galera node apply its backlog and reads again, because
-// a node that lags looks like a row that went back.
-func (t *Table) readCaughtUp(ctx context.Context, conn Conn, c *Cursor) error {
-	_, err := conn.ExecContext(ctx, "SET @seqplugin_sync_wait = @@wsrep_sync_wait, SESSION wsrep_sync_wait = 1")
-	if hasCode(err, codeUnknownVariable) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	c.row, err = t.read(ctx, conn, c.Name, "")
-	if _, resetErr := conn.ExecContext(ctx, "SET SESSION wsrep_sync_wait = @seqplugin_sync_wait"); resetErr != nil {
-		return resetErr
-	}
-	return err
-}
-
 // apply runs m and returns the last number that it won, or 0 if it won none.
-// A pinned move applies only to the value just read, so it needs no insert id.
-func (t *Table) apply(ctx context.Context, conn Conn, c *Cursor, m move, pinned bool) (int64, error) {
+// A pinned move applies only to the value just read, so it needs no reply.
+func (s session) apply(ctx context.Context, c *Cursor, m move, pinned bool) (int64, error) {
 	row, delta := c.row, m.skip+m.n
 	if m.n == 0 {
-		done, err := t.set(ctx, conn, row, row.floor(), m.from)
+		_, done, err := s.update(ctx, row, "", row.Floor(), m.from)
 		c.wrapped = c.wrapped || done && m.wrap
 		return 0, err
 	}
 	if pinned {
-		if done, err := t.set(ctx, conn, row, row.Value+delta, interval{row.Value, row.Value}); !done {
-			return 0, err
-		}
-		return row.Value + delta, nil
+		m.from = interval{row.Value, row.Value}
 	}
-
-	result, err := t.update(ctx, conn, row, "LAST_INSERT_ID("+t.quoted.Value+" + ?)", delta, m.from)
-	if result == nil {
+	last, done, err := s.update(ctx, row, s.columns.Value+" + ", delta, m.from)
+	switch {
+	case !done:
 		return 0, err
-	}
-	last, err := result.LastInsertId()
-	if err != nil || last < m.from.lo+delta || last > m.from.hi+delta {
+	case pinned:
+		return row.Value + delta, nil
+	case last < m.from.lo+delta || last > m.from.hi+delta:
 		// A trigger or a proxy hid the new value. The block is claimed, but lost.
-		t.noInsertID.Store(true)
+		s.valueHidden.Store(true)
 		return 0, nil
 	}
 	return last, nil
@@ -140,7 +124,7 @@ func (t *Table) apply(ctx context.Context, conn Conn, c *Cursor, m move, pinned 
 
 func (c *Cursor) won(last, n int64) Block {
 	c.row.Value = last
-	b := Block{First: last - n + 1, Last: last, Row: c.row.Row, Span: c.row.top() - c.row.floor(), Remaining: c.row.top() - last}
+	b := Block{First: last - n + 1, Last: last, Row: c.row.Row, Top: c.row.top()}
 	if c.wrapped {
 		c.highest = max(c.highest, c.row.top())
 	}
@@ -149,41 +133,28 @@ func (c *Cursor) won(last, n int64) Block {
 	return b
 }
 
-func (t *Table) set(ctx context.Context, conn Conn, row storedRow, value int64, from interval) (bool, error) {
-	result, err := t.update(ctx, conn, row, "?", value, from)
-	return result != nil, err
-}
-
-// update sets the row's value to expr, provided that its settings are still
-// those of row and its value lies in from. It returns a result only if
-// exactly one row changed.
-func (t *Table) update(ctx context.Context, conn Conn, row storedRow, expr string, arg int64, from interval) (sql.Result, error) {
-	q := t.quoted
-	sameMax, sameCode := " = ?", " <=> ?"
+// update sets the row's value to the SQL in prefix followed by n, provided that
+// its settings are still those of row and its value lies in from.
+func (s session) update(ctx context.Context, row storedRow, prefix string, n int64, from interval) (value int64, done bool, err error) {
+	c := s.columns
+	u := dialect.Update{Table: s.table, Column: c.Value}
+	bind := func(value any) string { return s.dialect.Bind(&u.Args, value) }
+	sameMax := " = "
 	if row.Max == math.MaxInt64 {
-		sameMax = " >= ?" // an unsigned column may hold more
+		sameMax = " >= " // an unsigned column may hold more
 	}
-	if t.config.SQLite {
-		sameCode = " IS ?"
+	u.NewValue, u.Row = prefix+bind(n), c.Name+" = "+bind(row.Name)
+	u.Guard = c.Step + " = " + bind(row.Step) + " AND " + c.Max + sameMax + bind(row.Max) +
+		" AND " + c.Value + " BETWEEN " + bind(from.lo) + " AND " + bind(from.hi)
+	if c.Min != "" {
+		u.Guard += " AND " + c.Min + " = " + bind(row.Min)
 	}
-	query := "UPDATE " + q.Table + " SET " + q.Value + " = " + expr + " WHERE " + q.Name + " = ? AND " +
-		q.Step + " = ? AND " + q.Max + sameMax + " AND " + q.Value + " BETWEEN ? AND ?"
-	args := []any{arg, row.Name, row.Step, row.Max, from.lo, from.hi}
-	if q.Min != "" {
-		query, args = query+" AND "+q.Min+" = ?", append(args, row.Min)
+	switch {
+	case c.Code == "":
+	case row.nullCode:
+		u.Guard += " AND " + c.Code + " IS NULL"
+	default:
+		u.Guard += " AND " + s.dialect.Exact(c.Code) + " = " + bind(row.Code)
 	}
-	if q.Code != "" {
-		query, args = query+" AND HEX("+q.Code+")"+sameCode, append(args, row.codeHex)
-	}
-	if t.mayLackAutocommit(conn) {
-		query += " AND " + autocommits
-	}
-	result, err := conn.ExecContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	if changed, err := result.RowsAffected(); changed != 1 {
-		return nil, err
-	}
-	return result, nil
+	return s.dialect.Update(ctx, s.conn, u)
 }

@@ -3,118 +3,217 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
+	"sync"
 
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
-// ID names a row. Base is the sequence that a derived row takes its settings
-// from, and is empty for any other row.
-type ID struct{ Name, Base string }
-
-// Define inserts row unless one of that name exists.
-func (t *Table) Define(ctx context.Context, row Row) error {
-	return t.onSession(ctx, row.Name, func(ctx context.Context, conn Conn) error {
-		found, _, err := t.query(ctx, conn, "WHERE "+t.quoted.Name+" = ?", row.Name)
-		if err != nil || len(found) == 1 && found[0].Name == row.Name {
+// Define inserts those of the rows that are missing.
+func (t *Table) Define(ctx context.Context, rows ...Row) error {
+	for chunk := range slices.Chunk(rows, rowsPerStatement) {
+		names := make([]string, len(chunk))
+		wanted := make(map[string]Row, len(chunk))
+		for i, row := range chunk {
+			names[i], wanted[row.Name] = row.Name, row
+		}
+		err := t.run(ctx, names[0], func(ctx context.Context, s session) error {
+			_, err := s.readOrCreate(ctx, names, func(name string) (Row, error) { return wanted[name], nil })
+			if errors.Is(err, fault.ErrInvalidSequence) && len(names) == 1 && s.exists(ctx, names[0]) {
+				return nil // a broken row is for its claims to report
+			}
+			return err
+		})
+		if err != nil {
 			return err
 		}
-		if len(found) == 0 {
-			if err := t.insertWhole(ctx, conn.(sessionConn), row); !IsDuplicate(err) {
-				return err
+	}
+	return nil
+}
+
+func (s session) exists(ctx context.Context, name string) bool {
+	var args []any
+	rows, _ := s.scanRows(ctx, s.selectWhere(s.nameIn(&args, []string{name})), args)
+	return len(rows) == 1
+}
+
+// readOrCreate reads rows, after creating the missing ones as newRow says. It
+// looks first, since a blind INSERT would wait for whoever holds a row.
+func (s session) readOrCreate(ctx context.Context, names []string, newRow func(name string) (Row, error)) (map[string]storedRow, error) {
+	for lastMissing := len(names) + 1; ; {
+		found, err := s.read(ctx, names...)
+		if err != nil || len(found) == len(names) {
+			return found, err
+		}
+		missing, err := missingRows(names, found, newRow)
+		if err != nil {
+			return nil, err
+		}
+		// Losing the race to another process is no error, as long as that shows.
+		if err := s.insert(ctx, missing, found); s.dialect.Classify(err) != dialect.Duplicate || len(missing) >= lastMissing {
+			return found, err
+		}
+		lastMissing = len(missing)
+	}
+}
+
+func missingRows(names []string, found map[string]storedRow, newRow func(string) (Row, error)) (missing []Row, err error) {
+	for _, name := range names {
+		if _, ok := found[name]; !ok {
+			row, err := newRow(name)
+			if err != nil {
+				return nil, err
 			}
+			missing = append(missing, row)
 		}
-		_, err = t.read(ctx, conn, row.Name, "") // reports a name that is spelled otherwise
-		return err
-	})
+	}
+	return missing, nil
 }
 
-// insertWhole inserts row only if the table keeps all of it. Outside strict
-// mode MySQL cuts and clamps values without an error.
-func (t *Table) insertWhole(ctx context.Context, conn sessionConn, row Row) error {
-	if t.quoted.Code == "" {
-		row.Code = ""
+// deriver returns the names of ids, and a function that gives each its new row.
+func (s session) deriver(ctx context.Context, ids []ID) (names []string, newRow func(string) (Row, error)) {
+	baseOf, bases := make(map[string]string, len(ids)), map[string]Row{}
+	for _, id := range ids {
+		names, baseOf[id.Name] = append(names, id.Name), id.Base
 	}
-	if row.Min != 0 && t.quoted.Min == "" {
-		return fault.Sequence(fault.ErrInvalidSequence, row.Name, "has min %d, but the table has no min column; set Value instead", row.Min)
-	}
-	if err := t.requireAutocommit(ctx, conn); err != nil {
-		return err
-	}
-	return t.transact(ctx, conn, func() error {
-		var stored storedRow
-		err := t.insert(ctx, conn, row)
-		if err == nil {
-			stored, err = t.read(ctx, conn, row.Name, "")
+	return names, func(name string) (Row, error) {
+		base := baseOf[name]
+		if base == "" {
+			return Row{}, s.errNoRow(name)
 		}
-		if err == nil && stored.Row != row || errors.Is(err, errNoRow) || hasCode(err, codeOutOfRange, codeTooLong) {
-			return fault.Sequence(fault.ErrInvalidSequence, row.Name, "does not fit the columns of %s; shorten its name or code, lower its numbers, or widen the table", t.quoted.Table)
+		if _, known := bases[base]; !known {
+			row, err := s.readOne(ctx, base)
+			if err != nil {
+				return Row{}, err
+			}
+			bases[base] = row.Row
 		}
+		return bases[base].Derived(name), nil
+	}
+}
+
+// readOrDerive reads rows, after creating those that are derived and missing.
+func (s session) readOrDerive(ctx context.Context, ids ...ID) (map[string]storedRow, error) {
+	names, newRow := s.deriver(ctx, ids)
+	return s.readOrCreate(ctx, names, newRow)
+}
+
+// insert stores rows only if the table keeps all of them, and adds them to
+// found. Outside strict mode MySQL cuts and clamps values without an error.
+func (s session) insert(ctx context.Context, rows []Row, found map[string]storedRow) error {
+	if err := s.requireKey(); err != nil {
 		return err
-	})
-}
-
-func (t *Table) insert(ctx context.Context, conn Conn, row Row) error {
-	q := t.quoted
-	columns, values := []string{q.Name, q.Value, q.Max, q.Step}, []any{row.Name, row.Value, row.Max, row.Step}
-	if q.Code != "" {
-		columns, values = append(columns, q.Code), append(values, row.Code)
 	}
-	if q.Min != "" {
-		columns, values = append(columns, q.Min), append(values, row.Min)
+	names := make([]string, len(rows))
+	for i, row := range rows {
+		if row.Min != 0 && s.columns.Min == "" {
+			return fault.Sequence(fault.ErrInvalidSequence, row.Name, "has min %d, but the table has no min column; set Value instead", row.Min)
+		}
+		if names[i] = row.Name; s.columns.Code == "" {
+			rows[i].Code = ""
+		}
 	}
-	_, err := conn.ExecContext(ctx, "INSERT INTO "+q.Table+" ("+strings.Join(columns, ", ")+
-		") VALUES (?"+strings.Repeat(", ?", len(values)-1)+")", values...)
-	return err
-}
-
-// readOrDerive reads a row, after creating it if it is derived and missing.
-// It locks nothing: a locking read of an absent row takes a gap lock, and a
-// blind INSERT would wait for whoever holds the row.
-func (t *Table) readOrDerive(ctx context.Context, conn Conn, id ID) (storedRow, error) {
-	row, err := t.read(ctx, conn, id.Name, "")
-	if id.Base == "" || !errors.Is(err, errNoRow) {
-		return row, err
+	errCutShort := func(name string) error {
+		return fault.Sequence(fault.ErrInvalidSequence, name, "does not fit the columns of %s; shorten its name or code, lower its numbers, or widen the table", s.name)
 	}
-	base, err := t.read(ctx, conn, id.Base, "")
-	if err != nil {
-		return row, err
-	}
-	derived := base.Row
-	derived.Name, derived.Value = id.Name, 0
-	derived.Step = max(min(base.Step, base.Span()/claimsPerPass), 1)
-	if err := t.requireAutocommit(ctx, conn); err != nil {
-		return row, err
-	}
-	// Losing the race to another process is no error.
-	if err := t.insert(ctx, conn, derived); err != nil && !IsDuplicate(err) {
-		return row, err
-	}
-	return t.read(ctx, conn, id.Name, "")
-}
-
-// Advance raises a row's value to at least value.
-func (t *Table) Advance(ctx context.Context, id ID, value int64) error {
-	return t.onSession(ctx, id.Name, func(ctx context.Context, conn Conn) error {
-		if err := t.requireAutocommit(ctx, conn); err != nil {
+	return s.transact(ctx, func() error {
+		query, args := s.insertStatement(rows)
+		if _, err := s.conn.ExecContext(ctx, query, args...); s.dialect.Classify(err) == dialect.TooLarge {
+			return errCutShort(names[0])
+		} else if err != nil {
 			return err
 		}
-		for {
-			row, err := t.readOrDerive(ctx, conn, id)
-			switch {
-			case err != nil:
-				return err
-			case value > row.top():
-				return fault.Sequence(fault.ErrExhausted, id.Name, "ends at %d and cannot advance to %d; raise its max first", row.top(), value)
-			case value <= row.Value:
-				return nil
+		stored, err := s.read(ctx, names...)
+		for _, row := range rows {
+			if err == nil && stored[row.Name].Row != row {
+				return errCutShort(row.Name)
 			}
-			if done, err := t.set(ctx, conn, row, value, below(value)); done || err != nil {
-				return err
+			found[row.Name] = stored[row.Name]
+		}
+		return err
+	})
+}
+
+func (s session) insertStatement(rows []Row) (query string, args []any) {
+	c := s.columns
+	all := []string{c.Name, c.Code, c.Value, c.Min, c.Max, c.Step}
+	tuples := make([]string, len(rows))
+	for i, row := range rows {
+		var values []string
+		for j, value := range []any{row.Name, row.Code, row.Value, row.Min, row.Max, row.Step} {
+			if all[j] != "" {
+				values = append(values, s.dialect.Bind(&args, value))
 			}
-			if err := pause(ctx, 1); err != nil {
+		}
+		tuples[i] = "(" + strings.Join(values, ", ") + ")"
+	}
+	columns := slices.DeleteFunc(all, func(column string) bool { return column == "" })
+	return "INSERT INTO " + s.table + " (" + strings.Join(columns, ", ") + ") VALUES " + strings.Join(tuples, ", "), args
+}
+
+// Prepare makes sure that rows exist, and creates the derived ones in bulk. It
+// looks for each only once.
+func (t *Table) Prepare(ctx context.Context, ids []ID) error {
+	for chunk := range slices.Chunk(t.seen.without(ids), rowsPerStatement) {
+		if t.via != nil {
+			if err := t.ReserveWrite(ctx, t.via); err != nil {
 				return err
 			}
 		}
-	})
+		err := t.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
+			_, err := s.readOrDerive(ctx, chunk...)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		t.seen.add(chunk)
+	}
+	return nil
+}
+
+const maxRowsSeen = 100_000
+
+// rowSet remembers rows, and starts afresh when it is full.
+type rowSet struct {
+	mu    sync.Mutex
+	names map[string]bool
+}
+
+func (r *rowSet) without(ids []ID) (unknown []ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range ids {
+		if !r.names[id.Name] {
+			unknown = append(unknown, id)
+		}
+	}
+	return unknown
+}
+
+func (r *rowSet) add(ids []ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.names == nil || len(r.names) >= maxRowsSeen {
+		r.names = map[string]bool{}
+	}
+	for _, id := range ids {
+		r.names[id.Name] = true
+	}
+}
+
+func (r *rowSet) forget(names ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range names {
+		delete(r.names, name)
+	}
+}
+
+func (r *rowSet) forgetAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.names = nil
 }

@@ -3,148 +3,128 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
-	"fmt"
-	"math"
-	"strconv"
+	"slices"
+	"strings"
 
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
-// Row is one row of the sequence table.
-type Row struct {
-	Name, Code            string
-	Value, Min, Max, Step int64
+const (
+	rowsPerStatement = 200
+	rowsPerPage      = 5000 // Vitess refuses results of over 10,000
+)
+
+func (s session) selectWhere(condition string) string {
+	return "SELECT " + s.selectList() + " FROM " + s.table + " WHERE " + condition
 }
 
-// floor is the value of a row that has given no number yet.
-func (r Row) floor() int64 { return max(r.Min, 1) - 1 }
-
-// Span returns how many numbers one pass through the row's range has.
-func (r Row) Span() int64 { return r.Max - r.floor() }
-
-// Validate refuses settings that can give no number.
-func (r Row) Validate() error {
-	switch {
-	case r.Step < 1:
-		return fault.Sequence(fault.ErrInvalidSequence, r.Name, "has step %d; set it to 1 or more", r.Step)
-	case r.Max <= r.floor():
-		return fault.Sequence(fault.ErrInvalidSequence, r.Name, "has min %d and max %d; set max to at least min and at least 1", r.Min, r.Max)
+func (s session) nameIn(args *[]any, names []string) string {
+	bound := make([]string, len(names))
+	for i, name := range names {
+		bound[i] = s.dialect.Bind(args, name)
 	}
-	return nil
+	return s.columns.Name + " IN (" + strings.Join(bound, ", ") + ")"
 }
 
-// storedRow is a Row with what the claim needs to know about its storage.
-type storedRow struct {
-	Row
-	codeHex  sql.NullString // compares the code exactly, whatever its collation
-	capacity int64          // the most that the value column holds
-	err      error          // a column held no integer
-}
-
-// top is the highest number that the row can give.
-func (r storedRow) top() int64 { return min(r.Max, r.capacity) }
-
-// query reads rows, and the most that both the value and the max column hold.
-func (t *Table) query(ctx context.Context, conn Conn, tail string, args ...any) ([]storedRow, int64, error) {
-	q := t.quoted
-	code := cmp.Or(q.Code, "''")
-	rows, err := conn.QueryContext(ctx, fmt.Sprintf("SELECT %s, %s, %s, %s, %s, %s, HEX(%s) FROM %s %s",
-		q.Value, q.Max, cmp.Or(q.Min, "0"), q.Step, q.Name, code, code, q.Table, tail), args...)
+// read returns those of the named rows that exist, and locks nothing.
+func (s session) read(ctx context.Context, names ...string) (map[string]storedRow, error) {
+	var args []any
+	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names))}})
+	rows, err := s.scanRows(ctx, query, args)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	defer rows.Close()
-	types, err := rows.ColumnTypes()
-	if err != nil {
-		return nil, 0, err
-	}
-	valueCapacity, maxCapacity := capacity(types[0], t.config.SQLite), capacity(types[1], t.config.SQLite)
+	return s.byName(rows, names)
+}
 
-	var found []storedRow
-	for rows.Next() {
-		var value, highest, lowest, step, name, code sql.NullString
-		r := storedRow{capacity: valueCapacity}
-		if err := rows.Scan(&value, &highest, &lowest, &step, &name, &code, &r.codeHex); err != nil {
-			return nil, 0, err
+// readOne returns a row that must exist.
+func (s session) readOne(ctx context.Context, name string) (storedRow, error) {
+	rows, err := s.read(ctx, name)
+	row, found := rows[name]
+	if err == nil && !found {
+		err = s.errNoRow(name)
+	}
+	return row, err
+}
+
+// byName refuses rows on which no claim can be made.
+func (s session) byName(rows []storedRow, names []string) (map[string]storedRow, error) {
+	found := make(map[string]storedRow, len(rows))
+	for _, row := range rows {
+		_, twice := found[row.Name]
+		switch {
+		case !slices.Contains(names, row.Name):
+			// Two spellings would be two counters, each blind to the other's rules.
+			meant := max(slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, row.Name) }), 0)
+			return nil, fault.Sequence(fault.ErrNotFound, names[meant], "is spelled %q in %s; use that spelling", row.Name, s.name)
+		case twice:
+			return nil, fault.Sequence(fault.ErrInvalidSequence, row.Name, "has several rows; keep the one with the highest value and make %s the primary key", s.columns.Name)
+		case row.capacity == 0:
+			return nil, fault.Sequence(fault.ErrInvalidSequence, row.Name, "is counted in column %s, which is not an integer; make it a bigint", s.columns.Value)
 		}
-		r.Name, r.Code = name.String, code.String
-		if n, err := strconv.ParseUint(highest.String, 10, 64); err == nil && n > math.MaxInt64 {
-			highest.String = strconv.FormatInt(math.MaxInt64, 10)
+		if err := cmp.Or(row.err, row.Validate()); err != nil {
+			return nil, err
 		}
-		r.Value, r.Max = r.integer(q.Value, value), r.integer(q.Max, highest)
-		r.Min, r.Step = r.integer(q.Min, lowest), r.integer(q.Step, step)
-		found = append(found, r)
+		found[row.Name] = row
 	}
-	return found, min(valueCapacity, cmp.Or(maxCapacity, math.MaxInt64)), rows.Err()
+	return found, nil
 }
 
-func (r *storedRow) integer(column string, text sql.NullString) int64 {
-	n, err := strconv.ParseInt(text.String, 10, 64)
-	if err != nil && r.err == nil {
-		r.err = fault.Sequence(fault.ErrInvalidSequence, r.Name, "has %s in column %s; set it to a 64-bit integer", cmp.Or(text.String, "NULL"), column)
-	}
-	return n
-}
-
-// errNoRow marks an ErrNotFound that inserting the row would cure.
-var errNoRow = errors.New("has no row")
-
-// read returns the named row if claims can be made on it.
-func (t *Table) read(ctx context.Context, conn Conn, name, lock string) (storedRow, error) {
-	rows, _, err := t.query(ctx, conn, "WHERE "+t.quoted.Name+" = ?"+lock, name)
-	switch {
-	case err != nil:
-		return storedRow{}, err
-	case len(rows) == 0:
-		return storedRow{}, fault.Sequence(fault.ErrNotFound, name, "%w in %s; check the name, or create it with Setup or Define", errNoRow, t.quoted.Table)
-	case len(rows) > 1:
-		return storedRow{}, fault.Sequence(fault.ErrInvalidSequence, name, "has %d rows; keep the one with the highest value and make %s the primary key", len(rows), t.quoted.Name)
-	}
-	row := rows[0]
-	switch {
-	case row.Name != name:
-		// Two spellings would be two counters, each blind to the other's rules.
-		return row, fault.Sequence(fault.ErrNotFound, name, "is spelled %q in %s; use that spelling", row.Name, t.quoted.Table)
-	case row.capacity == 0:
-		return row, fault.Sequence(fault.ErrInvalidSequence, name, "is counted in column %s, which is not an integer; make it a bigint", t.quoted.Value)
-	}
-	return row, cmp.Or(row.err, row.Validate())
-}
-
-// Find returns the named row, and whether there is one.
-func (t *Table) Find(ctx context.Context, name string) (Row, bool, error) {
+// Find returns a row. For a derived one that is missing, it returns the row
+// that would be created.
+func (t *Table) Find(ctx context.Context, id ID) (Row, error) {
 	var row storedRow
-	err := t.onSession(ctx, name, func(ctx context.Context, conn Conn) (err error) {
-		row, err = t.read(ctx, conn, name, "")
+	err := t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {
+		if row, err = s.readOne(ctx, id.Name); id.Base != "" && errors.Is(err, errNoRow) {
+			row, err = s.readOne(ctx, id.Base)
+			row.Row = row.Derived(id.Name)
+		}
 		return err
 	})
-	if errors.Is(err, errNoRow) {
-		return Row{}, false, nil
-	}
-	return row.Row, err == nil, err
+	return row.Row, err
 }
 
 // List returns every row in name order, invalid ones too.
-func (t *Table) List(ctx context.Context) ([]Row, error) {
-	var stored []storedRow
-	err := t.onSession(ctx, "", func(ctx context.Context, conn Conn) (err error) {
-		stored, _, err = t.query(ctx, conn, "ORDER BY "+t.quoted.Name)
-		return err
-	})
-	rows := make([]Row, len(stored))
-	for i, r := range stored {
-		rows[i] = r.Row
+func (t *Table) List(ctx context.Context) ([]Row, error) { return t.list(ctx, "") }
+
+// Family returns a sequence's own row and those derived from it, by name.
+func (t *Table) Family(ctx context.Context, sequence string) (map[string]Row, error) {
+	rows, err := t.list(ctx, keptOf(sequence))
+	family := make(map[string]Row, len(rows))
+	for _, row := range rows {
+		if row.Name == sequence || derivesFrom(row.Name, sequence) {
+			family[row.Name] = row
+		}
 	}
-	return rows, err
+	return family, err
 }
 
-// Capacity returns the largest max that the table can store and count up to.
-func (t *Table) Capacity(ctx context.Context) (most int64, err error) {
-	err = t.onSession(ctx, "", func(ctx context.Context, conn Conn) (err error) {
-		_, most, err = t.query(ctx, conn, "LIMIT 0")
-		return err
-	})
-	return most, err
+var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+
+func (t *Table) list(ctx context.Context, prefix string) (all []Row, err error) {
+	for {
+		var page []storedRow
+		err := t.run(ctx, "", func(ctx context.Context, s session) (err error) {
+			var args []any
+			name := s.columns.Name
+			condition := name + " LIKE " + s.dialect.Bind(&args, likeEscaper.Replace(prefix)+"%") + " ESCAPE '!'"
+			if len(all) > 0 {
+				condition += " AND " + name + " > " + s.dialect.Bind(&args, all[len(all)-1].Name)
+			}
+			read := dialect.Read{Selects: []string{s.selectWhere(condition) + " ORDER BY " + s.table + "." + name}, Limit: rowsPerPage}
+			page, err = s.scanRows(ctx, s.dialect.Select(read), args)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range page {
+			all = append(all, row.Row)
+		}
+		if len(page) < rowsPerPage {
+			return all, nil
+		}
+	}
 }

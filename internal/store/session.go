@@ -3,70 +3,93 @@ package store
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"strings"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
 const (
-	poolSize      = 8
-	poolIdleTime  = 30 * time.Second
+	poolSize = 8
+	// connLifetime lets the pool follow an address that has moved to a new primary.
+	connLifetime  = 10 * time.Second
 	maxReconnects = 2 // each lost reply may cost a block
 )
 
-// OpenPool opens the separate session's own pool from the app's DSN.
-func OpenPool(driverName, dsn string) (*sql.DB, error) {
-	config, err := mysql.ParseDSN(dsn)
-	if err != nil {
-		return nil, err
-	}
-	// One round trip a statement. The driver's escaping is safe in UTF-8.
-	config.InterpolateParams = true
-	config.ClientFoundRows = false // a value that a lax server clamped must count as unchanged
-	if err := config.Apply(mysql.Charset("utf8mb4", "")); err != nil {
-		return nil, err
-	}
-	// A short lock wait frees the connection for other sequences between retries.
-	params := map[string]string{"autocommit": "1", "innodb_lock_wait_timeout": "1"}
-	maps.DeleteFunc(config.Params, func(name, _ string) bool {
-		name = strings.ToLower(name)
-		return params[name[strings.LastIndexAny(name, "@. ")+1:]] != "" // also @@session.autocommit
-	})
-	maps.Copy(params, config.Params)
-	config.Params = params
-
-	pool, err := sql.Open(driverName, config.FormatDSN())
-	if err != nil {
-		return nil, err
-	}
+func sizePool(pool *sql.DB) {
 	pool.SetMaxOpenConns(poolSize)
 	pool.SetMaxIdleConns(poolSize)
-	pool.SetConnMaxIdleTime(poolIdleTime)
-	return pool, nil
+	pool.SetConnMaxLifetime(connLifetime)
 }
 
-// sessionConn is a connection of the separate session.
-type sessionConn struct{ *sql.Conn }
+// session is the table on one connection.
+type session struct {
+	*state
+	*description
+	conn   dialect.Conn
+	joined bool // conn is the app's
+}
 
-// onSession runs do on a connection of the separate session, and runs it again
-// after a lock conflict or a lost connection while the time-out allows. name is
-// the sequence concerned, if any.
-func (t *Table) onSession(ctx context.Context, name string, do func(context.Context, Conn) error) error {
+// run calls do with a session. name is the row concerned, if any.
+func (t *Table) run(ctx context.Context, name string, do func(context.Context, session) error) error {
+	known := t.described.Load()
+	if t.via != nil && known == nil && t.Caches() {
+		// The app's connection may be set to another database or schema.
+		err := t.Beside(t.via).run(ctx, name, func(_ context.Context, s session) error {
+			known = s.description
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return t.connect(ctx, name, func(ctx context.Context, conn dialect.Conn) error {
+		for {
+			s := session{state: t.state, description: known, conn: conn, joined: t.via != nil}
+			var err error
+			if known == nil {
+				s.description, err = t.describe(ctx, conn)
+			}
+			if err == nil {
+				err = do(ctx, s)
+			}
+			if !t.mayHaveChanged(err) {
+				return err
+			}
+			t.seen.forgetAll()
+			if t.described.Store(nil); known == nil || s.joined {
+				return err
+			}
+			known = nil
+		}
+	})
+}
+
+// mayHaveChanged reports whether err could come from a stale description.
+func (t *Table) mayHaveChanged(err error) bool {
+	class := t.dialect.Classify(err)
+	return errors.Is(err, fault.ErrInvalidSequence) || class == dialect.MissingTable || class == dialect.MissingColumn || class == dialect.TooLarge
+}
+
+// connect calls do with a connection, within the time-out. On the claim pool it
+// tries again after a lock conflict or a lost connection. On the app's connection
+// it never does: that transaction may be gone, and a statement would commit by itself.
+func (t *Table) connect(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, t.config.Timeout)
 	defer cancel()
+	if t.via != nil {
+		return t.explain(ctx, name, do(ctx, t.via))
+	}
+	defer context.AfterFunc(t.life, cancel)()
 	for attempt, reconnects := 1, 0; ; attempt++ {
-		err := t.onConn(ctx, do)
-		if isLostConnection(err) && reconnects < maxReconnects {
+		err := t.onPool(ctx, name, do)
+		switch class := t.dialect.Classify(err); {
+		case class == dialect.Lost && reconnects < maxReconnects:
 			reconnects++
-		} else if !isLockConflict(err) {
+		case !isLockConflict(class):
 			return t.explain(ctx, name, err)
 		}
 		if pause(ctx, attempt) != nil {
@@ -75,7 +98,20 @@ func (t *Table) onSession(ctx context.Context, name string, do func(context.Cont
 	}
 }
 
-func (t *Table) onConn(ctx context.Context, do func(context.Context, Conn) error) error {
+func isLockConflict(class dialect.Class) bool {
+	return class == dialect.Blocked || class == dialect.Expired || class == dialect.Conflict
+}
+
+func (t *Table) onPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
+	_, wasBlocked := t.blocked.Load(name)
+	if wasBlocked { // such rows share half the pool, so that the others go on
+		select {
+		case t.lockWaiters <- struct{}{}:
+			defer func() { <-t.lockWaiters }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	conn, err := t.config.Pool.Conn(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		if stats := t.config.Pool.Stats(); stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections {
@@ -86,69 +122,27 @@ func (t *Table) onConn(ctx context.Context, do func(context.Context, Conn) error
 		return err
 	}
 	defer conn.Close()
-	err = do(ctx, sessionConn{conn})
-	if err != nil && !t.config.SQLite && !fault.IsRefusal(err) && !isLockConflict(err) && !isMissingTable(err) {
-		sessionConn{conn}.discard() // it may lead to a demoted primary
+	err = do(ctx, conn)
+	switch class := t.dialect.Classify(err); {
+	case class == dialect.Blocked || class == dialect.Expired:
+		t.blocked.Store(name, struct{}{})
+	case err == nil || fault.IsRefusal(err):
+		t.blocked.Delete(name)
+	case t.Caches() && class != dialect.Conflict && class != dialect.MissingTable:
+		dialect.Discard(conn) // it may lead to a demoted primary
 	}
 	return err
 }
 
-func (c sessionConn) discard() { _ = c.Raw(func(any) error { return driver.ErrBadConn }) }
-
-// transact runs do in a transaction. A sql.Tx would wait for its commit past
-// the end of ctx, and could chain another transaction to it.
-func (t *Table) transact(ctx context.Context, conn sessionConn, do func() error) error {
-	end, unchained := ctx, " AND NO CHAIN"
-	if t.config.SQLite {
-		end, unchained = context.WithoutCancel(ctx), ""
+// transact runs do in a transaction: the app's, or else one of the library's own.
+func (s session) transact(ctx context.Context, do func() error) error {
+	if s.joined {
+		return do()
 	}
-	_, err := conn.ExecContext(ctx, "BEGIN")
-	if err == nil {
-		err = do()
-	}
-	if err == nil {
-		_, err = conn.ExecContext(end, "COMMIT"+unchained)
-	}
-	if err != nil {
-		if _, err := conn.ExecContext(end, "ROLLBACK"+unchained); err != nil && !t.config.SQLite {
-			conn.discard()
-		}
-	}
-	return err
-}
-
-// autocommits is false on a connection that is left in a transaction, as it is
-// after each commit under CHAIN.
-const autocommits = "@@autocommit = 1 AND @@completion_type <> 'CHAIN'"
-
-// mayLackAutocommit reports whether conn should commit each statement, but is
-// not known to. A claim that rolled back later would be issued again.
-func (t *Table) mayLackAutocommit(conn Conn) bool {
-	_, separate := conn.(sessionConn)
-	return separate && !t.config.OwnPool && !t.config.SQLite
-}
-
-func (t *Table) requireAutocommit(ctx context.Context, conn Conn) error {
-	if !t.mayLackAutocommit(conn) {
-		return nil
-	}
-	var on bool
-	if err := scanOne(ctx, conn, &on, "SELECT "+autocommits); err != nil || on {
+	if err := s.dialect.RequireAutocommit(ctx, s.conn); err != nil {
 		return err
 	}
-	return errNoAutocommit
-}
-
-func scanOne[T any](ctx context.Context, conn Conn, dest *T, query string) error {
-	rows, err := conn.QueryContext(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	if !rows.Next() {
-		return errors.Join(sql.ErrNoRows, rows.Err())
-	}
-	return rows.Scan(dest)
+	return dialect.Transact(ctx, s.conn, s.dialect.Traits(), do)
 }
 
 // pause waits a random moment, so that rivals do not collide again.
@@ -159,4 +153,9 @@ func pause(ctx context.Context, attempt int) error {
 	case <-time.After(rand.N(time.Duration(min(attempt, 10)) * 2 * time.Millisecond)):
 		return nil
 	}
+}
+
+// OnPool calls do with a connection of the claim pool, for a read on behalf of the named row.
+func (t *Table) OnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
+	return (&Table{state: t.state}).connect(ctx, name, do)
 }

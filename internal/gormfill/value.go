@@ -1,14 +1,11 @@
-package seqplugin
+package gormfill
 
 import (
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
 	"time"
-
-	"gorm.io/gorm/schema"
 )
 
 // value is what the plugin puts in a field: a number, or else text.
@@ -72,6 +69,13 @@ func isSet(v reflect.Value) bool {
 	return set
 }
 
+// isBlank reports whether v holds no number or date. An empty string or time is
+// none even in a nullable field, where an integer's zero is one.
+func isBlank(v reflect.Value) bool {
+	scalar, set := scalarOf(v)
+	return !set || scalar.IsZero() && !scalar.CanInt() && !scalar.CanUint()
+}
+
 // valueOf returns what a tagged field holds, and the zero value if it is unset.
 func valueOf(v reflect.Value) value {
 	switch v, set := scalarOf(v); {
@@ -108,8 +112,14 @@ func sqlText(v any) (string, bool) {
 	switch v := v.(type) {
 	case nil:
 		return "", false
+	case string:
+		return v, true
+	case int64:
+		return strconv.FormatInt(v, 10), true
 	case []byte:
 		return string(v), true
+	case time.Time:
+		return v.UTC().Format(time.RFC3339Nano), true
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64), true
 	default:
@@ -136,41 +146,4 @@ func timeOf(v reflect.Value) (time.Time, error) {
 func isIntegerType(t reflect.Type) bool {
 	v := reflect.Zero(scalarType(t))
 	return v.CanInt() || v.CanUint()
-}
-
-// isScopeType accepts integers, strings, and types such as UUIDs that are stored as strings.
-func isScopeType(column *schema.Field) bool {
-	t := scalarType(column.FieldType)
-	return column.Serializer == nil && (isIntegerType(t) || t.Kind() == reflect.String ||
-		column.GORMDataType == schema.String && t.Implements(reflect.TypeFor[driver.Valuer]()))
-}
-
-// scopeOf returns the text of the scope v, which a map may give in any type.
-func scopeOf(v reflect.Value, column *schema.Field) (string, error) {
-	var text string
-	switch v, set := scalarOf(v); {
-	case !set || v.IsZero():
-	case v.CanInt():
-		return strconv.FormatInt(v.Int(), 10), nil
-	case v.CanUint():
-		return strconv.FormatUint(v.Uint(), 10), nil
-	case v.Kind() == reflect.String:
-		text = v.String()
-	case v.Kind() == reflect.Struct && !v.Type().Implements(reflect.TypeFor[driver.Valuer]()):
-		return "", fmt.Errorf("is a %s; pass a plain value", v.Type())
-	default:
-		text, _ = sqlText(v.Interface())
-	}
-	if text != "" && isIntegerType(column.FieldType) {
-		// The server reads "007" as 7, so it must not get a counter of its own.
-		n, err := strconv.ParseInt(text, 10, 64)
-		if err != nil {
-			return "", fmt.Errorf("is %q; pass an integer", text)
-		}
-		return scopeOf(reflect.ValueOf(n), column)
-	}
-	if text == "" {
-		return "", errors.New("is zero or nil; set it first")
-	}
-	return text, nil
 }

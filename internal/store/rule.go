@@ -14,17 +14,17 @@ const maxBlock = 1 << 62
 
 // Request says how many numbers to claim.
 type Request struct {
-	Need  int64 // claim at least this many, if the range has them
-	Least int64 // the first caller's share of Need; a row that does not wrap gives nothing rather than fewer
-	Batch int64 // all that this caller asked for, which must fit in one pass
-	Want  int64 // grow towards this many
-	Wrap  bool
+	Total       int64 // what all callers lack; claimed if the range has it
+	Oldest      int64 // what the oldest caller lacks; a row that does not wrap gives nothing rather than less
+	OldestAsked int64 // all that this caller asked for, which must fit in one pass
+	Forecast    int64 // grow towards this many
+	Wrap        bool
 }
 
 // rule is everything besides the row that decides a claim.
 type rule struct {
 	Request
-	exact   bool  // claim Need and no more
+	exact   bool  // claim Total and no more
 	java    bool  // skip a step first
 	highest int64 // the highest number that this process has claimed
 }
@@ -45,7 +45,7 @@ type move struct {
 
 // planMove is the claim rule. Its arithmetic cannot overflow.
 func planMove(row storedRow, r rule) (move, error) {
-	floor, top := row.floor(), row.top()
+	floor, top := row.Floor(), row.top()
 	var skip int64
 	if r.java {
 		skip = row.Step
@@ -54,8 +54,8 @@ func planMove(row storedRow, r rule) (move, error) {
 		return move{}, fault.Sequence(fault.ErrRegressed, row.Name,
 			"stands at %d, but this process has already claimed up to %d; Advance it past every number in use", row.Value, r.highest)
 	}
-	if r.Wrap && r.Batch > row.Span() {
-		return move{}, fault.BatchRepeats(row.Name, r.Batch)
+	if r.Wrap && r.OldestAsked > row.Span() {
+		return move{}, fault.BatchRepeats(row.Name, r.OldestAsked)
 	}
 	if row.Value < floor && floor < top {
 		return move{from: below(floor)}, nil
@@ -63,7 +63,7 @@ func planMove(row storedRow, r rule) (move, error) {
 
 	least := int64(1)
 	if !r.Wrap {
-		least = max(r.Least, 1)
+		least = max(r.Oldest, 1)
 	}
 	room := max(top-max(row.Value, floor), 0) - skip
 	switch {
@@ -78,8 +78,8 @@ func planMove(row storedRow, r rule) (move, error) {
 			"has %d numbers left below its max of %d, and needs %d; raise its max", max(room, 0), row.Max, least)
 	}
 
-	if r.Need > room {
-		r.Need = r.Least // a later batch that is bound to fail must not take the rest of the range
+	if r.Total > room {
+		r.Total = r.Oldest // a later batch that is bound to fail must not take the rest of the range
 	}
 	n := min(blockSize(row.Row, r), room, maxBlock)
 	lo := floor
@@ -91,10 +91,10 @@ func planMove(row storedRow, r rule) (move, error) {
 
 // blockSize returns a whole number of steps, unless nothing may be cached.
 func blockSize(row Row, r rule) int64 {
-	need := max(r.Need, 1)
+	need := max(r.Total, 1)
 	if r.exact || row.Step == 1 {
 		return need
 	}
 	steps := func(n int64) int64 { return (n-1)/row.Step + 1 }
-	return max(steps(need), min(steps(max(r.Want, 1)), row.Span()/claimsPerPass/row.Step)) * row.Step
+	return max(steps(need), min(steps(max(r.Forecast, 1)), row.Span()/claimsPerPass/row.Step)) * row.Step
 }

@@ -1,0 +1,101 @@
+package gormfill
+
+import (
+	"reflect"
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/schema"
+)
+
+const recordsPerBatch = 1000
+
+// eachRecord finds the model's records through db, soft-deleted ones too, on the
+// primary. Unlike FindInBatches it copes with any primary key, or none.
+func eachRecord(db *gorm.DB, m *model, visit func(record) error) error {
+	key := m.schema.PrimaryFields
+	var last []any
+	query := func() *gorm.DB {
+		return onPrimary(db).Unscoped().Model(m.newValue()).Scopes(func(db *gorm.DB) *gorm.DB { return batchAfter(db, key, last) })
+	}
+	if len(key) == 0 {
+		return eachUnkeyed(query(), m, visit)
+	}
+	batch := reflect.New(reflect.SliceOf(m.schema.ModelType))
+	batch.Elem().Grow(recordsPerBatch)
+	for {
+		if err := query().Find(batch.Interface()).Error; err != nil {
+			return err
+		}
+		records := batch.Elem()
+		for i := range records.Len() {
+			if err := visit(record{fields: records.Index(i)}); err != nil {
+				return err
+			}
+		}
+		if records.Len() < recordsPerBatch {
+			return nil
+		}
+		last = make([]any, len(key))
+		for i, column := range key {
+			last[i], _ = column.ValueOf(db.Statement.Context, records.Index(records.Len()-1))
+		}
+	}
+}
+
+// withoutShape drops all that a caller's chain says about columns, order and locks.
+func withoutShape(stmt *gorm.Statement) {
+	stmt.Selects, stmt.Omits, stmt.Distinct = nil, nil, false
+	for _, name := range []string{"SELECT", "ORDER BY", "LIMIT", "FOR"} {
+		delete(stmt.Clauses, name)
+	}
+}
+
+// batchAfter narrows db to the batch that follows the key last, which is nil for the first.
+func batchAfter(db *gorm.DB, key []*schema.Field, last []any) *gorm.DB {
+	stmt := db.Statement
+	withoutShape(stmt)
+	if len(key) == 0 {
+		return db
+	}
+	var equal, later []clause.Expression
+	for i, field := range key {
+		column := clause.Column{Table: clause.CurrentTable, Name: field.DBName}
+		if db = db.Order(clause.OrderByColumn{Column: column}); last != nil {
+			later = append(later, clause.And(append(slices.Clip(equal), clause.Gt{Column: column, Value: last[i]})...))
+			equal = append(equal, expr("? = ?", column, last[i]))
+		}
+	}
+	if last != nil {
+		first := clause.Column{Table: clause.CurrentTable, Name: key[0].DBName}
+		conditions := []clause.Expression{clause.Gte{Column: first, Value: last[0]}, expr("(?)", clause.Or(later...))}
+		where := stmt.Clauses["WHERE"]
+		if theirs, ok := where.Expression.(clause.Where); ok && len(theirs.Exprs) > 0 { // it may have an OR
+			conditions = append(conditions, expr("(?)", whereCondition{theirs}))
+		}
+		where.Name, where.Expression = "WHERE", clause.Where{Exprs: conditions}
+		stmt.Clauses["WHERE"] = where
+	}
+	return db.Limit(recordsPerBatch)
+}
+
+// eachUnkeyed streams the records, since nothing tells where a batch ended.
+func eachUnkeyed(query *gorm.DB, m *model, visit func(record) error) error {
+	rows, err := query.Rows()
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	scanner := query.Session(&gorm.Session{NewDB: true})
+	for rows.Next() {
+		r := m.newRecord()
+		if err := scanner.ScanRows(rows, r.fields.Addr().Interface()); err != nil {
+			return err
+		}
+		if err := visit(r); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

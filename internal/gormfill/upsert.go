@@ -1,0 +1,341 @@
+package gormfill
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/callbacks"
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/schema"
+
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// upsert keeps one rule on an insert that may hit stored records: afterwards the
+// value in memory is the value that is stored, and no stored number has been
+// replaced by a generated one.
+//
+// With only fresh keys (see proposal) the statement becomes a plain insert.
+// Otherwise it is guarded, and the records are read back. It reads nothing first
+// that may be absent, since such a read can lock the gap that a rival inserts into.
+type upsert struct {
+	numbering *numbering
+	db        *gorm.DB
+	fillsAll  bool // the statement writes every tagged field that is not manual
+
+	original clause.Clause // the caller's ON CONFLICT, if any
+	skipped  []unplaced
+	proposal *proposal // nil if GORM refuses the records
+	plain    bool      // it became a plain insert
+	skips    bool      // it leaves a record that it hits as it is, and does not count it
+	counts   bool      // its RowsAffected is the number of records inserted
+	redo     *redo
+}
+
+const (
+	onConflict = "ON CONFLICT"
+	returning  = "RETURNING"
+)
+
+func isUpsert(stmt *gorm.Statement) bool {
+	_, ok := stmt.Clauses[onConflict]
+	return ok || ignoresErrors(stmt)
+}
+
+func ignoresErrors(stmt *gorm.Statement) bool {
+	insert, _ := stmt.Clauses["INSERT"].Expression.(clause.Insert)
+	return strings.Contains(strings.ToUpper(insert.Modifier), "IGNORE")
+}
+
+// prepare runs before the INSERT. The records of presets, which are gapless
+// numbers that the caller set, and of skipped must be stored already.
+func (u *upsert) prepare(presets []cell, skipped []unplaced) (err error) {
+	u.original, u.skipped = u.db.Statement.Clauses[onConflict], skipped
+	if err := u.propose(); err != nil || u.proposal == nil {
+		return err
+	}
+	if err := u.requireStored(presets); err != nil || u.plain {
+		return err
+	}
+	if u.skips && !(u.counts && u.proposal.allFresh()) {
+		// Afterwards, a record that was there before would pass for one that was inserted.
+		found, err := u.finder().byFreshKeys(func(int) bool { return true })
+		for i := range found {
+			return u.errCollision(i)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	u.redo, err = u.allowRedo()
+	return err
+}
+
+// propose works out what the records may hit, and guards the statement.
+func (u *upsert) propose() error {
+	n, stmt := u.numbering, u.db.Statement
+	sent := callbacks.ConvertToCreateValues(stmt) // also spells out UpdateAll
+	if u.db.Error != nil || len(sent.Values) != len(n.records) {
+		return nil
+	}
+	table, err := n.target.describe()
+	if err != nil {
+		return err
+	}
+	conflict, hasConflict := stmt.Clauses[onConflict].Expression.(clause.OnConflict)
+	traits, ignores := n.target.sequences.Dialect().Traits(), ignoresErrors(stmt)
+	var hittable func(dialect.Key) bool
+	if traits.HeedsTarget && !ignores {
+		hittable = targetOf(conflict)
+	}
+	u.proposal = newProposal(n, sent, table, hittable)
+	if i, collides := u.proposal.collision(); collides {
+		return u.errCollision(i)
+	}
+	if u.plain = !slices.Contains(u.proposal.mayHit, true) && !ignores; u.plain {
+		delete(stmt.Clauses, onConflict)
+		return nil
+	}
+	u.skips = !hasConflict || conflict.DoNothing && traits.HeedsTarget
+	if !u.skips {
+		stmt.AddClause(guard{u.proposal, n, u.skipped}.applyTo(conflict))
+	}
+	// GORM scans RETURNING by position, and guesses from their fields which records were skipped.
+	batch := len(n.records) > 1
+	if batch && u.fillsAll && (u.skips || conflict.DoNothing || len(conflict.Where.Exprs) > 0) {
+		if stmt.Schema, err = n.model.keepingTagged(); err != nil {
+			return err
+		}
+	}
+	_, returns := stmt.Clauses[returning]
+	u.counts = u.skips && !(batch && conflict.DoNothing && (returns || len(stmt.Schema.FieldsWithDefaultDBValue) > 0))
+	return nil
+}
+
+// requireStored lets a preset gapless number through only if its record has it already.
+func (u *upsert) requireStored(presets []cell) error {
+	if len(presets)+len(u.skipped) == 0 {
+		return nil
+	}
+	t, wanted := u.numbering.target, map[int]bool{}
+	for _, c := range presets {
+		wanted[c.record] = true
+	}
+	for _, c := range u.skipped {
+		wanted[c.record] = true
+	}
+	if err := t.sequences.ReserveWrite(t.ctx(), t.conn()); err != nil {
+		return err
+	}
+	lock := dialect.Exclusive // the one that the insert is about to take
+	if u.skips {
+		lock = dialect.Latest
+	}
+	found := map[int]record{}
+	// A record that names its primary key must be that record. The number's own
+	// index would find whoever got the number after a rollback.
+	if err := u.finder().byNaturalKeys(wanted, found, lock, true); err != nil {
+		return err
+	}
+	for _, c := range presets {
+		if stored, ok := found[c.record]; !ok || !c.isIn(stored) {
+			return errPreset(c)
+		}
+	}
+	for _, c := range u.skipped {
+		if _, ok := found[c.record]; !ok {
+			return c.why
+		}
+	}
+	return nil
+}
+
+// isIn reports whether a stored record holds the cell's value. A CHAR column may pad it.
+func (c cell) isIn(stored record) bool {
+	held := valueOf(stored.get(c.field.column))
+	return held.number == c.value.number && strings.TrimRight(held.text, " ") == strings.TrimRight(c.value.text, " ")
+}
+
+// readBack returns the tagged columns, and those that GORM may have written
+// into the wrong records.
+func (u *upsert) readBack() (columns []*schema.Field) {
+	m := u.numbering.model
+	for _, f := range m.fields {
+		columns = append(columns, f.column)
+	}
+	_, returned := u.db.Statement.Clauses[returning]
+	for _, column := range m.schema.FieldsWithDefaultDBValue {
+		guessed := column == m.schema.PrioritizedPrimaryField && column.AutoIncrement
+		misplaced := returned && column.Readable && u.db.Statement.Schema != m.schema && u.numbering.records[0].entries == nil
+		if (guessed || misplaced) && !slices.Contains(columns, column) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+func (u *upsert) finder() finder {
+	return finder{target: u.numbering.target, model: u.numbering.model, proposal: u.proposal, columns: u.readBack()}
+}
+
+func (u *upsert) restoreClause() {
+	if u.original.Expression != nil {
+		u.db.Statement.Clauses[onConflict] = u.original
+	}
+}
+
+// settle runs after the INSERT, and makes memory agree with what is stored.
+func (u *upsert) settle() error {
+	n := u.numbering
+	switch {
+	case u.proposal == nil:
+		return nil
+	case u.db.Error != nil:
+		return u.explainFailure(u.db.Error)
+	case u.plain, u.counts && u.db.RowsAffected == int64(len(n.records)):
+		return nil
+	case len(n.cells) == 0 && u.proposal.isHitOnlyBy(u.readBack()):
+		return nil
+	}
+	found, err := u.findAll()
+	if err != nil {
+		return err
+	}
+	if err := u.checkFound(found); err != nil {
+		return err
+	}
+	surplus, atTheEnd := u.surplus(found)
+	if !atTheEnd {
+		return u.insertAgain(found)
+	}
+	if err := n.target.sequences.GiveBack(n.target.ctx(), n.target.conn(), surplus); err != nil || u.refilled() {
+		return err
+	}
+	columns := u.readBack()
+	for i, stored := range found {
+		for _, column := range columns {
+			n.records[i].copyFrom(stored, column)
+		}
+	}
+	return nil
+}
+
+// refilled reports whether GORM, after RETURNING *, has left only the records that it stored.
+func (u *upsert) refilled() bool {
+	dest := u.db.Statement.ReflectValue
+	return dest.Kind() == reflect.Slice && dest.Len() != len(u.numbering.records)
+}
+
+// findAll returns the stored record that each one became or hit. It asks for a
+// lock only where the insert has one, and a snapshot may be too old.
+func (u *upsert) findAll() (map[int]record, error) {
+	n, finder := u.numbering, u.finder()
+	mayHit, found := map[int]bool{}, map[int]record{}
+	for i, may := range u.proposal.mayHit {
+		mayHit[i] = may
+	}
+	if err := finder.byNaturalKeys(mayHit, found, dialect.NoLock, false); err != nil {
+		return nil, err
+	}
+	inserted, err := finder.byFreshKeys(func(i int) bool { _, ok := found[i]; return !ok })
+	for i, stored := range inserted {
+		found[i], mayHit[i] = stored, false
+	}
+	if err != nil || !n.target.sequences.Dialect().Traits().StaleReads {
+		return found, err
+	}
+	if n.target.inTransaction() && !n.ownsTx() {
+		for _, c := range n.cells {
+			if stored, ok := found[c.record]; ok && c.isIn(stored) {
+				mayHit[c.record] = false
+			}
+		}
+		for i := range found {
+			if mayHit[i] {
+				delete(found, i)
+			}
+		}
+	}
+	return found, finder.byNaturalKeys(mayHit, found, dialect.Latest, false)
+}
+
+// checkFound refuses an outcome that breaks the rule, and clears the numbers of
+// records that were skipped.
+func (u *upsert) checkFound(found map[int]record) error {
+	n, p := u.numbering, u.proposal
+	conflict, _ := u.original.Expression.(clause.OnConflict)
+	updates := u.original.Expression != nil && !conflict.DoNothing
+	dropped := ignoresErrors(u.db.Statement) && u.db.RowsAffected < int64(len(n.records))
+	for _, c := range n.cells {
+		_, ok := found[c.record]
+		switch {
+		case ok:
+		case !p.hasFreshKey[c.record] && !p.mayHit[c.record] && (!dropped || !c.field.tag.Gapless): // no key could have stopped it
+		case c.field.tag.Gapless:
+			return fmt.Errorf("seqplugin: %s: cannot find what the upsert made of record %d, whose gapless number would be lost; insert only valid records, on a unique key that the statement sets", c.field.label, c.record)
+		case u.refilled():
+		case !updates && p.hasFreshKey[c.record]:
+			n.records[c.record].clear(c.field.column)
+		default:
+			n.target.forget()
+			return fmt.Errorf("seqplugin: %s: cannot find the record that the upsert wrote for record %d; upsert on a unique key whose values the statement sets and the server stores unchanged", c.field.label, c.record)
+		}
+	}
+	if holders := p.holdersOfFreshKeys(found); u.counts && int64(len(holders)) > u.db.RowsAffected {
+		return u.errCollision(holders[0])
+	}
+	return nil
+}
+
+// explainFailure tells a generated value that was stored already from other failures.
+func (u *upsert) explainFailure(err error) error {
+	t, p := u.numbering.target, u.proposal
+	class := t.sequences.Dialect().Classify(err)
+	switch {
+	case class == dialect.Tripped:
+		return u.errCollision(-1)
+	case class != dialect.Duplicate && !errors.Is(err, gorm.ErrDuplicatedKey):
+		return nil
+	}
+	for _, key := range p.keys {
+		named := class == dialect.Duplicate && t.sequences.Dialect().Violates(err, key.Key)
+		switch {
+		case named && len(key.natural) > 0:
+			return nil
+		case named && len(key.fresh) > 0:
+			return u.errCollision(-1)
+		}
+	}
+	if !u.plain {
+		return nil
+	}
+	t.forget()
+	if class != dialect.Duplicate && len(u.numbering.cells) > 0 { // GORM has dropped the key's name
+		if p.hasNaturalKeys() {
+			return nil
+		}
+		return u.errCollision(-1)
+	}
+	return fmt.Errorf("seqplugin: %s: the upsert hit a unique key that is new to this process; try again, or in a transaction %s", u.numbering.model.fields[0].label, store.RunAgain)
+}
+
+// errCollision is about record i, or any if that is negative.
+func (u *upsert) errCollision(i int) error {
+	var names []string
+	fields, _ := u.numbering.target.fields(u.numbering.model)
+	for _, f := range fields {
+		names = append(names, fmt.Sprintf("%s from sequence %q", f.label, f.sequence))
+	}
+	which := "a record"
+	if i >= 0 {
+		which = fmt.Sprint("record ", i)
+	}
+	return fmt.Errorf("%w: %s got a number that is already in use (%s); move the sequence past the stored numbers with Sync or Advance",
+		fault.ErrRegressed, which, strings.Join(names, " or "))
+}

@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
+)
+
+// Mark says that a row's numbers up to Value are used.
+type Mark struct {
+	ID
+	Value int64
+}
+
+// Advance raises each row's value to at least its mark, and creates derived rows
+// as needed. marks must be in name order.
+func (t *Table) Advance(ctx context.Context, marks ...Mark) error {
+	for chunk := range slices.Chunk(marks, rowsPerStatement) {
+		ids, values := make([]ID, len(chunk)), make(map[string]int64, len(chunk))
+		for i, m := range chunk {
+			ids[i], values[m.Name] = m.ID, m.Value
+		}
+		if t.via != nil {
+			if err := t.prepareFor(ctx, t.via, ids); err != nil {
+				return err
+			}
+		}
+		err := t.run(ctx, ids[0].Name, func(ctx context.Context, s session) error {
+			return s.raise(ctx, s.columns.Value, ids, func(row storedRow) (change, error) {
+				value := values[row.Name]
+				if value > row.top() {
+					return change{}, fault.Sequence(fault.ErrExhausted, row.Name, "ends at %d and cannot advance to %d; raise its max first, with Extend", row.top(), value)
+				}
+				return change{row.Name, row.Value, value}, nil
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Extend raises the max of the row id, which was just read, and that of its
+// derived rows which share it.
+func (t *Table) Extend(ctx context.Context, row Row, id ID, newMax int64) error {
+	most, err := t.Capacity(ctx)
+	if err != nil {
+		return err
+	}
+	if newMax > most {
+		return fault.Sequence(fault.ErrInvalidSequence, id.Name, "cannot go up to %d in table %s, which holds at most %d; make its value and max columns bigints", newMax, t.name, most)
+	}
+	extend := func(ids []ID) error {
+		return t.run(ctx, ids[0].Name, func(ctx context.Context, s session) error {
+			return s.raise(ctx, s.columns.Max, ids, func(r storedRow) (change, error) {
+				if r.Max != row.Max && r.Name != id.Name {
+					return change{}, nil
+				}
+				return change{r.Name, r.Max, newMax}, nil
+			})
+		})
+	}
+	extendDerived := func() error {
+		family, err := t.Family(ctx, id.Name)
+		var ids []ID
+		for _, name := range slices.Sorted(maps.Keys(family)) {
+			if name != id.Name && family[name].Max == row.Max {
+				ids = append(ids, ID{Name: name})
+			}
+		}
+		for chunk := range slices.Chunk(ids, rowsPerStatement) {
+			if err == nil {
+				err = extend(chunk)
+			}
+		}
+		return err
+	}
+	// The derived rows go first, so that a call that failed can be repeated.
+	if err := extendDerived(); err != nil {
+		return err
+	}
+	if err := extend([]ID{id}); err != nil {
+		return err
+	}
+	return extendDerived() // those that were created meanwhile
+}
+
+// raise makes those changes to a column that raise it. It locks only the rows
+// that seem to need one.
+func (s session) raise(ctx context.Context, column string, ids []ID, plan func(storedRow) (change, error)) error {
+	changesTo := func(rows map[string]storedRow) (changes []change, changed []ID, err error) {
+		for _, id := range ids {
+			c, err := plan(rows[id.Name])
+			if err != nil {
+				return nil, nil, err
+			}
+			if c.to > c.from {
+				changes, changed = append(changes, c), append(changed, id)
+			}
+		}
+		return changes, changed, nil
+	}
+	if !s.joined { // the app's snapshot may be old
+		rows, err := s.readOrDerive(ctx, ids...)
+		if err == nil {
+			_, ids, err = changesTo(rows)
+		}
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+	}
+	return s.transact(ctx, func() error {
+		rows, err := s.lock(ctx, ids)
+		if err != nil {
+			return err
+		}
+		changes, _, err := changesTo(rows)
+		if err != nil {
+			return err
+		}
+		return s.write(ctx, column, changes)
+	})
+}

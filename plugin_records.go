@@ -1,0 +1,112 @@
+package seqplugin
+
+import (
+	"context"
+
+	"gorm.io/gorm"
+)
+
+// Setup is the one start-up call, and is safe from many processes at once. It
+// checks the models' tags, creates the sequence table if it is missing, and
+// creates the missing rows. It never alters a table or an existing sequence,
+// and it does not migrate the models.
+//
+// A new sequence starts where [Plugin.Sync] would put it, so stop the writers
+// that number those records in another way first. If a stored value cannot be
+// read, or its counter depends on a method or an unstored field, Setup returns
+// [ErrNotFound]. An existing row that is behind its stored keys, or that its
+// format has outgrown, gets a warning in GORM's log.
+func (p *Plugin) Setup(ctx context.Context, models ...any) error { return p.filler.Setup(ctx, models) }
+
+// Assign numbers a record that is already stored, such as a draft that is being
+// finalised. model points to a struct with its primary key set. fields names
+// tagged fields outside the key, and defaults to all of them.
+//
+// Assign locks the record in tx, or in a transaction of its own if tx is none. It
+// takes and writes a number only where the stored field is blank, so a repeated
+// call uses no second number. The tag reads model overlaid with the stored
+// record; a date that is not stored yet comes from model. Afterwards model holds
+// the stored numbers. No hooks run and no other column changes.
+func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
+	return p.filler.Assign(tx, model, fields)
+}
+
+// NextGapless takes the next number of the named row inside the transaction tx,
+// for programs that print numbers themselves. The row stays locked until tx ends,
+// and a rollback returns the number. The sequence never wraps, and from then on
+// this process refuses to take cached numbers from it.
+func (p *Plugin) NextGapless(tx *gorm.DB, name string) (int64, error) {
+	return p.filler.NextGapless(tx, name)
+}
+
+// Peek returns what the named field of record would get now, as text, even if it
+// is set. It takes no number and no lock, and creates no row, so another writer
+// may get that number first. For a cached counter it is only a forecast. record
+// is a struct, a pointer to one, or a map if db has a Model.
+func (p *Plugin) Peek(db *gorm.DB, record any, field string) (string, error) {
+	return p.filler.Peek(db, record, field)
+}
+
+// RowNameOf returns the name of the row that counts for the named field of
+// record, for use with [Plugin.Advance]. If the field holds a number, the date
+// printed in it decides the period.
+func (p *Plugin) RowNameOf(record any, field string) (string, error) {
+	return p.filler.RowNameOf(record, field)
+}
+
+// Sync moves each counter of the models up to the highest number that their
+// records hold. It creates rows as needed, and never lowers one. Call it after an
+// import or fixtures, and after a change of scope, reset or fiscal.
+//
+// Stop other writers first: Sync cannot see the blocks that other processes hold,
+// nor numbers that were lost with their records.
+//
+// It finds the records through db in batches, on the primary and soft-deleted
+// ones too, so db's context, Where, Table and Preload apply, as do the hooks. A
+// value that the tag would not have printed is an [ErrInvalidTag], and nothing moves.
+func (p *Plugin) Sync(db *gorm.DB, models ...any) error { return p.filler.Sync(db, models) }
+
+// Audit compares the models' records with their counters, and returns a report
+// for each counter in the order of their rows' names. It changes nothing, and is
+// safe while writers run. It finds the records as [Plugin.Sync] does. A Where that
+// covers only part of a gapless counter shows the rest as missing.
+func (p *Plugin) Audit(db *gorm.DB, models ...any) ([]Report, error) {
+	found, err := p.filler.Audit(db, models)
+	if err != nil {
+		return nil, err
+	}
+	reports := make([]Report, len(found))
+	for i, r := range found {
+		reports[i] = Report{
+			Row: r.Row, Period: r.Period, Scope: r.Scope, Count: r.Count, Highest: r.Highest, Value: r.Value, Remaining: r.Remaining,
+			Missing: r.Missing, Repeated: r.Repeated, Unreadable: r.Unreadable, wrapped: r.Wrapped,
+		}
+	}
+	return reports, nil
+}
+
+// Report is what [Plugin.Audit] found for one counter, over all the models given.
+type Report struct {
+	Row    string   // the counter's row in the sequence table
+	Period string   // 2026, 202612 or 20261225; empty without one
+	Scope  []string // the values of the tag's scopes
+
+	Count     int64 // how many numbers the records hold
+	Highest   int64 // the highest of them
+	Value     int64 // the row's value
+	Remaining int64 // how many more numbers fit the row, the field and the format
+
+	// Missing is, for a gapless counter, the runs from the row's min to Value
+	// that no record holds, both ends included.
+	Missing    [][2]int64
+	Repeated   []int64  // numbers that several records hold
+	Unreadable []string // the first 100 values that the format did not print
+
+	wrapped bool // the row is below Highest because it has started again
+}
+
+// OK reports that nothing is missing, repeated or unreadable, and that the row
+// is not behind Highest.
+func (r Report) OK() bool {
+	return len(r.Missing)+len(r.Repeated)+len(r.Unreadable) == 0 && (r.Value >= r.Highest || r.wrapped)
+}

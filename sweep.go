@@ -1,0 +1,81 @@
+package seqplugin
+
+import (
+	"errors"
+	"maps"
+	"time"
+)
+
+// The registry forgets idle derived counters, and names that never gave a number.
+// That loses a counter's block, so an idle one stays for a day unless there are
+// enough of them for memory to matter.
+const (
+	sweepInterval = 10 * time.Minute
+	sweepsPerDay  = int(24 * time.Hour / sweepInterval)
+	crowd         = 10_000
+)
+
+// errForgotten tells a caller to look its counter up again. It never leaves the package.
+var errForgotten = errors.New("seqplugin: counter was forgotten")
+
+type idleness struct {
+	kept     bool  // never forget
+	activity int64 // as the last sweep saw it
+	sweeps   int   // in a row that saw no change
+}
+
+// sweepLater notes one more counter that may be forgotten.
+func (r *registry) sweepLater() {
+	r.forgettable++
+	if r.sweeper == nil {
+		r.sweeper = time.AfterFunc(sweepInterval, r.sweep)
+	}
+}
+
+func (r *registry) markKept(c *rowCounter) {
+	if !c.idleness.kept {
+		c.idleness.kept = true
+		r.forgettable--
+	}
+}
+
+func (r *registry) sweep() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed || r.sweeper == nil {
+		return
+	}
+	patience := sweepsPerDay
+	if r.forgettable > crowd {
+		patience = 1
+	}
+	before := len(r.byName)
+	for name, c := range r.byName {
+		idle := &c.idleness
+		if idle.kept {
+			continue
+		}
+		stats := c.stats()
+		if c.cursor.Base == "" && stats.Claims > 0 {
+			r.markKept(c)
+			continue
+		}
+		if activity := c.counter.Stats().Used + stats.Claims + stats.Failures; activity != idle.activity {
+			idle.activity, idle.sweeps = activity, 0
+			continue
+		}
+		if idle.sweeps++; idle.sweeps >= patience && c.counter.CloseIfIdle(errForgotten) {
+			r.publish(nil)
+			delete(r.byName, name)
+			r.forgettable--
+		}
+	}
+	if len(r.byName) < before {
+		r.byName = maps.Collect(maps.All(r.byName)) // a map never shrinks
+	}
+	if r.forgettable > 0 {
+		r.sweeper.Reset(sweepInterval)
+	} else {
+		r.sweeper = nil
+	}
+}
