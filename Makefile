@@ -55,4 +55,4 @@ lint:
 	scripts/check-inlining
 
 bench:
-	bench/run.sh
+	bench/run.sh $(ARGS)

@@ -3,7 +3,7 @@ package bench
 import (
 	"database/sql"
 	"fmt"
-	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,52 +16,120 @@ import (
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
-func insertID(pool *sql.DB, query string, args ...any) int64 {
-	result, err := pool.Exec(query, args...)
+// prepared returns a call that runs a statement in one round trip and returns its number.
+func prepared(b *testing.B, server *testdb.Database, query string, run func(*sql.Stmt) int64) func() int64 {
+	pool := server.Open()
+	pool.SetMaxIdleConns(64)
+	statement, err := pool.Prepare(query)
+	require.NoError(b, err)
+	return func() int64 { return run(statement) }
+}
+
+func selected(statement *sql.Stmt) (n int64) {
+	check(statement.QueryRow().Scan(&n))
+	return n
+}
+
+func insertID(statement *sql.Stmt) int64 {
+	result, err := statement.Exec()
 	check(err)
 	id, err := result.LastInsertId()
 	check(err)
 	return id
 }
 
-// mutexAllocator is the usual design: a lock, a fixed step, and a claim made by
-// the caller who finds the block empty.
-type mutexAllocator struct {
-	pool *sql.DB
-	name string
-	step int64
-
-	mu         sync.Mutex
-	used, last int64
+// claimByHand returns a call that adds step to a row of its own and returns the new value.
+func claimByHand(b *testing.B, server *testdb.Database, step int64) func() int64 {
+	server.Exec("CREATE TABLE IF NOT EXISTS claims (step bigint PRIMARY KEY, value bigint)")
+	server.Exec("INSERT INTO claims VALUES (?, 0)", step)
+	if server.Engine == testdb.Postgres {
+		return prepared(b, server, fmt.Sprint("UPDATE claims SET value = value + step WHERE step = ", step, " RETURNING value"), selected)
+	}
+	return prepared(b, server, fmt.Sprint("UPDATE claims SET value = LAST_INSERT_ID(value + step) WHERE step = ", step), insertID)
 }
 
-func (a *mutexAllocator) next() int64 {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.used == a.last {
-		a.last = insertID(a.pool, "UPDATE t_sequence SET value = LAST_INSERT_ID(value + ?) WHERE name = ?", a.step, a.name)
-		a.used = a.last - a.step
+// behindMutex is the usual design: a lock, a fixed step, and a claim made by
+// the caller who finds the block empty.
+func behindMutex(claim func() int64, step int64) work {
+	var mu sync.Mutex
+	var used, last int64
+	return func(n int) {
+		for range n {
+			mu.Lock()
+			if used == last {
+				last = claim()
+				used = last - step
+			}
+			used++
+			mu.Unlock()
+		}
 	}
-	a.used++
-	return a.used
+}
+
+// native is the server's own fastest way to one number.
+func native(b *testing.B, server *testdb.Database) peer {
+	var name string
+	var draw func() int64
+	switch {
+	case server.Engine == testdb.Postgres:
+		server.Exec("CREATE SEQUENCE native CACHE 1000")
+		name, draw = "nextval", prepared(b, server, "SELECT nextval('native')", selected)
+	case server.MariaDB:
+		server.Exec("CREATE SEQUENCE native CACHE 1000")
+		name, draw = "NEXTVAL", prepared(b, server, "SELECT NEXTVAL(native)", selected)
+	default:
+		server.Exec("CREATE TABLE tickets (id bigint AUTO_INCREMENT PRIMARY KEY)")
+		name, draw = "AUTO_INCREMENT", prepared(b, server, "INSERT INTO tickets VALUES ()", insertID)
+	}
+	return peer{name, each(func() { lastNumber = draw() })}
+}
+
+func BenchmarkNative(b *testing.B) {
+	server := testdb.New(b)
+	_, seq := open(b, server.DSN(), wide("order_id"))
+	compare(b, 1<<9, next(seq, "order_id"), native(b, server))
+}
+
+func BenchmarkMutex(b *testing.B) {
+	server := testdb.New(b)
+	_, seq := open(b, server.DSN(), wide("order_id"))
+	compare(b, 50_000, next(seq, "order_id"),
+		peer{"step-1000", behindMutex(claimByHand(b, server, 1000), 1000)},
+		peer{"step-1000000", behindMutex(claimByHand(b, server, 1e6), 1e6)})
 }
 
 func BenchmarkStep1(b *testing.B) {
 	server := testdb.New(b)
-	_, seq := open(b, server.DSN(), seqplugin.Sequence{Name: "s", Step: 1}, wide("mutex"))
-	each := mutexAllocator{pool: server.Open("interpolateParams=true"), name: "mutex", step: 1}
+	_, seq := open(b, server.DSN(), seqplugin.Sequence{Name: "s", Step: 1})
+	claim := claimByHand(b, server, 1)
 	var drawn atomic.Int64
-	var ours work = func(n int) {
+	// The callers share one budget, so that none falls idle before the turn ends.
+	callers := func(goroutines int, draw work) work {
+		return func(n int) {
+			var calls atomic.Int64
+			work(func(int) {
+				for calls.Add(1) <= int64(n) {
+					draw(1)
+				}
+			}).on(goroutines)(0)
+		}
+	}
+	ours := func(n int) {
 		next(seq, "s")(n)
 		drawn.Add(int64(n))
 	}
-	var theirs work = func(n int) {
-		for range n {
-			each.next()
-		}
-	}
-	b.Run("64-goroutines/claim-per-call", func(b *testing.B) {
-		reportTimes(b, compare(b, 64*16, ours.on(64), theirs.on(64)))
+
+	b.Run("1-goroutine", func(b *testing.B) {
+		compare(b, 16, ours, peer{"claim-per-call", each(func() { claim() })})
+	})
+	b.Run("64-goroutines", func(b *testing.B) {
+		compare(b, 640, callers(64, ours),
+			peer{"one-at-a-time", callers(64, behindMutex(claim, 1))},
+			peer{"64-connections", callers(64, each(func() { claim() }))})
+		const numbers = 10_000
+		before := seq.Stats()[0].Claims
+		callers(64, ours)(numbers)
+		b.ReportMetric(numbers/float64(seq.Stats()[0].Claims-before), "numbers/claim")
 		b.ReportMetric(float64(server.Int("SELECT value FROM t_sequence WHERE name = 's'")-drawn.Load()), "wasted")
 	})
 }
@@ -86,102 +154,41 @@ func BenchmarkSlowClaims(b *testing.B) {
 	atRate(10_000, 2*time.Second, draw)
 	warm := seq.Stats()[0]
 	for b.Loop() {
-		atRate(10_000, 20*time.Second, draw)
+		atRate(10_000, 10*time.Second, draw)
 	}
-	b.ReportMetric(0, "ns/op")
+	hideTime(b)
 	b.ReportMetric(float64(warm.Waits), "waits-while-cold")
 	b.ReportMetric(float64(seq.Stats()[0].Waits-warm.Waits), "waits-once-warm")
 }
 
 // BenchmarkRestart samples what a restart would lose: the row's value less
-// the last number handed out.
+// the last number handed out. The rates run side by side, each on its own row.
 func BenchmarkRestart(b *testing.B) {
-	for _, perSecond := range []int{1, 100, 10_000} {
-		b.Run(fmt.Sprint(perSecond, "-a-second"), func(b *testing.B) {
-			server := testdb.New(b)
-			_, seq := open(b, server.DSN(), wide("s"))
-			var sum, most, samples int64
-			for b.Loop() {
-				atRate(perSecond, 25*time.Second, func() {
-					n, err := seq.Next(ctx, "s")
+	server := testdb.New(b)
+	rates := []int{1, 100, 10_000}
+	_, seq := open(b, server.DSN())
+	losses := make([][]int64, len(rates))
+	for b.Loop() {
+		var wg sync.WaitGroup
+		for i, perSecond := range rates {
+			name := fmt.Sprint("at_", perSecond)
+			require.NoError(b, seq.Define(ctx, wide(name)))
+			wg.Go(func() {
+				atRate(perSecond, 20*time.Second, func() {
+					n, err := seq.Next(ctx, name)
 					check(err)
 					if n%int64(max(perSecond/100, 1)) == 0 {
-						lost := server.Int("SELECT value FROM t_sequence") - n
-						sum, most, samples = sum+lost, max(most, lost), samples+1
+						losses[i] = append(losses[i], server.Int("SELECT value FROM t_sequence WHERE name = ?", name)-n)
 					}
 				})
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(sum/samples), "lost-on-average")
-			b.ReportMetric(float64(most), "lost-at-most")
-		})
-	}
-}
-
-func footprint() (bytes, goroutines float64) {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc), float64(runtime.NumGoroutine())
-}
-
-// withSequences returns a plugin that holds a block of each of n sequences, and their names.
-func withSequences(b *testing.B, n int) (*seqplugin.Plugin, []string) {
-	server := testdb.New(b)
-	db, seq := open(b, server.DSN())
-	rows, names := make([]seqplugin.Sequence, n), make([]string, n)
-	for i := range n {
-		names[i] = fmt.Sprintf("tenant_%06d", i)
-		rows[i] = seqplugin.Sequence{Name: names[i], Max: 1<<53 - 1, Step: 1e9} // so that no claim is timed
-	}
-	require.NoError(b, db.CreateInBatches(rows, 5000).Error)
-	var taken atomic.Int64
-	work(func(int) {
-		for i := taken.Add(1); i <= int64(n); i = taken.Add(1) {
-			next(seq, names[i-1])(1)
-		}
-	}).on(8)(0)
-	return seq, names
-}
-
-func inTurn(seq *seqplugin.Plugin, names []string) work {
-	return func(n int) {
-		for i := range n {
-			_, err := seq.Next(ctx, names[i%len(names)])
-			check(err)
-		}
-	}
-}
-
-// mapOfAtomics shows what the CPU's cache misses alone cost at a size.
-func mapOfAtomics(names []string) work {
-	counts := map[string]*atomic.Int64{}
-	for _, name := range names {
-		counts[name] = new(atomic.Int64)
-	}
-	return func(n int) {
-		for i := range n {
-			counts[names[i%len(names)]].Add(1)
-		}
-	}
-}
-
-func BenchmarkSequences(b *testing.B) {
-	const hot = 100
-	few, fewNames := withSequences(b, hot)
-	for _, n := range []int{10_000, 100_000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			bytesBefore, goroutinesBefore := footprint()
-			seq, names := withSequences(b, n)
-			bytes, goroutines := footprint()
-			b.Run("100-in-use/only-100", func(b *testing.B) {
-				reportPercent(b, compare(b, 100_000, inTurn(seq, names[:hot]), inTurn(few, fewNames)))
-				b.ReportMetric((bytes-bytesBefore)/float64(n), "B/sequence")
-				b.ReportMetric(goroutines-goroutinesBefore, "goroutines-in-all")
 			})
-			b.Run("all-in-use/map-of-atomics", func(b *testing.B) {
-				reportPercent(b, compare(b, 100_000, inTurn(seq, names), mapOfAtomics(names)))
-			})
-		})
+		}
+		wg.Wait()
+	}
+	hideTime(b)
+	for i, lost := range losses {
+		slices.Sort(lost)
+		b.ReportMetric(float64(lost[len(lost)/2]), fmt.Sprint("lost-typically:", rates[i], "-a-second"))
+		b.ReportMetric(float64(lost[len(lost)-1]), fmt.Sprint("lost-at-most:", rates[i], "-a-second"))
 	}
 }

@@ -3,12 +3,9 @@ package bench
 import (
 	"context"
 	"os"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
@@ -18,9 +15,10 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }
 
+var ctx = context.Background()
+
 // The results are stored here, so that the compiler keeps the calls.
 var (
-	ctx        = context.Background()
 	lastNumber int64
 	lastText   string
 )
@@ -45,59 +43,24 @@ func open(b *testing.B, dsn string, rows ...seqplugin.Sequence) (*gorm.DB, *seqp
 	return db, seq
 }
 
-func openPlain(b *testing.B, dsn string) *gorm.DB {
-	db, err := gorm.Open(mysql.Open(dsn), &gorm.Config{Logger: logger.Discard})
+// openFor is open with the models' tables and sequences set up.
+func openFor(b *testing.B, dsn string, models ...any) (*gorm.DB, *seqplugin.Plugin) {
+	db, seq := open(b, dsn)
+	require.NoError(b, db.AutoMigrate(models...))
+	require.NoError(b, seq.Setup(ctx, models...))
+	return db, seq
+}
+
+// openPlain returns GORM without the plugin, with the models' tables.
+func openPlain(b *testing.B, dsn string, models ...any) *gorm.DB {
+	db, err := gorm.Open(testdb.Dialector(dsn), &gorm.Config{Logger: logger.Discard})
 	require.NoError(b, err)
 	pool, err := db.DB()
 	require.NoError(b, err)
 	pool.SetMaxIdleConns(64)
 	b.Cleanup(func() { require.NoError(b, pool.Close()) })
+	require.NoError(b, db.AutoMigrate(models...))
 	return db
-}
-
-// work does n operations.
-type work func(n int)
-
-// on spreads the operations over goroutines.
-func (w work) on(goroutines int) work {
-	return func(n int) {
-		var wg sync.WaitGroup
-		for range goroutines {
-			wg.Go(func() { w(n / goroutines) })
-		}
-		wg.Wait()
-	}
-}
-
-func (w work) time(n int) time.Duration {
-	start := time.Now()
-	w(n)
-	return time.Since(start)
-}
-
-// compare runs subject and peer in turns of n operations, so that a slow spell
-// of the machine hits both. It returns the subject's speed relative to the peer's.
-func compare(b *testing.B, n int, subject, peer work) float64 {
-	for start := time.Now(); time.Since(start) < 300*time.Millisecond; { // lets claims grow
-		subject(n)
-	}
-	peer(n)
-	var ours, theirs time.Duration
-	for b.Loop() {
-		ours += subject.time(n)
-		theirs += peer.time(n) + peer.time(n)
-		ours += subject.time(n)
-	}
-	b.ReportMetric(float64(ours)/float64(2*n*b.N), "ns/op")
-	b.ReportMetric(float64(theirs)/float64(2*n*b.N), "peer-ns/op")
-	return float64(theirs) / float64(ours)
-}
-
-func reportPercent(b *testing.B, ratio float64) { b.ReportMetric(100*ratio, "%-of-peer-speed") }
-func reportTimes(b *testing.B, ratio float64)   { b.ReportMetric(ratio, "times-peer-speed") }
-
-func reportAllocs(b *testing.B, w work) {
-	b.ReportMetric(testing.AllocsPerRun(1000, func() { w(1) }), "allocations")
 }
 
 func next(seq *seqplugin.Plugin, name string) work {

@@ -1,7 +1,7 @@
 package bench
 
 import (
-	"fmt"
+	"context"
 	"sync/atomic"
 	"testing"
 
@@ -15,109 +15,128 @@ import (
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
-// requirePositive uses a result without storing it, which goroutines would contend for.
-func requirePositive(n int64) {
-	if n <= 0 {
-		panic("not a number that may be issued")
+// paddedCount has a cache line of its own, which is the add at its fastest.
+type paddedCount struct {
+	_ [64]byte
+	atomic.Int64
+	_ [64]byte
+}
+
+// The loops are functions of their own, as they would be in an app.
+
+//go:noinline
+func storeNumbers(ctx context.Context, counter *seqplugin.Counter, numbers []int64) {
+	for i := range numbers {
+		n, err := counter.Next(ctx)
+		check(err)
+		numbers[i] = n
 	}
 }
 
-// bare is a global on a cache line of its own, which is the add at its fastest.
-var bare struct {
-	_     [64]byte
-	count atomic.Int64
-	_     [64]byte
+//go:noinline
+func storeAdds(count *paddedCount, numbers []int64) {
+	for i := range numbers {
+		numbers[i] = count.Add(1)
+	}
 }
 
-var atomicAdd work = func(n int) {
-	for range n {
-		requirePositive(bare.count.Add(1))
+//go:noinline
+func sumNumbers(ctx context.Context, counter *seqplugin.Counter, times int) (sum int64) {
+	for range times {
+		n, err := counter.Next(ctx)
+		check(err)
+		sum += n
+	}
+	return sum
+}
+
+//go:noinline
+func sumAdds(count *paddedCount, times int) (sum int64) {
+	for range times {
+		sum += count.Add(1)
+	}
+	return sum
+}
+
+// sumCheckedAdds does the least that a counter with blocks can do: it finds the
+// current block, adds, and checks that the block has not run out.
+//
+//go:noinline
+func sumCheckedAdds(block *atomic.Pointer[paddedCount], times int) (sum int64) {
+	for range times {
+		n := block.Load().Add(1)
+		if n <= 0 {
+			panic("the block has run out")
+		}
+		sum += n
+	}
+	return sum
+}
+
+// filling makes work of a loop that fills a slice.
+func filling(fill func([]int64)) work {
+	return func(n int) {
+		numbers := make([]int64, 1024)
+		for ; n > 0; n -= len(numbers) {
+			fill(numbers[:min(n, len(numbers))])
+		}
 	}
 }
 
 func BenchmarkCounter(b *testing.B) {
 	_, seq := open(b, testdb.New(b).DSN(), wide("s"))
-	counter := seq.Counter("s")
-	var draw work = func(n int) {
-		for range n {
-			number, err := counter.Next(ctx)
-			check(err)
-			requirePositive(number)
-		}
-	}
-	for _, goroutines := range []int{1, 64} {
-		b.Run(fmt.Sprint(goroutines, "-goroutines/atomic"), func(b *testing.B) {
-			reportPercent(b, compare(b, 1<<20, draw.on(goroutines), atomicAdd.on(goroutines)))
-			reportAllocs(b, draw)
-		})
-	}
-}
+	counter, count := seq.Counter("s"), new(paddedCount)
+	var block atomic.Pointer[paddedCount]
+	block.Store(count)
+	numbers := filling(func(into []int64) { storeNumbers(ctx, counter, into) })
+	adds := filling(func(into []int64) { storeAdds(count, into) })
+	const turn = 1 << 20
 
-func BenchmarkNext(b *testing.B) {
-	server := testdb.New(b)
-	_, seq := open(b, server.DSN(), wide("order_id"), wide("mutex"))
-	node, err := snowflake.NewNode(1)
-	require.NoError(b, err)
-	flake := sonyflake.NewSonyflake(sonyflake.Settings{MachineID: func() (uint16, error) { return 1, nil }})
-	pool := server.Open("interpolateParams=true")
-	locked := mutexAllocator{pool: pool, name: "mutex", step: 1000}
-	server.Exec("CREATE TABLE tickets (id bigint AUTO_INCREMENT PRIMARY KEY)")
-
-	for _, peer := range []struct {
-		name string
-		turn int
-		draw func()
-	}{
-		{"UUIDv7", 1 << 16, func() { uuid.Must(uuid.NewV7()) }},
-		{"snowflake", 1 << 16, func() { node.Generate() }},
-		{"mutex-step-1000", 50_000, func() { requirePositive(locked.next()) }},
-		{"sonyflake", 1 << 12, func() { _, err := flake.NextID(); check(err) }},
-		{"AUTO_INCREMENT", 1 << 9, func() { insertID(pool, "INSERT INTO tickets VALUES ()") }},
-	} {
-		b.Run(peer.name, func(b *testing.B) {
-			compareNext(b, seq, peer.turn, peer.draw)
-		})
-	}
-}
-
-func BenchmarkOnMariaDB(b *testing.B) {
-	server := testdb.New(b)
-	if !server.MariaDB {
-		b.Skip("only MariaDB has sequences")
-	}
-	_, seq := open(b, server.DSN(), wide("order_id"))
-	server.Exec("CREATE SEQUENCE native")
-	b.Run("NEXTVAL", func(b *testing.B) {
-		compareNext(b, seq, 1<<12, func() { check(server.SQL.QueryRow("SELECT NEXTVAL(native)").Scan(&lastNumber)) })
+	b.Run("stored", func(b *testing.B) {
+		compare(b, turn, numbers, peer{"atomic", adds})
+	})
+	b.Run("stored-64-goroutines", func(b *testing.B) {
+		compare(b, turn, numbers.on(64), peer{"atomic", adds.on(64)})
+	})
+	b.Run("summed", func(b *testing.B) {
+		sum := func(n int) { lastNumber = sumNumbers(ctx, counter, n) }
+		compare(b, turn, sum,
+			peer{"atomic", func(n int) { lastNumber = sumAdds(count, n) }},
+			peer{"floor", func(n int) { lastNumber = sumCheckedAdds(&block, n) }})
+		reportAllocs(b, "allocations", sum)
 	})
 }
 
-func compareNext(b *testing.B, seq *seqplugin.Plugin, turn int, peer func()) {
-	reportTimes(b, compare(b, turn, next(seq, "order_id"), func(n int) {
-		for range n {
-			peer()
-		}
-	}))
-	reportAllocs(b, next(seq, "order_id"))
+func BenchmarkGenerators(b *testing.B) {
+	_, seq := open(b, testdb.New(b).DSN(), wide("order_id"))
+	uuid.EnableRandPool() // its fastest setting
+	node, err := snowflake.NewNode(1)
+	require.NoError(b, err)
+	flake := sonyflake.NewSonyflake(sonyflake.Settings{MachineID: func() (uint16, error) { return 1, nil }})
+
+	b.Run("UUIDv7", func(b *testing.B) {
+		compare(b, 1<<16, next(seq, "order_id"), peer{"UUIDv7", each(func() { uuid.Must(uuid.NewV7()) })})
+		reportAllocs(b, "allocations", next(seq, "order_id"))
+	})
+	b.Run("snowflake", func(b *testing.B) {
+		compare(b, 1<<16, next(seq, "order_id"), peer{"snowflake", each(func() { node.Generate() })})
+	})
+	b.Run("sonyflake", func(b *testing.B) {
+		compare(b, 1<<12, next(seq, "order_id"), peer{"sonyflake", each(func() { _, err := flake.NextID(); check(err) })})
+	})
 }
 
 func BenchmarkNextString(b *testing.B) {
 	_, seq := open(b, testdb.New(b).DSN(), seqplugin.Sequence{Name: "8-digits"}, wide("16-digits"))
 	for _, name := range []string{"8-digits", "16-digits"} {
-		var draw work = func(n int) {
-			for range n {
-				text, err := seq.NextString(ctx, name)
-				check(err)
-				lastText = text
-			}
-		}
-		b.Run(name+"/xid", func(b *testing.B) {
-			reportPercent(b, compare(b, 1<<16, draw, func(n int) {
-				for range n {
-					lastText = xid.New().String()
-				}
-			}))
-			reportAllocs(b, draw)
+		draw := each(func() {
+			text, err := seq.NextString(ctx, name)
+			check(err)
+			lastText = text
+		})
+		b.Run(name, func(b *testing.B) {
+			compare(b, 1<<16, draw, peer{"xid", each(func() { lastText = xid.New().String() })})
+			reportAllocs(b, "allocations", draw)
 		})
 	}
 }

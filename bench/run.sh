@@ -1,35 +1,78 @@
 #!/usr/bin/env bash
-# Runs every benchmark on durable servers, prints one table, and redraws the
-# chart in docs/. The raw results stay in bench/results.out.
+# Runs the benchmarks on durable servers and prints one table. The raw results
+# stay in bench/results.out. A full run also redraws the chart in docs/.
 #
-#   bench/run.sh [ROUNDS]
+#   bench/run.sh [WORD...]
+#
+# Words choose a part: servers, such as postgres-18, and benchmarks, such as Gapless.
 set -euo pipefail
 cd "$(dirname "$0")"
-rounds=${1:-6}
+
+# Each line is a benchmark, its rounds, and the length of a round.
+on_each_engine='
+Native 5 500ms
+Mutex 5 500ms
+Step1 5 1s
+Create 7 2s
+PerTable 7 1s
+OwnFormat 7 1s
+Upsert 5 1s
+Gapless 5 1500ms
+Tenants 5 500ms
+RoundTrips 1 1x
+LongTransaction 3 1x
+Stored 3 1x'
+on_any_engine='
+Counter 7 500ms
+Generators 5 500ms
+NextString 7 500ms
+Sequences 5 300ms
+DistinctFormats 1 1x
+SlowClaims 1 1x
+Restart 1 1x'
+
+servers=() benchmarks=()
+for word; do
+	if [[ $word =~ ^(mysql-8.4|postgres-18|mariadb)$ ]]; then
+		servers+=("$word")
+	elif [[ $on_each_engine$on_any_engine == *$'\n'"$word "* ]]; then
+		benchmarks+=("$word")
+	else
+		echo "$word is neither mysql-8.4, postgres-18, mariadb nor a benchmark that bench/run.sh lists" >&2
+		exit 2
+	fi
+done
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 go test -c -o "$work/bench" .
 go build -C .. -o "$work/withdb" ./tests/testkit/withdb
 
-# measure SERVER FLAG...
+# chosen NAME CHOICE... succeeds if the name is among the choices, or there are none.
+chosen() { [[ $# == 1 || " ${*:2} " == *" $1 "* ]]; }
+
+# measure SERVER VARIABLE LINES runs the lines' benchmarks on one server, whose binary the variable names.
 measure() {
-	local server
-	server=$(../scripts/install "$1")
-	echo "Measuring on $("$server" --version): ${*:2}" >&2
-	SEQPLUGIN_DSN='' SEQPLUGIN_IMAGE='' SEQPLUGIN_POSTGRES='' SEQPLUGIN_MYSQLD=$server \
-		"$work/withdb" -durable "$work/bench" "${@:2}" >>results.out || { tail -n 40 results.out >&2; exit 1; }
+	local name rounds length script='' binary
+	while read -r name rounds length; do
+		if [[ $name ]] && chosen "$1" "${servers[@]}" && chosen "$name" "${benchmarks[@]}"; then
+			script+="echo '$1: $name' >&2; '$work/bench' -test.bench '^Benchmark$name\$' -test.count $rounds -test.benchtime $length; "
+		fi
+	done <<<"$3"
+	[[ $script ]] || return 0
+	binary=$(../scripts/install "$1")
+	printf 'server: %s\nversion: %s\n' "$1" "$("$binary" --version)" >>results.out
+	env SEQPLUGIN_DSN= SEQPLUGIN_IMAGE= SEQPLUGIN_POSTGRES= "$2=$binary" \
+		"$work/withdb" -durable sh -ec "$script" >>results.out || { tail -n 40 results.out >&2; exit 1; }
 }
 
 : >results.out
-measure mysql-8.4 -test.bench 'Counter|Next' -test.count "$rounds" -test.benchtime 2s
-measure mariadb -test.bench OnMariaDB -test.count "$rounds" -test.benchtime 2s
-measure mysql-8.4 -test.bench 'Create|Step1|Gapless' -test.count "$rounds" -test.benchtime 8s
-measure mysql-8.4 -test.bench Sequences -test.count "$rounds"
-measure mysql-8.4 -test.bench 'SlowClaims|Restart'
+measure mysql-8.4 SEQPLUGIN_MYSQLD "$on_any_engine$on_each_engine"
+measure postgres-18 SEQPLUGIN_POSTGRES "$on_each_engine"
+measure mariadb SEQPLUGIN_MYSQLD 'Native 5 500ms'
 
-# benchstat makes a table of each unit, so move the units into the names.
-awk '/^Benchmark/ { sub(/-[0-9]+$/, "", $1); for (i = 3; i < NF; i += 2) print $1 ":" $(i + 1), 1, $i, "median" }' \
-	results.out >"$work/figures"
-go tool benchstat "result=$work/figures" | grep -v geomean
-go tool benchstat -format csv "$work/figures" 2>/dev/null | go run ./chart >../docs/performance.svg
+if (($# == 0)); then
+	go run ./report -chart ../docs/performance.svg <results.out
+else
+	go run ./report <results.out
+fi

@@ -1,0 +1,161 @@
+package bench
+
+import (
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
+)
+
+// The server makes the keys, as it does for plainInvoice, so only the number differs.
+type (
+	gaplessInvoice struct {
+		ID       int64
+		TenantID int64
+		No       string `gorm:"size:20" seq:"gapless,format=INV-{yyyy}-{seq:8},reset=yearly,scope=TenantID,gapless"`
+	}
+	cachedInvoice struct {
+		ID       int64
+		TenantID int64
+		No       string `gorm:"size:20" seq:"cached,format=INV-{yyyy}-{seq:8},reset=yearly,scope=TenantID"`
+	}
+)
+
+// invoicing holds the ways to create one invoice for a tenant, in a transaction of its own.
+type invoicing struct{ gapless, cached, forUpdate, oneUpdate func(tenant int64) }
+
+func newInvoicing(b *testing.B, dsn string) invoicing {
+	db, _ := openFor(b, dsn, &gaplessInvoice{}, &cachedInvoice{})
+	plain := openByHand(b, dsn, 16)
+	return invoicing{
+		gapless:   func(tenant int64) { check(db.Create(&gaplessInvoice{TenantID: tenant}).Error) },
+		cached:    func(tenant int64) { check(db.Create(&cachedInvoice{TenantID: tenant}).Error) },
+		forUpdate: inTransaction(plain, createForUpdate),
+		oneUpdate: inTransaction(plain, createOneUpdate),
+	}
+}
+
+type load struct{ writers, tenants int }
+
+func (l load) of(create func(tenant int64)) work {
+	var writer atomic.Int64
+	return work(func(n int) {
+		tenant := 1 + writer.Add(1)%int64(l.tenants)
+		for range n {
+			create(tenant)
+		}
+	}).on(l.writers)
+}
+
+func (v invoicing) compareUnderLoads(b *testing.B) {
+	for _, l := range []load{{1, 1}, {16, 1}, {16, 16}} {
+		b.Run(fmt.Sprint(l.writers, "-writers-", l.tenants, "-tenants"), func(b *testing.B) {
+			compare(b, 2*l.writers, l.of(v.gapless),
+				peer{"for-update", l.of(v.forUpdate)}, peer{"one-update", l.of(v.oneUpdate)}, peer{"cached", l.of(v.cached)})
+		})
+	}
+}
+
+func BenchmarkGapless(b *testing.B) {
+	b.Run("loopback", func(b *testing.B) {
+		newInvoicing(b, testdb.New(b).DSN()).compareUnderLoads(b)
+	})
+	b.Run("1ms", func(b *testing.B) {
+		server := testdb.New(b)
+		link := relay.Start(b, server.Addr)
+		ways := newInvoicing(b, server.DSNVia(link.Addr()))
+		link.SetDelay(time.Millisecond)
+		ways.compareUnderLoads(b)
+	})
+}
+
+// tenantBatches holds the ways to create one invoice for each of many tenants.
+type tenantBatches struct {
+	gapless, byHand func(tenants []int64)
+	lastTenant      int64
+}
+
+func openTenantBatches(b *testing.B, dsn string) *tenantBatches {
+	db, _ := openFor(b, dsn, &gaplessInvoice{})
+	plain := openByHand(b, dsn, 1)
+	return &tenantBatches{
+		gapless: func(tenants []int64) {
+			check(db.Create(batchOf(len(tenants), func(i int) gaplessInvoice { return gaplessInvoice{TenantID: tenants[i]} })).Error)
+		},
+		byHand: inTransaction(plain, createForEach),
+	}
+}
+
+func (t *tenantBatches) newTenants() []int64 {
+	return batchOf(1000, func(int) int64 { t.lastTenant++; return t.lastTenant })
+}
+
+func BenchmarkTenants(b *testing.B) {
+	t := openTenantBatches(b, testdb.New(b).DSN())
+	known := t.newTenants()
+	b.Run("1000-known", func(b *testing.B) {
+		compare(b, 1, each(func() { t.gapless(known) }), peer{"by-hand", each(func() { t.byHand(known) })})
+	})
+	b.Run("1000-new", func(b *testing.B) {
+		compare(b, 1, each(func() { t.gapless(t.newTenants()) }), peer{"by-hand", each(func() { t.byHand(t.newTenants()) })})
+	})
+}
+
+// BenchmarkRoundTrips counts the requests of a call that has run before, with BEGIN and COMMIT.
+func BenchmarkRoundTrips(b *testing.B) {
+	count := func(b *testing.B, link *relay.Relay, unit string, call func()) {
+		call()
+		before := link.Requests("")
+		call()
+		b.ReportMetric(float64(link.Requests("")-before), unit)
+		hideTime(b)
+	}
+	b.Run("1-invoice", func(b *testing.B) {
+		server := testdb.New(b)
+		link := relay.Start(b, server.Addr)
+		ways := newInvoicing(b, server.DSNVia(link.Addr()))
+		count(b, link, "trips", func() { ways.gapless(1) })
+		count(b, link, "trips:for-update", func() { ways.forUpdate(1) })
+		count(b, link, "trips:one-update", func() { ways.oneUpdate(1) })
+		count(b, link, "trips:cached", func() { ways.cached(1) })
+	})
+	b.Run("1000-tenants", func(b *testing.B) {
+		server := testdb.New(b)
+		link := relay.Start(b, server.Addr)
+		t := openTenantBatches(b, server.DSNVia(link.Addr()))
+		known := t.newTenants()
+		count(b, link, "trips:known", func() { t.gapless(known) })
+		count(b, link, "trips:new", func() { t.gapless(t.newTenants()) })
+		count(b, link, "trips:by-hand", func() { t.byHand(known) })
+	})
+}
+
+// BenchmarkLongTransaction makes 8,000 invoices, one at a time, in one transaction.
+func BenchmarkLongTransaction(b *testing.B) {
+	const thousands = 8
+	dsn := testdb.New(b).DSN()
+	db, _ := openFor(b, dsn, &gaplessInvoice{})
+	plain := openByHand(b, dsn, 1)
+	var ours, theirs [thousands]time.Duration
+	var oursInAll, theirsInAll time.Duration
+	for b.Loop() {
+		tx, plainTx := db.Begin(), plain.Begin()
+		gapless := each(func() { check(tx.Create(&gaplessInvoice{TenantID: 1}).Error) })
+		byHand := each(func() { check(createForUpdate(plainTx, 1)) })
+		for i := range thousands * 100 {
+			a, p := gapless.time(10), byHand.time(10)
+			ours[i/100], oursInAll = ours[i/100]+a, oursInAll+a
+			theirs[i/100], theirsInAll = theirs[i/100]+p, theirsInAll+p
+		}
+		check(tx.Commit().Error)
+		check(plainTx.Commit().Error)
+	}
+	creates := thousands * 1000 * b.N
+	b.ReportMetric(float64(oursInAll)/float64(creates), "ns/op")
+	reportPeer(b, "for-update", creates, oursInAll, theirsInAll)
+	b.ReportMetric(float64(ours[thousands-1])/float64(ours[0]), "last/first-thousand")
+	b.ReportMetric(float64(theirs[thousands-1])/float64(theirs[0]), "last/first-thousand:for-update")
+}
