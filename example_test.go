@@ -134,6 +134,10 @@ func ExampleNewAllocator() {
 		check(err)
 		fmt.Println(id)
 	}
+	// It prints:
+	// 1
+	// 2
+	// 3
 }
 
 func ExampleRowName() {
