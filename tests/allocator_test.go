@@ -28,7 +28,7 @@ func TestNumberingContinuesFromTheRow(t *testing.T) {
 
 func TestAllocatorWorksWithoutGORM(t *testing.T) {
 	server := serverApp(t).define().server
-	seq, err := seqplugin.NewAllocator(server.SQL)
+	seq, err := seqplugin.NewAllocator(server.SQL, allocatorOptions(server)...)
 	require.NoError(t, err)
 	require.NoError(t, seq.Define(t.Context(), seqplugin.Sequence{Name: "s", Value: 41}))
 	n, err := seq.Next(t.Context(), "s")

@@ -53,12 +53,13 @@ func (m *model) claim(need, highest int64) (first, last int64, err error) {
 func TestClaimsMatchTheModel(t *testing.T) {
 	for _, hidesID := range []bool{false, true} {
 		t.Run(map[bool]string{false: "insert id", true: "trigger"}[hidesID], func(t *testing.T) {
-			server := testdb.New(t)
-			config := store.Config{Dialect: dialect.Named(server.Dialector().Name()), Names: standard, Pool: server.Open("interpolateParams=true"), Timeout: time.Minute}
+			a := serverApp(t)
+			server := a.server
+			config := store.Config{Dialect: dialect.Named(server.Dialector().Name()), Names: standard, Pool: server.Open(mysqlParams(server, "interpolateParams=true")...), Timeout: time.Minute}
 			require.NoError(t, store.NewTable(config).Create(t.Context()))
 			server.Exec("INSERT INTO t_sequence (name) VALUES ('s'), ('warm-up')")
 			if hidesID {
-				server.Exec("CREATE TRIGGER hide AFTER UPDATE ON t_sequence FOR EACH ROW SET @seen = NEW.value")
+				a.trigger("AFTER", a.pick(perEngine{mysql: "SET @seen = NEW.value", postgres: "PERFORM NEW.value"}))
 			}
 			rapid.Check(t, func(t *rapid.T) { checkAgainstModel(t, server, config) })
 		})

@@ -37,11 +37,11 @@ func lockRow(t *testing.T, server *testdb.Database, name string) *sql.Tx {
 func TestWarmClaimIsOneRoundTrip(t *testing.T) {
 	a, link, _ := relayedApp(t, seqplugin.Sequence{Name: "s", Step: 1})
 	a.next("s")
-	before := link.Requests("")
+	before := roundTrips(link)
 	for range 10 {
 		a.next("s")
 	}
-	require.Equal(t, 10, link.Requests("")-before)
+	require.Equal(t, 10, roundTrips(link)-before)
 	require.Equal(t, 11, link.Requests(a.claimText()))
 }
 

@@ -235,8 +235,13 @@ func TestDeadlockOnTheCallersTransactionIsNotRetried(t *testing.T) {
 		return txs[i].Commit().Error
 	})
 	requireError(t, errors.Join(errs...), nil, a.pick(perEngine{mysql: "Error 1213", postgres: "40P01"}), "whole transaction")
-	a.requireGapless(1, 2026, 1)
-	a.requireGapless(2, 2026, 1)
+	for i, err := range errs {
+		want := 1
+		if err != nil && a.onPostgres() { // which undoes only the failed Create, and not the loser's first one
+			want = 2
+		}
+		a.requireGapless(int64(1+i), 2026, want)
+	}
 }
 
 func TestWaitForAGaplessRowEndsAtTheTimeout(t *testing.T) {

@@ -26,11 +26,11 @@ func TestCreateSendsOnlyItsInsertsWhileNumbersAreCached(t *testing.T) {
 func requireOnlyInserts[T keyStyle](t *testing.T) {
 	_, link, direct := relayedApp(t, seqplugin.Sequence{Name: "id"})
 	direct.migrate(&basket[T]{}, new(T))
-	a := appVia(t, direct.server, direct.server.DSNVia(link.Addr(), mysqlParams(direct.server, "interpolateParams=true")...))
+	a := appVia(t, direct.server, direct.server.DSNVia(link.Addr(), unprepared(direct.server)))
 	sent := func(value any) int {
-		before := link.Requests("")
+		before := roundTrips(link)
 		a.create(value)
-		return link.Requests("") - before - len([]string{"BEGIN", "COMMIT"})
+		return roundTrips(link) - before - len([]string{"BEGIN", "COMMIT"})
 	}
 	sent(&basket[T]{Items: make([]T, 1)})
 

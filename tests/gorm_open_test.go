@@ -50,7 +50,13 @@ func TestEveryGORMConfigWorks(t *testing.T) {
 func TestGORMOpenedOnTheAppsOwnPool(t *testing.T) {
 	t.Run("unbounded", func(t *testing.T) {
 		server := testdb.New(t)
-		a := newApp(t, server.Engine.DialectorOn(server.Open()), &gorm.Config{PrepareStmt: true})
+		dialector := server.Engine.DialectorOn(server.Open())
+		var opts []seqplugin.Option
+		if server.Engine == testdb.Postgres { // where it may wrap a pgxpool, whose bound cannot be seen
+			requireError(t, openGORM(t, dialector, &gorm.Config{}).Use(seqplugin.New()), nil, "WithClaimPool")
+			opts = append(opts, seqplugin.WithClaimPool(server.Open()))
+		}
+		a := newApp(t, dialector, &gorm.Config{PrepareStmt: true}, opts...)
 		requireWorks(t, a.db, a.seq)
 	})
 	t.Run("bounded", func(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
@@ -74,6 +75,25 @@ func mysqlParams(server *testdb.Database, params ...string) []string {
 		return nil
 	}
 	return params
+}
+
+// unprepared is the param that has the driver send a statement with its arguments in one round trip.
+func unprepared(server *testdb.Database) string {
+	if server.Engine == testdb.Postgres {
+		return "default_query_exec_mode=simple_protocol"
+	}
+	return "interpolateParams=true"
+}
+
+// roundTrips leaves out the pings with which pgx checks a connection that was idle.
+func roundTrips(link *relay.Relay) int { return link.Requests("") - link.Requests("-- ping") }
+
+// allocatorOptions tells NewAllocator the engine, which a plugin learns from GORM.
+func allocatorOptions(server *testdb.Database) []seqplugin.Option {
+	if server.Engine == testdb.Postgres {
+		return []seqplugin.Option{seqplugin.WithPostgres()}
+	}
+	return nil
 }
 
 // laxApp returns an app whose server cuts values short instead of refusing them, if it can be made to.

@@ -72,7 +72,11 @@ func TestPoolBoundedLaterTimesOutAndSaysWhy(t *testing.T) {
 	server := testdb.New(t)
 	appOn(t, server).migrate(&Order{})
 	pool := server.Open()
-	a := newApp(t, server.Engine.DialectorOn(pool), &gorm.Config{}, seqplugin.WithTimeout(300*time.Millisecond))
+	opts := []seqplugin.Option{seqplugin.WithTimeout(300 * time.Millisecond)}
+	if server.Engine == testdb.Postgres { // where the plugin shares the app's pool only if it is told to
+		opts = append(opts, seqplugin.WithClaimPool(pool))
+	}
+	a := newApp(t, server.Engine.DialectorOn(pool), &gorm.Config{}, opts...)
 	pool.SetMaxOpenConns(1)
 	requireError(t, a.db.Create(&Order{}).Error, nil, `"seq1"`, "waiting for a connection", "WithClaimPool")
 	require.Zero(t, a.count(&Order{}))

@@ -55,7 +55,7 @@ func TestSetupHeedsColumnsNarrowerThanTheirFields(t *testing.T) {
 	}
 	a.exec("CREATE TABLE legacy_users (id " + column + " PRIMARY KEY)")
 	require.NoError(t, a.seq.Setup(t.Context(), &LegacyUserWithTag{}))
-	require.EqualValues(t, most, a.row("user_id").Max)
+	require.EqualValues(t, most, a.server.Int("SELECT max FROM t_sequence"))
 
 	a.retypeValue("int")
 	type Wide struct {
