@@ -9,7 +9,7 @@ ON_CLUSTER := go test -tags cluster -race -count=1 -v -timeout 1h
 .PHONY: test demo test-matrix torture test-cluster test-failover test-vitess bench-vitess lint bench
 
 test:
-	$(WITHDB) go test -race -count=1 $(ARGS) ./... ./tests/... ./example/...
+	$(WITHDB) go test -race -count=1 -timeout 20m $(ARGS) ./... ./tests/... ./example/...
 
 demo:
 	@$(WITHDB) -durable go run ./example

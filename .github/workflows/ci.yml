@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        image: ["mysql:5.7", "mysql:8.4"]
+        image: ["mysql:5.7", "mysql:8.4", "postgres:18"]
     env:
       # Without this, the runner's own mysqld would be found before Docker.
       SEQPLUGIN_IMAGE: ${{ matrix.image }}
@@ -24,6 +24,8 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
+      - if: startsWith(matrix.image, 'postgres')
+        run: scripts/install pgbouncer
       - run: make test
 
   lint:
