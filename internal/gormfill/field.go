@@ -147,6 +147,9 @@ func (f *field) render(p *place, n int64, origin *counter.Origin) (value, error)
 	if f.size > 0 && utf8.RuneCountInString(text) > f.size {
 		return value{}, fmt.Errorf("%w: %s has size %d, too short for %q; %s", fault.ErrExhausted, f.label, f.size, text, f.howToGoOn())
 	}
+	if p.series.Layout.Ambiguous(values) {
+		return value{}, fault.Tag(f.label, fmt.Errorf("%.300q could be read as another number, since a value before the number looks like it; change that value, or the format's separators", text))
+	}
 	return value{text: text}, nil
 }
 

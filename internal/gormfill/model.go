@@ -78,6 +78,11 @@ func (f *Filler) bindFields(s *schema.Schema) (fields []*field, err error) {
 		}
 		fields = append(fields, field)
 	}
+	for _, reader := range fields {
+		for _, input := range reader.inputs.all {
+			input.generated = input.generated || slices.ContainsFunc(fields, func(f *field) bool { return f.column == input.field && !f.tag.Manual })
+		}
+	}
 	return fields, nil
 }
 

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
@@ -121,6 +123,7 @@ func (f *Filler) holderOf(db *gorm.DB, value any, name string) (h holder, r reco
 	if r, err = recordOf(h.model.schema, v); err != nil {
 		return h, r, err
 	}
+	r.isNew = !slices.ContainsFunc(h.model.schema.PrimaryFields, func(key *schema.Field) bool { return isSet(r.get(key)) })
 	if h.target, err = f.route(db, h.model); err != nil {
 		return h, r, err
 	}

@@ -175,18 +175,20 @@ func (f *field) zoneOf(r record) (*time.Location, error) {
 	if f.inputs.zone == nil {
 		return f.tag.Zone, nil
 	}
-	v, err := f.inputs.zone.read(r)
-	if err != nil || !v.IsValid() {
+	if f.inputs.zone.typ == locationType {
+		v, err := f.inputs.zone.read(r)
+		if err != nil {
+			return nil, err
+		}
+		if zone, ok := v.Interface().(*time.Location); ok {
+			return zone, nil
+		}
+	}
+	name, _, err := f.inputs.zone.text(r)
+	if err != nil {
 		return nil, err
 	}
-	if zone, ok := v.Interface().(*time.Location); ok {
-		return zone, nil
-	}
-	held := valueOf(v)
-	if held.number != 0 {
-		return nil, fmt.Errorf("is a %s; pass a zone's name", v.Type())
-	}
-	zone, err := tag.LoadZone(held.text)
+	zone, err := tag.LoadZone(name)
 	if err != nil {
 		return nil, fmt.Errorf("is refused: %w", err)
 	}

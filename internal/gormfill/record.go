@@ -13,6 +13,7 @@ import (
 type record struct {
 	fields  reflect.Value
 	entries map[string]any
+	isNew   bool // it is yet to be inserted
 }
 
 // recordsOf returns the records that stmt creates, or an error if they cannot be filled.
@@ -20,6 +21,7 @@ func recordsOf(stmt *gorm.Statement) ([]record, error) {
 	model, dest := stmt.Schema, stmt.ReflectValue
 	if dest.Kind() != reflect.Slice && dest.Kind() != reflect.Array {
 		r, err := recordOf(model, dest)
+		r.isNew = true
 		return []record{r}, err
 	}
 	records := make([]record, dest.Len())
@@ -28,6 +30,7 @@ func recordsOf(stmt *gorm.Statement) ([]record, error) {
 		if records[i], err = recordOf(model, dest.Index(i)); err != nil {
 			return nil, err
 		}
+		records[i].isNew = true
 	}
 	return records, nil
 }
@@ -98,6 +101,23 @@ func (r record) get(field *schema.Field) (v reflect.Value) {
 		} else if v = v.Field(-i - 1).Elem(); !v.IsValid() { // GORM's mark for an embedded pointer
 			break
 		}
+	}
+	return v
+}
+
+// toStore returns what the field holds once the record is stored: the default of
+// its gorm tag, if the insert will use that. The value is always valid.
+func (r record) toStore(field *schema.Field) reflect.Value {
+	v := r.get(field)
+	leftOut := !v.IsValid() || v.IsZero()
+	if r.entries != nil {
+		leftOut = !v.IsValid() && r.keys(field) == nil
+	}
+	switch {
+	case leftOut && r.isNew && field.DBName != "" && field.DefaultValueInterface != nil:
+		return reflect.ValueOf(field.DefaultValueInterface)
+	case !v.IsValid():
+		return reflect.Zero(field.FieldType)
 	}
 	return v
 }

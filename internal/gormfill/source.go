@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gorm.io/gorm/schema"
 )
@@ -20,28 +21,30 @@ type source struct {
 	owner  []int // the index of the struct that has the method
 	method reflect.Value
 	isHex  bool // its text is its bytes in hex
+
+	// generated says that the plugin, GORM or the server fills the field of a new record.
+	generated bool
 }
 
-// findSource looks for name as the tag on column sees it: first in the struct
-// that declares the column, and then further out.
+// findSource looks for name as the tag on column sees it. A column of the struct
+// that declares the tag comes first. For anything else, the model does.
 func findSource(s *schema.Schema, column *schema.Field, name string) *source {
-	for depth := len(column.BindNames) - 1; depth >= 0; depth-- {
-		path := column.BindNames[:depth:depth]
-		owner, index, promoted := structAt(s.ModelType, path)
-		inner, _ := pathTo(owner, name)
-		field := fieldAt(s, append(path, inner...))
-		switch {
-		case depth == 0 && s.FieldsByDBName[name] != nil:
-			return fieldSource(name, s.FieldsByDBName[name])
-		case field != nil && s.FieldsByDBName[field.DBName] == field:
+	around := column.BindNames[:len(column.BindNames)-1]
+	for depth := len(around); depth > 0; depth-- {
+		if field := fieldIn(s, around[:depth], name); field != nil && s.FieldsByDBName[field.DBName] == field {
 			return fieldSource(name, field)
-		case promoted: // the struct around it decides what else the name means
-		case field != nil && field.DBName == "":
+		}
+	}
+	if field := s.FieldsByDBName[name]; field != nil {
+		return fieldSource(name, field)
+	}
+	for depth := range len(around) + 1 {
+		owner, index := structAt(s.ModelType, around[:depth])
+		if method, ok := reflect.PointerTo(owner).MethodByName(name); ok {
+			return methodSource(method, index)
+		}
+		if field := fieldIn(s, around[:depth], name); field != nil && (field.DBName == "" || s.FieldsByDBName[field.DBName] == field) {
 			return fieldSource(name, field)
-		default:
-			if method, ok := reflect.PointerTo(owner).MethodByName(name); ok {
-				return methodSource(method, index)
-			}
 		}
 	}
 	if field := s.LookUpField(name); field != nil {
@@ -50,13 +53,20 @@ func findSource(s *schema.Schema, column *schema.Field, name string) *source {
 	return nil
 }
 
-// structAt returns the struct at path within t, and whether it is embedded without a name.
-func structAt(t reflect.Type, path []string) (inner reflect.Type, index []int, anonymous bool) {
+// structAt returns the struct at path within t, and its index.
+func structAt(t reflect.Type, path []string) (inner reflect.Type, index []int) {
 	for _, name := range path {
 		field, _ := t.FieldByName(name)
-		t, index, anonymous = structOf(field.Type), append(index, field.Index...), field.Anonymous
+		t, index = structOf(field.Type), append(index, field.Index...)
 	}
-	return t, index, anonymous
+	return t, index
+}
+
+// fieldIn returns the field that name selects in the model's struct at path.
+func fieldIn(s *schema.Schema, path []string, name string) *schema.Field {
+	owner, _ := structAt(s.ModelType, path)
+	inner, _ := pathTo(owner, name)
+	return fieldAt(s, slices.Concat(path, inner))
 }
 
 func fieldAt(s *schema.Schema, path []string) *schema.Field {
@@ -68,6 +78,8 @@ func fieldAt(s *schema.Schema, path []string) *schema.Field {
 
 func fieldSource(name string, field *schema.Field) *source {
 	s := &source{name: name, typ: field.FieldType, field: field}
+	byServer := field.AutoIncrement || field.DefaultValueInterface == nil && field.DefaultValue != "" && !strings.EqualFold(field.DefaultValue, "null")
+	s.generated = s.stored() && (byServer || field.AutoCreateTime > 0 || field.AutoUpdateTime > 0)
 	s.isHex = isBytes(scalarType(s.typ)) && !s.storedAsString()
 	return s
 }
@@ -94,8 +106,8 @@ func isBytes(t reflect.Type) bool {
 // storedAsString reports whether the type gives the driver a string, as most UUIDs do.
 func (s *source) storedAsString() bool {
 	valuer, ok := reflect.Zero(scalarType(s.typ)).Interface().(driver.Valuer)
-	if !ok || s.stored() {
-		return ok && s.field.GORMDataType == schema.String
+	if !ok || s.stored() && s.field.GORMDataType == schema.String {
+		return ok
 	}
 	sample, _ := valuer.Value()
 	_, ok = sample.(string)
@@ -109,10 +121,10 @@ func (s *source) hasText() bool {
 	return isIntegerType(s.typ) || scalarType(s.typ).Kind() == reflect.String || s.isHex || s.storedAsString()
 }
 
-// read is the one way to get a value from a record. It is invalid if there is none.
+// read is the one way to get a value from a record.
 func (s *source) read(r record) (v reflect.Value, err error) {
 	if s.field != nil {
-		return r.get(s.field), nil
+		return r.toStore(s.field), nil
 	}
 	if r.entries != nil {
 		return v, errors.New("is a method, which a map does not have; pass a struct")
@@ -140,9 +152,11 @@ func (s *source) text(r record) (text string, set bool, err error) {
 	if err != nil {
 		return "", false, err
 	}
-	wrapped := v
+	outer := v.Kind()
 	switch v, set = scalarOf(v); {
-	case !set && (!v.IsValid() || v != wrapped):
+	case !set && s.generated && r.isNew:
+		return "", false, errors.New("gets its value only with the insert; set it first, or make the tag manual and call Assign afterwards")
+	case !set && (outer == reflect.Pointer || outer == reflect.Struct): // NULL
 		return "", false, nil
 	case v.CanInt():
 		return strconv.FormatInt(v.Int(), 10), set, nil
@@ -163,16 +177,31 @@ func (s *source) text(r record) (text string, set bool, err error) {
 	default:
 		text, _ = sqlText(v.Interface())
 	}
-	switch {
-	case s.isHex:
-		text = hex.EncodeToString([]byte(text))
-	case text != "" && r.entries != nil && isIntegerType(s.typ):
-		// The server reads "007" as 7, so it must not get a counter of its own.
-		n, err := strconv.ParseInt(text, 10, 64)
+	if r.entries != nil && text != "" {
+		return s.entryText(text)
+	}
+	return s.encode(text), text != "", nil
+}
+
+// entryText spells a map's entry as a struct's field would, since each spelling
+// of a scope would get a counter of its own.
+func (s *source) entryText(entry string) (text string, set bool, err error) {
+	switch t := scalarType(s.typ); {
+	case s.isHex && t.Kind() == reflect.Array && len(entry) != t.Len():
+		return "", false, fmt.Errorf("is %.40q; pass a %s, or its %d bytes", entry, s.typ, t.Len())
+	case isIntegerType(t):
+		n, err := strconv.ParseInt(entry, 10, 64) // the server reads "007" as 7
 		if err != nil {
-			return "", false, fmt.Errorf("is %.40q; pass an integer", text)
+			return "", false, fmt.Errorf("is %.40q; pass an integer", entry)
 		}
 		return strconv.FormatInt(n, 10), n != 0, nil
 	}
-	return text, text != "", nil
+	return s.encode(entry), true, nil
+}
+
+func (s *source) encode(text string) string {
+	if s.isHex {
+		return hex.EncodeToString([]byte(text))
+	}
+	return text
 }
