@@ -1,0 +1,211 @@
+package tests
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin"
+)
+
+func TestBadSettingFailsItsCallAndLosesNoNumber(t *testing.T) {
+	const tag = "s,format=.Pattern,fields=Prefix+Branch,scope=TenantID,reset=.Reset,fiscal=.FirstMonth,zone=.Zone"
+	huge := strings.Repeat("x", 1<<20)
+	cases := []struct {
+		bad   paper
+		words []string
+	}{
+		{paper{}, []string{"Pattern", "empty"}},
+		{paper{Pattern: "INV"}, []string{"Pattern", "{seq}"}},
+		{paper{Pattern: ".Prefix", Prefix: "{seq}"}, []string{"Pattern", "{seq}"}},
+		{paper{Pattern: "{seq}-{seq}"}, []string{"Pattern", "once"}},
+		{paper{Pattern: "{seq"}, []string{"Pattern", "brace"}},
+		{paper{Pattern: "{YYYY}{seq}"}, []string{"Pattern", "{YYYY}"}},
+		{paper{Pattern: "{seq:999999999}"}, []string{"Pattern", "width"}},
+		{paper{Pattern: "{seq}\n{yy}"}, []string{"Pattern", "control"}},
+		{paper{Pattern: "{seq}" + huge}, []string{"Pattern", "255"}},
+		{paper{Pattern: "{.Zone}-{seq}"}, []string{"Pattern", "{.Zone}", "fields"}},
+		{paper{Pattern: "{.Prefix}{seq:4+}"}, []string{"Pattern", "separator"}},
+		{paper{Pattern: "{.Prefix}-{seq}", Prefix: huge}, []string{"Prefix", "255"}},
+		{paper{Pattern: "{.Prefix}-{seq}-{.Branch}", Prefix: "x-1", Branch: "y"}, []string{"x-1-", "another number"}},
+		{paper{Pattern: "{yyyy}-{seq}", Reset: "monthly"}, []string{"{MM}"}},
+		{paper{Pattern: "{yyyy}-{seq}", Reset: "yearly", FirstMonth: 4}, []string{"{fy}"}},
+		{paper{Pattern: "{seq}", Reset: "weekly"}, []string{"Reset", "weekly"}},
+		{paper{Pattern: "{seq}", Reset: huge}, []string{"Reset"}},
+		{paper{Pattern: "{seq}", FirstMonth: 13}, []string{"FirstMonth", "13"}},
+		{paper{Pattern: "{seq}", FirstMonth: -1}, []string{"FirstMonth", "-1"}},
+		{paper{Pattern: "{seq}", Zone: "Mars/Olympus"}, []string{"Zone", "Mars/Olympus"}},
+		{paper{Pattern: "{seq}", Zone: "Local"}, []string{"Zone", "Local"}},
+		{paper{Pattern: "{seq}", Zone: huge}, []string{"Zone", "255"}},
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a = a.afresh(t, &paper{}, tag+",gapless")
+		good := paper{TenantID: 1, Pattern: "N{seq}"}
+		// The transaction commits, so only the plugin can have returned a number.
+		require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
+			require.NoError(t, tx.Create(ptr(good)).Error)
+			for _, c := range cases {
+				c.bad.TenantID = 1
+				batch := []paper{good, c.bad}
+				_, peekErr := a.seq.Peek(tx, &c.bad, "No")
+				for _, err := range []error{peekErr, tx.Create(batch).Error, tx.Model(&paper{}).Create(c.bad.asMap()).Error} {
+					requireError(t, err, seqplugin.ErrInvalidTag, append(c.words, "paper.No")...)
+					require.Less(t, len(err.Error()), 500)
+				}
+				require.Empty(t, batch[0].No)
+			}
+			return tx.Create(ptr(good)).Error
+		}))
+		require.Equal(t, []string{"N1", "N2"}, a.storedNos(&paper{}))
+	})
+}
+
+func TestFormatAndValueMayHave255Bytes(t *testing.T) {
+	type scroll struct {
+		ID                  int64
+		Pattern, Prefix, No string
+	}
+	const parts = "{.Prefix}-{seq}"
+	cachedAndGapless(t, &scroll{}, "s,format=.Pattern,fields=Prefix", func(t *testing.T, a *app) {
+		padding, prefix := strings.Repeat("f", 255-len(parts)), strings.Repeat("v", 255)
+		requireError(t, a.db.Create(&scroll{Pattern: padding + parts + "f"}).Error, seqplugin.ErrInvalidTag, "Pattern", "256")
+		requireError(t, a.db.Create(&scroll{Pattern: parts, Prefix: prefix + "v"}).Error, seqplugin.ErrInvalidTag, "Prefix", "256")
+		a.create(&scroll{Pattern: padding + parts, Prefix: prefix})
+		require.Equal(t, []string{padding + prefix + "-1"}, a.storedNos(&scroll{}))
+	})
+}
+
+func TestCustomersFormatThatIsTooNarrowOrTooWideLosesNoNumber(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a = a.afresh(t, &paper{}, "s,format=.Pattern,gapless")
+		require.NoError(t, a.seq.Advance(t.Context(), "s", 9))
+		require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
+			for _, pattern := range []string{"{seq:1}", "N{seq:64}"} {
+				_, err := a.seq.Peek(tx, &paper{Pattern: pattern}, "No")
+				requireError(t, err, seqplugin.ErrExhausted, "paper.No")
+				requireError(t, tx.Create(&paper{Pattern: pattern}).Error, seqplugin.ErrExhausted, "paper.No")
+			}
+			return tx.Create(&paper{Pattern: "{seq:2}"}).Error
+		}))
+		require.Equal(t, []string{"10"}, a.storedNos(&paper{}))
+	})
+}
+
+var errNoSettings = errors.New("no settings")
+
+// moody has a method that does what its record says, and others that no tag can use.
+type moody struct {
+	ID      int64
+	Mood    string
+	Pattern string
+	Ratio   float64
+	At      time.Time
+	Calls   *int   `gorm:"-"`
+	No      string `gorm:"size:64"`
+}
+
+func (m *moody) Setting() (string, error) {
+	switch m.Mood {
+	case "fail":
+		return "", errNoSettings
+	case "panic":
+		panic("out of order")
+	}
+	return "ok", nil
+}
+
+func (m *moody) Counted() int         { *m.Calls++; return *m.Calls }
+func (m *moody) Takes(int) string     { return "" }
+func (m *moody) Nothing()             {}
+func (m *moody) Pair() (string, bool) { return "", false }
+func (m *moody) OnlyError() error     { return nil }
+
+func TestMethodThatFailsOrPanicsFailsOnlyItsCall(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		for _, option := range []string{"format={.Setting}-{seq}", "format=ok-{seq},scope=Setting"} {
+			b := a.afresh(t, &moody{}, "s,gapless,"+option)
+			require.NoError(t, b.db.Transaction(func(tx *gorm.DB) error {
+				err := tx.Create([]moody{{At: christmas}, {Mood: "fail"}}).Error
+				requireError(t, err, seqplugin.ErrInvalidTag, "moody.No", "Setting")
+				require.ErrorIs(t, err, errNoSettings)
+				err = tx.Create([]moody{{At: christmas}, {Mood: "panic"}}).Error
+				requireError(t, err, seqplugin.ErrInvalidTag, "moody.No", "Setting", "out of order")
+				return tx.Create(&moody{At: christmas}).Error
+			}))
+			require.Equal(t, []string{"ok-1"}, b.storedNos(&moody{}))
+
+			b.exec("UPDATE moodies SET mood = 'panic', no = ''")
+			var stored moody
+			require.NoError(t, b.db.Take(&stored).Error)
+			assignErr := b.db.Transaction(func(tx *gorm.DB) error { return b.seq.Assign(tx, &stored, "No") })
+			_, peekErr := b.seq.Peek(b.db, &stored, "No")
+			b.exec("UPDATE moodies SET no = 'ok-1'")
+			_, auditErr := b.seq.Audit(b.db, &moody{})
+			for _, err := range []error{assignErr, peekErr, auditErr, b.seq.Sync(b.db, &moody{})} {
+				requireError(t, err, seqplugin.ErrInvalidTag, "moody.No", "Setting", "out of order")
+			}
+		}
+	})
+}
+
+func TestCustomersFormatCallsOnlyTheMethodsThatItIsOfferedAndPrints(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		calls := 0
+		b := a.afresh(t, &moody{}, "s,format=.Pattern,fields=Setting")
+		err := b.db.Create(&moody{Pattern: "{.Counted}-{seq}", Calls: &calls}).Error
+		requireError(t, err, seqplugin.ErrInvalidTag, "moody.No", "{.Counted}")
+		b.create(&moody{Pattern: "N{seq}", Mood: "panic", At: christmas})
+		require.Zero(t, calls)
+	})
+}
+
+func TestMethodIsCalledOnceForANumber(t *testing.T) {
+	cachedAndGapless(t, &moody{}, "s,format={.Counted}/{.Counted}/{seq},scope=Counted", func(t *testing.T, a *app) {
+		record := moody{Calls: new(int), At: christmas}
+		a.create(&record)
+		require.Equal(t, "1/1/1", record.No, "the number prints the scope that counted it")
+		require.Equal(t, 1, *record.Calls)
+	})
+}
+
+func TestReferenceThatCannotWorkIsRefusedBeforeAnyRecord(t *testing.T) {
+	for options, word := range map[string]string{
+		"format={.Missing}-{seq}":                     "Missing",
+		"format=.Missing":                             "Missing",
+		"format=.Pattern,fields=Missing":              "Missing",
+		"format={.Takes}-{seq}":                       "Takes",
+		"format={.Nothing}-{seq}":                     "Nothing",
+		"format={.Pair}-{seq}":                        "Pair",
+		"format={.OnlyError}-{seq}":                   "OnlyError",
+		"format={.At}-{seq}":                          "At",
+		"format={.No}-{seq}":                          "No",
+		"format=.ID":                                  "ID",
+		"format=N{seq},scope=ID+Ratio":                "Ratio",
+		"format=N{seq},scope=Mood+.Mood":              "twice",
+		"format={yyyy}-{seq},date=Setting":            "Setting",
+		"format={yyyy}-{seq},zone=.Ratio":             "Ratio",
+		"format={yyyy}-{seq},zone=Mars/Olympus":       "Mars/Olympus",
+		"format={yyyy}-{seq},reset=.ID":               "ID",
+		"format={fy}-{seq},fiscal=.Mood":              "Mood",
+		"format={yyyy}-{seq},reset=yearly,fiscal=4":   "{fy}",
+		"format={fyend}{seq},reset=yearly,fiscal=.ID": "{fy}",
+		"format={scope}-{seq},scope=ID+Mood":          "single scope",
+		"format={.Mood}{seq}":                         "separator",
+		"format={.Mood}{seq:4+}":                      "separator",
+		"format=.Pattern,cycle":                       "never wraps",
+	} {
+		t.Run(options, func(t *testing.T) {
+			seq := seqplugin.New(seqplugin.WithTag(moody{}, "No", "s,"+options))
+			defer seq.Close()
+			err := openGORM(t, sqliteFile(t), &gorm.Config{}).Use(seq)
+			if err == nil { // names are looked up in the model, which may embed the tagged struct
+				err = seq.Setup(t.Context(), &moody{})
+			}
+			requireError(t, err, seqplugin.ErrInvalidTag, "moody.No", word)
+		})
+	}
+}
