@@ -1,10 +1,13 @@
-// Invoicing numbers invoices per tenant and year, without gaps, when they are issued.
+// Invoicing numbers the invoices of several tenants without gaps, each in the
+// format, fiscal year and time zone that the tenant chose. It previews numbers,
+// issues drafts, and audits the result.
 //
 //	go run ./example/invoicing    # on embedded SQLite
-//	go run ./example/invoicing -dsn 'user:password@/database'    # on MySQL
+//	go run ./example/invoicing -dsn 'user:password@/database?parseTime=true'    # on MySQL
 //	go run ./example/invoicing -dsn 'postgres://user:password@localhost/database'
 //
-// It creates the tables t_sequence and example_invoices if they are missing.
+// It creates the tables t_sequence, example_tenants and example_invoices if they
+// are missing.
 package main
 
 import (
@@ -15,6 +18,8 @@ import (
 	"io"
 	"log"
 	"os"
+	"time"
+	_ "time/tzdata" // the tenants' zones, on a machine without zone files
 
 	"gorm.io/gorm"
 
@@ -22,32 +27,8 @@ import (
 	"github.com/seqplugin/seqplugin/example/internal/connect"
 )
 
-// Invoice is a draft until it has a number. Without manual, Create would number it.
-type Invoice struct {
-	ID       int64   `gorm:"primaryKey;autoIncrement:false" seq:"example_invoice_id"`
-	TenantID int64   `gorm:"uniqueIndex:tenant_no"`
-	No       *string `gorm:"size:20;uniqueIndex:tenant_no;<-:create" seq:"example_invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless,manual"`
-	Cents    int64
-}
-
-// TableName keeps the example away from a real invoices table.
-func (Invoice) TableName() string { return "example_invoices" }
-
-var errNothingToPay = errors.New("nothing to pay")
-
-// issue may be called twice for one invoice, and still uses one number.
-func issue(db *gorm.DB, seq *seqplugin.Plugin, invoice *Invoice) error {
-	return db.Transaction(func(tx *gorm.DB) error {
-		if err := seq.Assign(tx, invoice); err != nil {
-			return err
-		}
-		// Booking would go here. If it fails, the rollback returns the number.
-		if invoice.Cents == 0 {
-			return errNothingToPay
-		}
-		return nil
-	})
-}
+// lateInMarch is already April, and a new fiscal year, in India.
+var lateInMarch = time.Date(2026, time.March, 31, 20, 0, 0, 0, time.UTC)
 
 func main() {
 	dsn := flag.String("dsn", os.Getenv("SEQPLUGIN_DSN"), "MySQL or PostgreSQL DSN; without one, SQLite in memory")
@@ -64,26 +45,64 @@ func main() {
 func run(ctx context.Context, db *gorm.DB, out io.Writer) error {
 	seq := seqplugin.New()
 	defer seq.Close()
-	if err := errors.Join(db.Use(seq), db.AutoMigrate(&Invoice{})); err != nil {
+	if err := errors.Join(db.Use(seq), db.AutoMigrate(&Tenant{}, &Invoice{})); err != nil {
 		return err
 	}
-	if err := seq.Setup(ctx, &Invoice{}); err != nil {
+	if err := seq.Setup(ctx, &Tenant{}, &Invoice{}); err != nil {
 		return err
 	}
 
-	drafts := []*Invoice{{TenantID: 1, Cents: 1200}, {TenantID: 1}, {TenantID: 1, Cents: 450}, {TenantID: 2, Cents: 9900}}
-	if err := db.Create(drafts).Error; err != nil {
-		return err
-	}
-	for _, invoice := range append(drafts, drafts[0]) { // the first one is clicked twice
-		switch err := issue(db, seq, invoice); {
-		case errors.Is(err, errNothingToPay):
-			fmt.Fprintf(out, "tenant %d, invoice %d: rolled back\n", invoice.TenantID, invoice.ID)
-		case err != nil:
+	b := books{db: db.WithContext(ctx), seq: seq}
+	for _, tenant := range []Tenant{
+		{Name: "Chai Traders", Format: "{.Branch}/{fy:2}-{fyend:2}/{seq:4+}", Period: "yearly", FirstMonth: 4, Zone: "Asia/Kolkata"},
+		{Name: "Maple Goods", Format: "INV-{yyyy}{MM}-{seq:3}{check:luhn}", Period: "monthly", Zone: "America/Toronto"},
+		{Name: "Hasty Ltd", Format: "INV-{seq}", Period: "yearly"},
+	} {
+		fmt.Fprintln(out, tenant.Name)
+		if err := serve(b, tenant, out); err != nil {
 			return err
-		default:
-			fmt.Fprintf(out, "tenant %d, invoice %d: %s\n", invoice.TenantID, invoice.ID, *invoice.No)
 		}
 	}
 	return nil
+}
+
+// serve takes a new tenant from the settings page to the first audit.
+func serve(b books, tenant Tenant, out io.Writer) error {
+	if err := b.db.Create(&tenant).Error; err != nil {
+		return err
+	}
+	draft := func(cents int64) *Invoice {
+		return &Invoice{TenantID: tenant.ID, Tenant: tenant, Branch: "HQ", Date: lateInMarch, Cents: cents}
+	}
+
+	switch no, err := b.preview(draft(0)); {
+	case errors.Is(err, seqplugin.ErrInvalidTag):
+		fmt.Fprintln(out, "  settings refused:", err)
+		return nil
+	case err != nil:
+		return err
+	default:
+		fmt.Fprintln(out, "  preview:", no)
+	}
+
+	drafts := []*Invoice{draft(1200), draft(0), draft(450)}
+	if err := b.db.Create(drafts).Error; err != nil {
+		return err
+	}
+	for _, i := range []int{0, 1, 2, 0} { // the first one is clicked twice
+		switch invoice, err := b.issue(drafts[i].ID); {
+		case errors.Is(err, errNothingToPay):
+			fmt.Fprintf(out, "  draft %d: rolled back\n", i+1)
+		case err != nil:
+			return err
+		default:
+			fmt.Fprintf(out, "  draft %d: %s\n", i+1, *invoice.No)
+		}
+	}
+
+	reports, err := b.audit(tenant)
+	for _, r := range reports {
+		fmt.Fprintf(out, "  audit of %s: %d numbers, missing %v, ok %t\n", r.Period, r.Count, r.Missing, r.OK())
+	}
+	return err
 }

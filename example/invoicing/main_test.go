@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -25,10 +24,21 @@ func requireInvoices(t *testing.T, dsn string) {
 	require.NoError(t, err)
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), db, &out))
-	require.Equal(t, `tenant 1, invoice 1: INV-yyyy-00001
-tenant 1, invoice 2: rolled back
-tenant 1, invoice 3: INV-yyyy-00002
-tenant 2, invoice 4: INV-yyyy-00001
-tenant 1, invoice 1: INV-yyyy-00001
-`, regexp.MustCompile(`-\d{4}-`).ReplaceAllString(out.String(), "-yyyy-"))
+	require.Equal(t, `Chai Traders
+  preview: HQ/26-27/0001
+  draft 1: HQ/26-27/0001
+  draft 2: rolled back
+  draft 3: HQ/26-27/0002
+  draft 1: HQ/26-27/0001
+  audit of 2026: 2 numbers, missing [], ok true
+Maple Goods
+  preview: INV-202603-0011
+  draft 1: INV-202603-0011
+  draft 2: rolled back
+  draft 3: INV-202603-0029
+  draft 1: INV-202603-0011
+  audit of 202603: 2 numbers, missing [], ok true
+Hasty Ltd
+  settings refused: seqplugin: invalid tag: Invoice.No: the format would repeat after a reset; print {yyyy}
+`, out.String())
 }
