@@ -5,6 +5,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    errcheck:
+      exclude-functions:
+        - (*gorm.io/gorm.Statement).WriteString # to a strings.Builder, which cannot fail
     # What each package may import, as docs/architecture.md draws it. Calls go downwards only.
     depguard:
       rules:

@@ -26,6 +26,7 @@ type Allocator struct {
 	config   config
 	calendar *format.Calendar
 	table    atomic.Pointer[store.Table] // nil until a plugin is given its database
+	engine   string                      // the name of that database's dialector
 	monitor  monitor
 	life     context.Context // ends at Close, and every claim with it
 	end      context.CancelFunc

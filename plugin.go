@@ -23,7 +23,6 @@ type Plugin struct {
 	allocator *Allocator
 	filler    *gormfill.Filler
 	optionErr error
-	engine    string // the name of the first database's dialector
 }
 
 var _ gorm.Plugin = (*Plugin)(nil)
@@ -63,8 +62,8 @@ func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (home bool, err error
 	switch first := a.table.Load(); {
 	case d == nil:
 		return false, fmt.Errorf("seqplugin: db.Use got a %s database; use MySQL, MariaDB, PostgreSQL or SQLite", db.Name())
-	case first != nil && (db.Name() != p.engine || !first.Caches()):
-		return false, fmt.Errorf("seqplugin: this %s database cannot share a plugin with a %s database; make one for each with New", db.Name(), p.engine)
+	case first != nil && (db.Name() != a.engine || !first.Caches()):
+		return false, fmt.Errorf("seqplugin: this %s database cannot share a plugin with a %s database; make one for each with New", db.Name(), a.engine)
 	case first != nil:
 		return false, nil
 	}
@@ -74,13 +73,13 @@ func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (home bool, err error
 			return false, fmt.Errorf("seqplugin: no pool for claims: %w; pass a separate one with WithClaimPool", err)
 		}
 	}
-	p.engine, a.monitor.logger = db.Name(), db.Logger
+	a.engine, a.monitor.logger = db.Name(), db.Logger
 	a.table.Store(store.NewTable(config))
 	return home, nil
 }
 
 // Close is [Allocator.Close]. It leaves GORM's own pool open.
-func (p *Plugin) Close() error {
+func (p Plugin) Close() error {
 	if p.allocator == nil {
 		return nil
 	}

@@ -63,7 +63,7 @@ func (u *upsert) prepare(presets []cell, skipped []unplaced) (err error) {
 	if err := u.requireStored(presets); err != nil || u.plain {
 		return err
 	}
-	if u.skips && !(u.counts && u.proposal.allFresh()) {
+	if u.skips && (!u.counts || !u.proposal.allFresh()) {
 		// Afterwards, a record that was there before would pass for one that was inserted.
 		found, err := u.finder().byFreshKeys(func(int) bool { return true })
 		for i := range found {
@@ -114,7 +114,8 @@ func (u *upsert) propose() error {
 		}
 	}
 	_, returns := stmt.Clauses[returning]
-	u.counts = u.skips && !(batch && conflict.DoNothing && (returns || len(stmt.Schema.FieldsWithDefaultDBValue) > 0))
+	miscounts := batch && conflict.DoNothing && (returns || len(stmt.Schema.FieldsWithDefaultDBValue) > 0)
+	u.counts = u.skips && !miscounts
 	return nil
 }
 

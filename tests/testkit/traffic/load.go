@@ -40,7 +40,7 @@ func Start(t testing.TB, jobs ...Job) (load Load) {
 		stopped, stop := context.WithCancel(t.Context())
 		c := &Client{stop: stop}
 		for range callers {
-			c.running.Go(func() { c.repeat(t.Context(), job, stopped) })
+			c.running.Go(func() { c.repeat(t.Context(), stopped, job) })
 		}
 		load = append(load, c)
 	}
@@ -48,7 +48,7 @@ func Start(t testing.TB, jobs ...Job) (load Load) {
 	return load
 }
 
-func (c *Client) repeat(ctx context.Context, job Job, stopped context.Context) {
+func (c *Client) repeat(ctx, stopped context.Context, job Job) {
 	// The pace keeps callers from spinning on errors while their server is down.
 	for range time.Tick(pace) {
 		if stopped.Err() != nil {
