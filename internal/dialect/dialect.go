@@ -123,17 +123,18 @@ type Class int
 
 // The classes.
 const (
-	Other         Class = iota
-	MissingTable        // it does not exist
-	Unrouted            // a router cannot tell where the table is
-	MissingColumn       // it does not exist
-	Duplicate           // a unique key was violated
-	TooLarge            // a value does not fit its column
-	Expired             // Read.Wait is over, and the transaction is unharmed
-	Blocked             // a wait for a lock timed out
-	Conflict            // the transaction lost against another one
-	Lost                // the connection ended, so the outcome is unknown
-	Tripped             // see Traits.FailIf
+	Other          Class = iota
+	MissingTable         // it does not exist
+	Unrouted             // a router cannot tell where the table is
+	UnknownColumns       // a router has yet to learn what * stands for
+	MissingColumn        // it does not exist
+	Duplicate            // a unique key was violated
+	TooLarge             // a value does not fit its column
+	Expired              // Read.Wait is over, and the transaction is unharmed
+	Blocked              // a wait for a lock timed out
+	Conflict             // the transaction lost against another one
+	Lost                 // the connection ended, so the outcome is unknown
+	Tripped              // see Traits.FailIf
 )
 
 // Lock says how a Read treats other transactions.

@@ -160,7 +160,8 @@ func (c cluster) testGaplessTransactions(t *testing.T) {
 // isConflict is the test that docs/clusters.md gives to apps.
 func isConflict(err error) bool {
 	var server *mysqldriver.MySQLError
-	return errors.As(err, &server) && (server.Number == 1213 || server.Number == 3101 || server.Number == 1180)
+	return errors.As(err, &server) && (server.Number == 1213 || server.Number == 3101 ||
+		server.Number == 1180 && strings.Contains(server.Message, "149"))
 }
 
 func (c cluster) testRejoin(t *testing.T) {
