@@ -13,13 +13,20 @@ import (
 // and only one at a time. So each is emptied after its test, and used again.
 var keyspaces struct {
 	sync.Mutex
-	free []string
+	listed bool
+	free   []string
 }
 
 // borrowKeyspace makes d a free keyspace, or else a new one.
 func (d *Database) borrowKeyspace(admin *sql.DB) {
 	keyspaces.Lock()
 	defer keyspaces.Unlock()
+	if !keyspaces.listed {
+		var err error
+		keyspaces.free, err = spareKeyspaces(admin)
+		require.NoError(d.t, err)
+		keyspaces.listed = true
+	}
 	if n := len(keyspaces.free); n > 0 {
 		d.Name, keyspaces.free = keyspaces.free[n-1], keyspaces.free[:n-1]
 	} else {
@@ -33,6 +40,23 @@ func (d *Database) borrowKeyspace(admin *sql.DB) {
 		defer keyspaces.Unlock()
 		keyspaces.free = append(keyspaces.free, d.Name)
 	})
+}
+
+// spareKeyspaces lists those that the package vitess provides.
+func spareKeyspaces(admin *sql.DB) (names []string, err error) {
+	rows, err := admin.Query("SHOW KEYSPACES LIKE 'seqplugin_spare%'")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, rows.Err()
 }
 
 func dropTables(pool *sql.DB) (err error) {

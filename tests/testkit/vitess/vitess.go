@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/go-sql-driver/mysql"
@@ -26,11 +27,31 @@ const (
 	Sharded = "app"   // in the shards -80 and 80-
 )
 
-// A count of -1 asks for none, where 0 would ask for the default.
-const topology = `{"keyspaces": [
-	{"name": "main",  "replicaCount": 1, "rdonlyCount": -1, "shards": [{"name": "0"}]},
-	{"name": "other", "replicaCount": 1, "rdonlyCount": -1, "shards": [{"name": "0"}]},
-	{"name": "app",   "replicaCount": 1, "rdonlyCount": -1, "shards": [{"name": "-80"}, {"name": "80-"}]}]}`
+// spareKeyspaces is how many empty keyspaces there are for testdb to lend.
+const spareKeyspaces = 6
+
+// layout returns vtcombo's topology, and the SQL that creates its databases.
+func layout() (topology, script string) {
+	var keyspaces []string
+	add := func(keyspace string, databaseByShard map[string]string) {
+		var shards []string
+		for shard, database := range databaseByShard {
+			shards = append(shards, fmt.Sprintf(`{"name": %q, "dbNameOverride": %q}`, shard, database))
+			script += "CREATE DATABASE IF NOT EXISTS `" + database + "`;\n"
+		}
+		// A count of -1 asks for none, where 0 would ask for the default.
+		keyspaces = append(keyspaces, fmt.Sprintf(`{"name": %q, "replicaCount": 1, "rdonlyCount": -1, "shards": [%s]}`, keyspace, strings.Join(shards, ", ")))
+	}
+	add(Plain, map[string]string{"0": "vt_main"})
+	add(Other, map[string]string{"0": "vt_other"})
+	add(Sharded, map[string]string{"-80": "vt_app_low", "80-": "vt_app_high"})
+	// GORM's migrator sees a table only if the database is named as its keyspace.
+	for i := range spareKeyspaces {
+		name := fmt.Sprint("seqplugin_spare", i)
+		add(name, map[string]string{"0": name})
+	}
+	return `{"keyspaces": [` + strings.Join(keyspaces, ", ") + "]}", script
+}
 
 // A Cluster is a running Vitess with its default limits, which asks for no
 // password. It ends with this process at the latest.
@@ -64,9 +85,8 @@ func Start() (*Cluster, error) {
 
 func (c *Cluster) firstStart() (err error) {
 	socket, databases := c.sandbox.Path("mysql.sock"), c.sandbox.Path("databases.sql")
-	err = os.WriteFile(databases, []byte("CREATE DATABASE IF NOT EXISTS vt_main_0;\nCREATE DATABASE IF NOT EXISTS vt_other_0;\n"+
-		"CREATE DATABASE IF NOT EXISTS `vt_app_-80`;\nCREATE DATABASE IF NOT EXISTS `vt_app_80-`;\n"), 0o600)
-	if err != nil {
+	topology, script := layout()
+	if err := os.WriteFile(databases, []byte(script), 0o600); err != nil {
 		return err
 	}
 	c.MySQL, err = mysqld.Start(mysqld.Options{Durable: true, Flags: []string{"--socket=" + socket, "--init-file=" + databases}})
