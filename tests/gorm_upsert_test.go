@@ -300,7 +300,13 @@ func TestUpsertOnAKeyThatTheServerRoundsLeavesNoFalseID(t *testing.T) {
 	require.NoError(t, a.db.Clauses(doNothing).Create(&again).Error)
 	require.Zero(t, again.ID)
 	updateAllByKey := clause.OnConflict{Columns: []clause.Column{{Name: "meter"}, {Name: "at"}}, UpdateAll: true}
-	requireError(t, a.db.Clauses(updateAllByKey).Create(&again).Error, nil, "Reading.ID", "cannot find the record")
+	err := a.db.Clauses(updateAllByKey).Create(&again).Error
+	if a.onPostgres() { // which returns the record that it updates
+		require.NoError(t, err)
+		require.EqualValues(t, 1, again.ID)
+		return
+	}
+	requireError(t, err, nil, "Reading.ID", "cannot find the record")
 	require.Zero(t, again.ID)
 }
 

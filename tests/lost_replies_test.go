@@ -1,0 +1,96 @@
+package tests
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin"
+)
+
+func TestRetryAfterALostCommitStoresNothingTwice(t *testing.T) {
+	type Stamp struct {
+		ID   int64 `seq:"stamp,gapless"`
+		Note string
+	}
+	type Plain struct {
+		ID   int64
+		Note string
+	}
+	for name, c := range map[string]struct {
+		table  string
+		record func() any
+	}{
+		"plain GORM":     {"plains", func() any { return &Plain{} }},
+		"cached":         {"orders", func() any { return &Order{} }},
+		"slice":          {"orders", func() any { return make([]Order, 1) }},
+		"map":            {"dockets", func() any { return entries{"TenantID": 7} }},
+		"gapless number": {"dockets", func() any { return &Docket{TenantID: 7} }},
+		"gapless key":    {"stamps", func() any { return &Stamp{} }},
+		"child":          {"dockets", func() any { return &Binder{Dockets: docketsOf(7)} }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			direct := serverApp(t).withDockets().migrate(&Plain{}, &Order{}, &Stamp{})
+			a, link := direct.viaRelay()
+			create := func(record any) error {
+				if name == "map" {
+					return a.db.Model(&Docket{}).Create(record).Error
+				}
+				return a.db.Create(record).Error
+			}
+			require.NoError(t, create(c.record()))
+
+			record := c.record()
+			link.LoseReplies(1, "COMMIT")
+			require.Error(t, create(record))
+			require.Error(t, create(record), "the retry fails on its key")
+			require.EqualValues(t, 2, direct.server.Int("SELECT COUNT(*) FROM "+c.table))
+			direct.requireDockets(7, direct.count(&Docket{}))
+		})
+	}
+}
+
+func TestRetryAfterALostInsertStoresNothingTwice(t *testing.T) {
+	direct := serverApp(t).migrate(&Order{})
+	a, link := direct.viaRelay(mysqlParams(direct.server, "interpolateParams=true")...)
+	db := a.db.Session(&gorm.Session{SkipDefaultTransaction: true})
+	require.NoError(t, db.Create(&Order{}).Error)
+
+	var order Order
+	link.LoseReplies(1, "INSERT")
+	require.Error(t, db.Create(&order).Error)
+	require.Error(t, db.Create(&order).Error, "the retry fails on its key")
+	require.EqualValues(t, 2, direct.count(&Order{}))
+}
+
+func TestSaveAndAssignCanBeRepeatedAfterALostCommit(t *testing.T) {
+	direct := serverApp(t).withDockets()
+	a, link := direct.viaRelay()
+	draft := draftDocket{TenantID: 7}
+	a.create(&Docket{TenantID: 7})
+	a.create(&draft)
+
+	saved := docketsOf(7)
+	link.LoseReplies(1, "COMMIT")
+	require.Error(t, a.db.Save(&saved).Error)
+	require.NoError(t, a.db.Save(&saved).Error)
+	require.EqualValues(t, 2, saved[0].No)
+
+	link.LoseReplies(1, "COMMIT")
+	require.Error(t, a.seq.Assign(a.db, &draft))
+	require.NoError(t, a.seq.Assign(a.db, &draft))
+	require.EqualValues(t, 3, draft.No)
+	direct.requireDockets(7, 3)
+}
+
+// When an address moves to a new primary, only new connections follow it.
+func TestBusyClaimConnectionIsReplaced(t *testing.T) {
+	t.Parallel()
+	a, link, _ := relayedApp(t, seqplugin.Sequence{Name: "s", Step: 1})
+	a.next("s")
+	before := link.Accepted()
+	require.Eventually(t, func() bool { return a.nextErr("s") == nil && link.Accepted() > before }, 20*time.Second, 100*time.Millisecond)
+}
