@@ -68,14 +68,17 @@ func (s session) lock(ctx context.Context, ids []ID) (map[string]storedRow, erro
 		return found, err
 	}
 	// No other connection can create them now: this one may have locked their place.
-	s.seen.forget(names...)
+	// So they stay among those seen, or the claim pool would wait for this transaction.
 	missing, err := missingRows(names, found, newRow)
 	if err != nil {
 		return nil, err
 	}
 	inTransaction := s
 	inTransaction.joined = true
-	return found, inTransaction.insert(ctx, missing, found)
+	if err = inTransaction.insert(ctx, missing, found); err != nil {
+		s.seen.forget(names...)
+	}
+	return found, err
 }
 
 // change is a new value for one column of a locked row.
