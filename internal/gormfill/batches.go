@@ -1,6 +1,9 @@
 package gormfill
 
 import (
+	"cmp"
+	"maps"
+	"math"
 	"reflect"
 	"slices"
 
@@ -17,7 +20,7 @@ func eachRecord(db *gorm.DB, m *model, visit func(record) error) error {
 	key := m.schema.PrimaryFields
 	var last []any
 	query := func() *gorm.DB {
-		return onPrimary(db).Unscoped().Model(m.newValue()).Scopes(func(db *gorm.DB) *gorm.DB { return batchAfter(db, key, last) })
+		return onPrimary(db).Unscoped().Model(m.newValue()).Scopes(m.mapAliases, func(db *gorm.DB) *gorm.DB { return batchAfter(db, key, last) })
 	}
 	if len(key) == 0 {
 		return eachUnkeyed(query(), m, visit)
@@ -44,6 +47,17 @@ func eachRecord(db *gorm.DB, m *model, visit func(record) error) error {
 	}
 }
 
+// mapAliases is a scope for a driver that puts the table before each column's
+// name, where GORM would find only blank records.
+func (m *model) mapAliases(db *gorm.DB) *gorm.DB {
+	mapping := map[string]string{}
+	for _, column := range m.schema.DBNames {
+		mapping[cmp.Or(db.Statement.Table, m.schema.Table)+"."+column] = column
+	}
+	maps.Copy(mapping, db.Statement.ColumnMapping)
+	return db.MapColumns(mapping)
+}
+
 // withoutShape drops all that a caller's chain says about columns, order and locks.
 func withoutShape(stmt *gorm.Statement) {
 	stmt.Selects, stmt.Omits, stmt.Distinct = nil, nil, false
@@ -57,7 +71,7 @@ func batchAfter(db *gorm.DB, key []*schema.Field, last []any) *gorm.DB {
 	stmt := db.Statement
 	withoutShape(stmt)
 	if len(key) == 0 {
-		return db
+		return db.Limit(math.MaxInt) // which overrides any default of the server's
 	}
 	var equal, later []clause.Expression
 	for i, field := range key {
@@ -87,7 +101,7 @@ func eachUnkeyed(query *gorm.DB, m *model, visit func(record) error) error {
 		return err
 	}
 	defer rows.Close()
-	scanner := query.Session(&gorm.Session{NewDB: true})
+	scanner := query.Session(&gorm.Session{NewDB: true}).MapColumns(query.Statement.ColumnMapping)
 	for rows.Next() {
 		r := m.newRecord()
 		if err := scanner.ScanRows(rows, r.fields.Addr().Interface()); err != nil {
