@@ -100,6 +100,8 @@ type Traits struct {
 	// HeedsTarget says that an upsert can hit only its conflict target, heeds its
 	// WHERE, and can do nothing. Otherwise it assigns on a hit of any unique key.
 	HeedsTarget bool
+	// ReturnsInOrder says that RETURNING lists the records as an upsert proposed them.
+	ReturnsInOrder bool
 	// StaleReads says that a read with NoLock may miss a record that a write has just hit.
 	StaleReads bool
 	// LockTurn, if set, is the longest Read.Wait to ask for at once, since the
@@ -135,6 +137,7 @@ const (
 	Conflict             // the transaction lost against another one
 	Lost                 // the connection ended, so the outcome is unknown
 	Tripped              // see Traits.FailIf
+	OtherEngine          // the server is of another engine than the dialect
 )
 
 // Lock says how a Read treats other transactions.

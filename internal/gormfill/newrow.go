@@ -21,8 +21,7 @@ const (
 
 // column asks the server afresh about the holder's column, which may not exist yet.
 func (h holder) column() (table *dialect.Table, column dialect.Column, exists bool, err error) {
-	h.target.forget()
-	if table, err = h.target.describe(); err != nil {
+	if table, err = h.target.describeOnce(); err != nil {
 		return nil, column, false, err
 	}
 	column, exists = table.Column(h.field.column.DBName)
@@ -62,7 +61,7 @@ func (s *survey) newRow(ctx context.Context, table *store.Table) (row store.Row,
 	printable := int64(math.MaxInt64)
 	for _, h := range s.holders {
 		f := h.field
-		described, err := h.target.describe()
+		described, err := h.target.describeOnce()
 		if err != nil {
 			return row, err
 		}

@@ -159,6 +159,13 @@ func (t target) describe() (*dialect.Table, error) {
 	return facts.table, nil
 }
 
+// describeOnce remembers nothing, for Setup, which a migration may follow.
+func (t target) describeOnce() (*dialect.Table, error) {
+	t.forget()
+	defer t.forget()
+	return t.describe()
+}
+
 func (t target) forget() { t.filler.tables.Delete(t.key()) }
 
 type homeKey struct {

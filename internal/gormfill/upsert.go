@@ -35,6 +35,7 @@ type upsert struct {
 	plain    bool      // it became a plain insert
 	skips    bool      // it leaves a record that it hits as it is, and does not count it
 	counts   bool      // its RowsAffected is the number of records inserted
+	returned bool      // RETURNING brings back all that a read-back would
 	redo     *redo
 }
 
@@ -105,6 +106,9 @@ func (u *upsert) propose() error {
 	u.skips = !hasConflict || conflict.DoNothing && traits.HeedsTarget
 	if !u.skips {
 		stmt.AddClause(guard{u.proposal, n, u.skipped}.applyTo(conflict))
+		if u.returned = traits.ReturnsInOrder && u.returnsEveryNumber(conflict); u.returned {
+			stmt.AddClause(u.returning())
+		}
 	}
 	// GORM scans RETURNING by position, and guesses from their fields which records were skipped.
 	batch := len(n.records) > 1
@@ -117,6 +121,34 @@ func (u *upsert) propose() error {
 	miscounts := batch && conflict.DoNothing && (returns || len(stmt.Schema.FieldsWithDefaultDBValue) > 0)
 	u.counts = u.skips && !miscounts
 	return nil
+}
+
+// returnsEveryNumber reports whether RETURNING would give each record a line that
+// GORM scans into it, and no NULL, which GORM would pass over.
+func (u *upsert) returnsEveryNumber(conflict clause.OnConflict) bool {
+	stmt := u.db.Statement
+	if _, theirs := stmt.Clauses[returning]; theirs || len(conflict.Where.Exprs) > 0 ||
+		u.numbering.records[0].entries != nil || !slices.Contains(stmt.BuildClauses, returning) {
+		return false
+	}
+	return !slices.ContainsFunc(u.numbering.model.fields, func(f *field) bool {
+		written := slices.ContainsFunc(conflict.DoUpdates, func(a clause.Assignment) bool {
+			return a.Column.Name == f.column.DBName && a.Value == clause.Column{Table: "excluded", Name: f.column.DBName}
+		})
+		return !f.column.Readable || !f.column.PrimaryKey && !written
+	})
+}
+
+// returning asks for the tagged columns, and for those that GORM would ask for.
+func (u *upsert) returning() (list clause.Returning) {
+	m := u.numbering.model
+	for _, column := range m.schema.Fields {
+		tagged := slices.ContainsFunc(m.fields, func(f *field) bool { return f.column == column })
+		if tagged || column.Readable && slices.Contains(m.schema.FieldsWithDefaultDBValue, column) {
+			list.Columns = append(list.Columns, clause.Column{Name: column.DBName})
+		}
+	}
+	return list
 }
 
 // requireStored lets a preset gapless number through only if its record has it already.
@@ -189,6 +221,9 @@ func (u *upsert) restoreClause() {
 	if u.original.Expression != nil {
 		u.db.Statement.Clauses[onConflict] = u.original
 	}
+	if u.returned {
+		delete(u.db.Statement.Clauses, returning)
+	}
 }
 
 // settle runs after the INSERT, and makes memory agree with what is stored.
@@ -230,7 +265,7 @@ func (u *upsert) settle() error {
 // refilled reports whether GORM, after RETURNING *, has left only the records that it stored.
 func (u *upsert) refilled() bool {
 	dest := u.db.Statement.ReflectValue
-	return dest.Kind() == reflect.Slice && dest.Len() != len(u.numbering.records)
+	return dest.Kind() == reflect.Slice && dest.Len() < len(u.numbering.records)
 }
 
 // findAll returns the stored record that each one became or hit. It asks for a
@@ -238,6 +273,14 @@ func (u *upsert) refilled() bool {
 func (u *upsert) findAll() (map[int]record, error) {
 	n, finder := u.numbering, u.finder()
 	mayHit, found := map[int]bool{}, map[int]record{}
+	if u.returned && u.db.RowsAffected == int64(len(n.records)) { // a trigger may skip one
+		for i, r := range n.records {
+			if found[i] = r; u.redo != nil { // which resets the records
+				found[i] = r.clone(n.model.schema)
+			}
+		}
+		return found, nil
+	}
 	for i, may := range u.proposal.mayHit {
 		mayHit[i] = may
 	}

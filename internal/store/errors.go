@@ -49,6 +49,8 @@ func (t *Table) explain(ctx context.Context, name string, err error) error {
 	case class == dialect.MissingColumn:
 		return fmt.Errorf("%w: %s: %w; name the table's columns with WithColumns, and use NoColumn for a missing code or min",
 			fault.ErrInvalidSequence, subject, err)
+	case class == dialect.OtherEngine:
+		advice = "pass NewAllocator WithPostgres for a PostgreSQL pool, and only for one"
 	case errors.Is(err, dialect.ErrNoAutocommit):
 		advice = "give WithClaimPool a pool with autocommit=1 and completion_type=0"
 	case errors.Is(err, errPoolBusy) && !t.Caches():
