@@ -13,7 +13,7 @@ func (l Layout) check() error {
 	if count(l, sequence) != 1 {
 		return errors.New("the format must print the number once; give it one {seq} or {seq:N}")
 	}
-	at := slices.Index(l, l.numberPart())
+	at := slices.Index(l, *l.numberPart())
 	if count(l[:at], checkDigit) > 0 || count(l, checkDigit) > 1 {
 		return errors.New("a check digit covers the digits before it; print {check:luhn} once, after the number")
 	}

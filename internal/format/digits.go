@@ -3,29 +3,30 @@ package format
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 )
 
-// Digits returns how many decimal digits n has. A logarithm would round wrongly.
+// nines holds the largest int64 of each number of digits.
+var nines = func() (table [20]int64) {
+	for digits := 1; digits < len(table)-1; digits++ {
+		table[digits] = table[digits-1]*10 + 9
+	}
+	table[len(table)-1] = math.MaxInt64
+	return table
+}()
+
+// Digits returns how many decimal digits n has.
 func Digits(n int64) int {
-	digits := 1
-	for limit := uint64(10); limit <= uint64(max(n, 0)); limit *= 10 {
+	digits := max(bits.Len64(uint64(max(n, 0)))*3/10, 1) // never too many, as log10(2) is over 0.3
+	for n > nines[digits] {
 		digits++
 	}
 	return digits
 }
 
 // Nines returns the largest int64 of at most that many digits.
-func Nines(digits int) int64 {
-	if digits > 18 {
-		return math.MaxInt64
-	}
-	var n int64
-	for range digits {
-		n = n*10 + 9
-	}
-	return n
-}
+func Nines(digits int) int64 { return nines[min(max(digits, 0), len(nines)-1)] }
 
 // pairs holds "00" to "99". Printing digits singly makes a string a fifth slower.
 var pairs = func() (table [100]uint16) {

@@ -68,9 +68,12 @@ func (l Layout) Fields() []string {
 }
 
 // numberPart returns the one part that prints the number.
-func (l Layout) numberPart() part {
+func (l Layout) numberPart() *part {
 	parts := l.parts()
-	return parts[slices.IndexFunc(parts, func(p part) bool { return p.kind == sequence })]
+	for parts[0].kind != sequence {
+		parts = parts[1:]
+	}
+	return &parts[0]
 }
 
 // Max returns the largest number that fits a {seq:N}, and whether there is one.

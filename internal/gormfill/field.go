@@ -135,8 +135,12 @@ func (f *field) limitAt(p *place, code string) int64 {
 
 // render returns what the field holds for the number n.
 func (f *field) render(p *place, n int64, origin *counter.Origin) (value, error) {
-	if most, _ := p.series.Layout.Max(); n > min(most, f.limit) {
-		return value{}, fmt.Errorf("%w: %s holds at most %d, but sequence %q has reached %d; %s", fault.ErrExhausted, f.label, min(most, f.limit), p.id.Name, n, f.howToGoOn())
+	most := f.limit
+	if f.tag.Text {
+		most, _ = p.series.Layout.Max()
+	}
+	if n > most {
+		return value{}, fmt.Errorf("%w: %s holds at most %d, but sequence %q has reached %d; %s", fault.ErrExhausted, f.label, most, p.id.Name, n, f.howToGoOn())
 	}
 	if !f.tag.Text {
 		return value{number: n}, nil
@@ -147,7 +151,7 @@ func (f *field) render(p *place, n int64, origin *counter.Origin) (value, error)
 	if f.size > 0 && utf8.RuneCountInString(text) > f.size {
 		return value{}, fmt.Errorf("%w: %s has size %d, too short for %q; %s", fault.ErrExhausted, f.label, f.size, text, f.howToGoOn())
 	}
-	if p.series.Layout.Ambiguous(values) {
+	if len(values.Fields) > 0 && p.series.Layout.Ambiguous(values) {
 		return value{}, fault.Tag(f.label, fmt.Errorf("%.300q could be read as another number, since a value before the number looks like it; change that value, or the format's separators", text))
 	}
 	return value{text: text}, nil

@@ -3,6 +3,7 @@ package gormfill
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -57,7 +58,7 @@ func (n *numbering) fill(fields []*field, mayBeStored bool) (skipped []unplaced,
 			}
 			c := &latest[j]
 			if c.draw == nil || len(f.inputs.all) > 0 { // or else all records are alike
-				p, err := f.locate(r, &n.dates)
+				p, err := f.locateAfter(c.place, r, &n.dates)
 				if mayBeStored && errors.Is(err, fault.ErrInvalidTag) {
 					skipped = append(skipped, unplaced{cell{record: i, field: f}, err})
 					continue
@@ -65,7 +66,9 @@ func (n *numbering) fill(fields []*field, mayBeStored bool) (skipped []unplaced,
 				if err != nil {
 					return nil, err
 				}
-				*c = cell{field: f, place: &p, draw: draws.of(f, &p)}
+				if p != c.place {
+					*c = cell{field: f, place: p, draw: draws.of(f, p)}
+				}
 			}
 			if cells == nil {
 				cells = make([]cell, 0, (len(n.records)-i)*len(fields))
@@ -78,7 +81,7 @@ func (n *numbering) fill(fields []*field, mayBeStored bool) (skipped []unplaced,
 	if len(cells) == start {
 		return skipped, nil
 	}
-	if err := n.take(draws.all); err != nil {
+	if err := n.take(slices.Collect(maps.Values(draws))); err != nil {
 		return nil, err
 	}
 	for i := start; i < len(cells); i++ {
@@ -103,23 +106,17 @@ func (n *numbering) write(c *cell) (err error) {
 	return err
 }
 
-// drawSet has one draw for each row.
-type drawSet struct {
-	all    []*Draw
-	byName map[string]*Draw
-}
+// drawSet has one draw for each row, by its name.
+type drawSet map[string]*Draw
 
-func (s *drawSet) of(f *field, p *place) *Draw {
-	d := s.byName[p.id.Name]
+func (s drawSet) of(f *field, p *place) *Draw {
+	d := s[p.id.Name]
 	if d == nil {
-		if s.byName == nil {
-			s.byName = map[string]*Draw{}
-		}
 		d = &Draw{ID: p.id, field: f}
 		if f.tag.Text && len(f.inputs.all) > 0 { // or else its Use says it all
 			d.Limit = f.limitAt(p, "")
 		}
-		s.all, s.byName[p.id.Name] = append(s.all, d), d
+		s[p.id.Name] = d
 	}
 	d.Dated = d.Dated || f.tag.Text && p.series.Dated()
 	return d

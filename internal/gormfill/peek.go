@@ -37,7 +37,7 @@ func (f *Filler) Peek(db *gorm.DB, value any, name string) (string, error) {
 			return "", err
 		}
 	}
-	next, err := h.field.render(&p, n, origin)
+	next, err := h.field.render(p, n, origin)
 	if err != nil {
 		return "", err
 	}

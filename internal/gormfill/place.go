@@ -48,12 +48,25 @@ func (d *dating) instant() time.Time {
 }
 
 // locate is the one way from a record to its counter and its printed parts.
-func (f *field) locate(r record, dates *dating) (place, error) {
+func (f *field) locate(r record, dates *dating) (*place, error) { return f.locateAfter(nil, r, dates) }
+
+// locateAfter returns the previous record's place if it fits, as it often does in a batch.
+func (f *field) locateAfter(previous *place, r record, dates *dating) (*place, error) {
 	p, err := f.parts(r, dates)
-	if err == nil {
-		p.countOn(f, p.values.Day)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	if previous != nil && previous.hasPartsOf(&p) {
+		return previous, nil
+	}
+	located := p // only this copy goes to the heap
+	located.countOn(f, p.values.Day)
+	return &located, nil
+}
+
+func (p *place) hasPartsOf(other *place) bool {
+	return p.series == other.series && p.values.Day == other.values.Day && p.hasDate == other.hasDate &&
+		slices.Equal(p.scopes, other.scopes) && slices.Equal(p.values.Fields, other.values.Fields)
 }
 
 // countOn picks the counter of a day.
