@@ -5,6 +5,7 @@ TAGS    := torture,cluster
 MODULES := . tests example bench
 WITHDB  := go run ./tests/testkit/withdb -installer scripts/install
 ON_CLUSTER := go test -tags cluster -race -count=1 -v -timeout 1h
+TORTURE := go test -tags torture -race -count=1 -v -timeout 2h ./tests/torture
 
 .PHONY: test demo test-matrix torture test-cluster test-failover test-vitess bench-vitess lint bench
 
@@ -27,8 +28,13 @@ test-on-%:
 # The run kills its server, so it needs a binary and never uses SEQPLUGIN_DSN.
 torture:
 	server=$${SEQPLUGIN_MYSQLD:-$$(command -v mariadbd || command -v mysqld || scripts/install)} && \
-	SEQPLUGIN_MYSQLD="$$server" go test -tags torture -race -count=1 -v -timeout 1h \
-		-run "Torture|KilledOwner" ./tests/torture $(ARGS)
+	SEQPLUGIN_MYSQLD="$$server" $(TORTURE) -run "Torture|KilledOwner" $(ARGS)
+
+torture-on-postgres-%:
+	server=$$(scripts/install postgres-$*) && SEQPLUGIN_POSTGRES="$$server" $(TORTURE) -run Torture $(ARGS)
+
+torture-on-%:
+	server=$$(scripts/install $*) && SEQPLUGIN_POSTGRES= SEQPLUGIN_MYSQLD="$$server" $(TORTURE) -run Torture $(ARGS)
 
 test-cluster:
 	server=$$(scripts/install galera) && mysql=$$(scripts/install mysql-8.4) && \

@@ -24,45 +24,42 @@ type fault struct {
 // Faults that overlap strike in this order and heal in reverse, so that none
 // stands in the way of setting up or ending another.
 var faults = []fault{
-	{"lost replies", (*run).loseReplies},
+	{"lost replies to claims", func(r *run) func() { return r.loseReplies(20, r.engine.claimText) }},
+	{"lost replies to COMMIT", func(r *run) func() { return r.loseReplies(10, "COMMIT") }},
+	{"lost replies to INSERT", func(r *run) func() { return r.loseReplies(10, "INSERT") }},
 	{"killed connections", (*run).killConnections},
 	{"kill -9 of a worker", (*run).killWorker},
 	{"step change", (*run).changeStep},
 	{"max change", (*run).lowerMax},
 	{"read-only spell", (*run).makeReadOnly},
-	{"held row lock", (*run).holdRowLock},
+	{"held row locks", (*run).holdRowLocks},
 	{"slow link", (*run).slowLink},
 	{"black hole", (*run).stallLink},
 	{"cut link", (*run).cutLink},
-	{"kill -9 of the server", (*run).killServer},
+	{"crash of the server", (*run).crashServer},
 }
 
 func nothingToHeal() {}
 
-func pick[T any](r *run, choices ...T) T { return choices[r.rng.IntN(len(choices))] }
-
-func (r *run) loseReplies() func() {
-	r.relay.LoseReplies(1+r.rng.IntN(20), "LAST_INSERT_ID")
-	require.True(r.t, eventually(func() bool { return r.relay.RepliesToLose() == 0 }), "no claim came by")
+func (r *run) loseReplies(most int, containing string) func() {
+	r.relay.LoseReplies(1+r.rng.IntN(most), containing)
+	require.True(r.t, eventually(func() bool { return r.relay.RepliesToLose() == 0 }), "no %s came by", containing)
 	return nothingToHeal
 }
 
 func (r *run) killConnections() func() {
-	rows, err := r.db.SQL.Query("SELECT id FROM information_schema.processlist WHERE user = ?", workerUser)
+	var sessions []int64
+	require.NoError(r.t, r.admin.Raw(r.engine.sessions).Scan(&sessions).Error)
+	require.NotEmpty(r.t, sessions)
+	conn, err := r.db.SQL.Conn(r.t.Context())
 	require.NoError(r.t, err)
-	defer rows.Close()
-	killed := 0
-	for rows.Next() {
-		var id int64
-		require.NoError(r.t, rows.Scan(&id))
-		_, err := r.db.SQL.Exec(fmt.Sprintf("KILL %d", id))
+	defer conn.Close()
+	for _, id := range sessions {
+		_, err := conn.ExecContext(r.t.Context(), fmt.Sprintf(r.engine.kill, id))
 		if !errors.Is(err, &mysql.MySQLError{Number: errUnknownConnection}) {
 			require.NoError(r.t, err)
-			killed++
 		}
 	}
-	require.NoError(r.t, rows.Err())
-	require.Positive(r.t, killed)
 	return nothingToHeal
 }
 
@@ -73,41 +70,44 @@ func (r *run) killWorker() func() {
 }
 
 func (r *run) changeStep() func() {
-	r.db.Exec("UPDATE t_sequence SET step = ? WHERE name = ?", pick(r, 1, 7, 100, 1000, 5000), pick(r, orders, tickets))
+	r.db.Exec("UPDATE t_sequence SET step = ? WHERE name = ?", pick(r.rng, 1, 7, 100, 1000, 5000), pick(r.rng, keys, tickets))
 	return nothingToHeal
 }
 
 // lowerMax leaves so little room that workers meet a short last block and the end.
 func (r *run) lowerMax() func() {
-	name := pick(r, sequences...)
-	r.db.Exec("UPDATE t_sequence SET max = value + ? WHERE name = ?", pick(r, 0, 1, 13, 777), name)
+	name := pick(r.rng, sequences...)
+	r.db.Exec("UPDATE t_sequence SET max = value + ? WHERE name = ?", pick(r.rng, 0, 1, 13, 777), name)
 	lowered := r.db.Int("SELECT max FROM t_sequence WHERE name = ?", name)
 	return func() {
-		r.evidence.Ceilings = append(r.evidence.Ceilings, Ceiling{Sequence: name, Max: lowered, Until: time.Now()})
+		r.checker.Ceiling(Ceiling{Sequence: name, Max: lowered, Until: time.Now()})
 		r.db.Exec("UPDATE t_sequence SET max = ? WHERE name = ?", highMax, name)
 	}
 }
 
 func (r *run) makeReadOnly() func() {
-	r.db.Exec("SET GLOBAL read_only = ON")
-	return func() { r.db.Exec("SET GLOBAL read_only = OFF") }
+	r.execAll(r.engine.readOnly)
+	return func() { r.execAll(r.engine.writable) }
 }
 
-func (r *run) holdRowLock() func() {
+// holdRowLocks locks the row of one gapless counter and of one cached counter.
+func (r *run) holdRowLocks() func() {
 	ctx := context.Background()
 	conn, err := r.db.SQL.Conn(ctx)
 	require.NoError(r.t, err)
 	_, err = conn.ExecContext(ctx, "BEGIN")
 	require.NoError(r.t, err)
-	var value int64
-	require.NoError(r.t, conn.QueryRowContext(ctx, "SELECT value FROM t_sequence WHERE name = ? FOR UPDATE", pick(r, sequences...)).Scan(&value))
-	// Hanging up frees the lock, and unlike ROLLBACK works if the server was killed meanwhile.
+	for _, name := range []string{pick(r.rng, counterOf(invoices, 1), counterOf(accounts, 1), drafts), pick(r.rng, sequences...)} {
+		_, err = conn.ExecContext(ctx, r.db.Engine.Bind("SELECT value FROM t_sequence WHERE name = ? FOR UPDATE"), name)
+		require.NoError(r.t, err)
+	}
+	// Hanging up frees the locks, and unlike ROLLBACK works if the server was killed meanwhile.
 	return func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }
 }
 
 // slowLink's longest delay makes claims commit after their callers gave up.
 func (r *run) slowLink() func() {
-	r.relay.SetDelay(pick(r, claimTimeout/10, claimTimeout/2, claimTimeout*3/2))
+	r.relay.SetDelay(pick(r.rng, claimTimeout/10, claimTimeout/2, claimTimeout*3/2))
 	return r.relay.Restore
 }
 
@@ -121,7 +121,8 @@ func (r *run) cutLink() func() {
 	return r.relay.Restore
 }
 
-func (r *run) killServer() func() {
+func (r *run) crashServer() func() {
 	r.server.Kill()
+	r.checker.Crash(time.Now())
 	return func() { require.NoError(r.t, r.server.Restart()) }
 }

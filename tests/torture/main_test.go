@@ -17,7 +17,7 @@ func TestMain(m *testing.M) {
 		if err := json.Unmarshal([]byte(os.Getenv(jobEnv)), &j); err != nil {
 			log.Fatal(err)
 		}
-		if err := work(j); err != nil {
+		if err := serve(j); err != nil {
 			log.Fatalf("worker %d: %v", j.ID, err)
 		}
 	case os.Getenv(ownerEnv) != "":

@@ -29,21 +29,22 @@ type process struct {
 
 // A workerLog is what a worker has reported so far.
 type workerLog struct {
-	draws     []Draw
-	numbers   int64
+	tallies   map[string]tally     // by kind of work
+	causes    map[string]int       // how often each error came
+	succeeded map[string]time.Time // the start of each kind of work's latest good draw
 	claims    int
-	succeeded map[string]time.Time // start of each sequence's latest good draw
 	claimed   map[string]time.Time // each sequence's latest claim
+	idle      bool
 	closed    *closing
 }
 
 // spawn runs this test binary as a worker, which stops when this process does.
-func spawn(t *testing.T, j job) *process {
+func spawn(t *testing.T, j job, checker *Checker) *process {
 	t.Helper()
 	encoded, err := json.Marshal(j)
 	require.NoError(t, err)
 	p := &process{id: j.ID, cmd: exec.Command(os.Args[0]), exited: make(chan struct{})}
-	p.log.succeeded, p.log.claimed = map[string]time.Time{}, map[string]time.Time{}
+	p.log = workerLog{tallies: map[string]tally{}, causes: map[string]int{}, succeeded: map[string]time.Time{}, claimed: map[string]time.Time{}}
 	p.cmd.Env = append(os.Environ(), jobEnv+"="+string(encoded), "GORACE=halt_on_error=1")
 	p.cmd.Stderr = os.Stderr
 	p.input, err = p.cmd.StdinPipe()
@@ -54,18 +55,21 @@ func spawn(t *testing.T, j job) *process {
 	t.Cleanup(p.kill)
 	go func() {
 		defer close(p.exited)
-		p.read(output)
+		p.read(output, checker)
 		_ = p.cmd.Wait() // callers look at cmd.ProcessState
 	}()
 	return p
 }
 
 // read stops at the end of the output, which kill -9 may leave half-written.
-func (p *process) read(output io.Reader) {
+func (p *process) read(output io.Reader, checker *Checker) {
 	for decoder := json.NewDecoder(output); ; {
 		var m message
 		if decoder.Decode(&m) != nil {
 			return
+		}
+		if m.Draw != nil {
+			checker.Draw(*m.Draw)
 		}
 		p.mu.Lock()
 		p.log.record(m)
@@ -76,11 +80,18 @@ func (p *process) read(output io.Reader) {
 func (l *workerLog) record(m message) {
 	switch {
 	case m.Draw != nil:
-		l.draws = append(l.draws, *m.Draw)
-		l.numbers += m.Draw.Count()
+		t := l.tallies[m.Draw.Work]
+		t.draws++
+		t.records += len(m.Draw.Records)
 		if m.Draw.Err == "" {
-			l.succeeded[m.Draw.Sequence] = m.Draw.Start
+			l.succeeded[m.Draw.Work] = m.Draw.Start
+		} else {
+			t.failed++
+			l.causes[causeOf(m.Draw.Err)]++
 		}
+		l.tallies[m.Draw.Work] = t
+	case m.Idle:
+		l.idle = true
 	case m.Closed != nil:
 		l.closed = m.Closed
 	default:
@@ -96,12 +107,6 @@ func (p *process) reports(condition func(*workerLog) bool) bool {
 		defer p.mu.Unlock()
 		return condition(&p.log)
 	})
-}
-
-func (p *process) numbers() int64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.log.numbers
 }
 
 func (p *process) kill() {

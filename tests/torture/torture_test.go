@@ -3,50 +3,62 @@
 package torture
 
 import (
+	"cmp"
+	"database/sql"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
-	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
 
 	"github.com/seqplugin/seqplugin"
-	"github.com/seqplugin/seqplugin/tests/testkit/mysqld"
 	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 const (
-	workers    = 4
-	veterans   = 2         // never killed, so they must outlive every fault
-	workerUser = "torture" // not root, whom read_only does not bind
-	highMax    = 999_999_999_999
+	workers  = 4
+	veterans = 2 // never killed, so they must outlive every fault
+	highMax  = 999_999_999_999
 
 	// callLimit allows for workers, server and race detector sharing two cores.
 	callLimit = claimTimeout + 500*time.Millisecond
-	// longFault outlasts callLimit, so that a call which waits it out is caught.
-	longFault = 2 * callLimit
+	// waitLimit allows for the server, which ends a wait after a second or two.
+	waitLimit = 2500 * time.Millisecond
+	// longFault outlasts both limits, so that whatever waits it out is caught.
+	longFault = waitLimit + time.Second
 	patience  = 30 * time.Second
 )
 
-var seedFlag = flag.Uint64("seed", 0, "seed of the faults and the load; 0 picks one")
+var (
+	seedFlag    = flag.Uint64("seed", 0, "seed of the faults and the load; 0 picks one")
+	numbersFlag = flag.Int64("numbers", 0, "the least numbers to draw; 0 means 10 million, or 200,000 with -short")
+	faultsFlag  = flag.Int("faults", 0, "the least faults to strike; 0 means 200, or two of each kind with -short")
+	forFlag     = flag.Duration("for", 0, "if set, stop striking after this long, whatever was reached")
+	errorsFlag  = flag.Int("errors", 0, "how many of the workers' commonest errors to print")
+)
 
 // A run is one server, the workers that reach it through a relay, and what they showed.
 type run struct {
 	t         *testing.T
 	rng       *rand.Rand
-	server    *mysqld.Server
+	engine    engine
+	server    server
 	db        *testdb.Database
+	admin     *gorm.DB // on db.SQL, without the plugin
 	relay     *relay.Relay
-	workerDSN string
+	bulk      int
 	live, all []*process
 	struck    map[string]int
-	evidence  Evidence
+	checker   *Checker
+	left      Leftovers
 }
 
 func TestTorture(t *testing.T) {
@@ -54,163 +66,173 @@ func TestTorture(t *testing.T) {
 	if testing.Short() {
 		wantNumbers, wantFaults = 200_000, 2*len(faults)
 	}
-	seed := *seedFlag
-	if seed == 0 {
-		seed = rand.Uint64()
-	}
-	t.Logf("seed %d (the same faults again: make torture ARGS=-seed=%[1]d)", seed)
-	r := newRun(t, seed)
+	wantNumbers, wantFaults = cmp.Or(*numbersFlag, wantNumbers), cmp.Or(*faultsFlag, wantFaults)
+	seed := cmp.Or(*seedFlag, rand.Uint64())
+	t.Logf("seed %d (the same faults again: ARGS=-seed=%[1]d)", seed)
+	// With draws of this size, the numbers are reached at about the same time as the faults.
+	r := newRun(t, seed, int(min(max(wantNumbers/int64(wantFaults)/20, 1000), 1_000_000)))
 
-	for struck := 0; (struck < wantFaults || r.numbers() < wantNumbers) && len(r.evidence.Stuck) == 0; struck += len(faults) {
-		require.Less(t, struck, 10*wantFaults, "only %d numbers were drawn", r.numbers())
+	// Among other faults, a lock may have no waiter for long enough to show a wait that never ends.
+	r.strike(longFault, fault{"held row locks", (*run).holdRowLocks})
+	for start := time.Now(); len(r.left.Stuck) == 0; {
 		r.strikeEachFault()
+		r.checker.Settle(r.storedAs)
+		r.relay.ForgetRequests()
+		totals, _ := r.checker.Result()
+		if r.faults() >= wantFaults && totals.Numbers >= wantNumbers || *forFlag > 0 && time.Since(start) > *forFlag {
+			break
+		}
+		require.Less(t, r.faults(), 10*wantFaults, "only %d numbers were drawn", totals.Numbers)
 	}
 	r.finish()
 	r.report()
-
-	found := Check(r.evidence)
-	for _, violation := range found[:min(len(found), 20)] {
-		t.Errorf("%s: %s", violation.Kind, violation.Detail)
-	}
-	t.Logf("violations: %d", len(found))
 }
 
-func newRun(t *testing.T, seed uint64) *run {
+func newRun(t *testing.T, seed uint64, bulkDraw int) *run {
 	require.NoError(t, mysqldriver.SetLogger(&mysqldriver.NopLogger{}))
-	server, err := mysqld.Start(mysqld.Options{Durable: true})
+	engine := chosenEngine()
+	server, err := engine.start()
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Stop()) })
+	db := testdb.NewOn(t, server.DSN(""))
+	db.SQL.SetMaxIdleConns(0) // they would not survive a restart
 	r := &run{
-		t: t, rng: rand.New(rand.NewPCG(seed, 0)),
-		server: server, db: testdb.NewOn(t, server.DSN("")), relay: relay.Start(t, server.Addr),
-		struck: map[string]int{}, evidence: Evidence{CallLimit: callLimit, Rows: map[string]Row{}},
+		t: t, rng: rand.New(rand.NewPCG(seed, 0)), engine: engine, server: server, db: db, relay: relay.Start(t, db.Addr),
+		bulk: bulkDraw, struck: map[string]int{}, checker: NewChecker(Limits{Call: callLimit, Wait: waitLimit, Loss: engine.loss}),
 	}
-	r.db.SQL.SetMaxIdleConns(0) // they would not survive a restart
-	r.db.Exec("CREATE USER " + workerUser + "@localhost")
-	r.db.Exec("GRANT SELECT, INSERT, UPDATE ON " + r.db.Name + ".* TO " + workerUser + "@localhost")
-	r.workerDSN = fmt.Sprintf("%s@tcp(%s)/%s", workerUser, r.relay.Addr(), r.db.Name)
+	r.admin = r.open(db.SQL)
 
-	db, err := gorm.Open(mysql.New(mysql.Config{Conn: r.db.SQL}))
-	require.NoError(t, err)
-	require.NoError(t, db.AutoMigrate(&seqplugin.Sequence{}, &order{}))
-	require.NoError(t, db.Create([]seqplugin.Sequence{
-		{Name: orders, Code: code, Max: highMax, Step: 100},
+	require.NoError(t, r.admin.AutoMigrate(&seqplugin.Sequence{}, &order{}, &invoice{}, &draft{}, &account{}))
+	r.execAll(engine.setUp)
+	require.NoError(t, r.admin.Create([]seqplugin.Sequence{
+		{Name: keys, Code: code, Max: highMax, Step: 100},
 		{Name: tickets, Code: code, Min: 5000, Max: highMax, Step: 1000},
+		{Name: bulk, Code: code, Max: highMax, Step: bulkDraw},
 		{Name: uncached, Code: code, Max: highMax, Step: 1},
+		{Name: invoices, Code: code, Max: highMax, Step: 1},
+		{Name: drafts, Code: code, Max: highMax, Step: 1},
+		{Name: accounts, Code: code, Max: highMax, Step: 1},
 	}).Error)
+
+	var watching sync.WaitGroup
+	watcher := r.open(db.Open())
+	watching.Go(func() { r.watchWaits(t.Context(), watcher) })
+	t.Cleanup(watching.Wait)
 
 	for range workers {
 		r.live = append(r.live, r.spawn())
 	}
-	r.awaitEach("start", drewSince(time.Now()))
+	r.awaitEach("start", succeededSince(time.Now()))
 	return r
 }
 
+func (r *run) open(pool *sql.DB) *gorm.DB {
+	db, err := gorm.Open(r.db.Engine.DialectorOn(pool), &gorm.Config{Logger: logger.Discard})
+	require.NoError(r.t, err)
+	return db
+}
+
+func (r *run) execAll(statements []string) {
+	for _, statement := range statements {
+		r.db.Exec(statement)
+	}
+}
+
 func (r *run) spawn() *process {
-	p := spawn(r.t, job{ID: len(r.all), DSN: r.workerDSN, Seed: r.rng.Uint64()})
+	j := job{ID: len(r.all), DSN: fmt.Sprintf(r.engine.dsn, r.relay.Addr(), r.db.Name), Seed: r.rng.Uint64(), Bulk: r.bulk}
+	if j.ID%3 == 0 {
+		j.DSN += r.engine.textProtocol
+	}
+	p := spawn(r.t, j, r.checker)
 	r.all = append(r.all, p)
 	return p
 }
 
-func (r *run) numbers() (total int64) {
-	for _, p := range r.all {
-		total += p.numbers()
+func (r *run) faults() (total int) {
+	for _, n := range r.struck {
+		total += n
 	}
 	return total
 }
 
-// strikeEachFault deals out all kinds of fault in random order, up to three at once.
+// strikeEachFault deals out all kinds of fault in random order, up to four at once.
 func (r *run) strikeEachFault() {
-	for deck := r.rng.Perm(len(faults)); len(deck) > 0 && len(r.evidence.Stuck) == 0; {
-		n := min(pick(r, 1, 1, 2, 3), len(deck))
-		r.strike(slices.Sorted(slices.Values(deck[:n])))
+	for deck := r.rng.Perm(len(faults)); len(deck) > 0 && len(r.left.Stuck) == 0; {
+		n := min(pick(r.rng, 1, 2, 3, 4, 4), len(deck))
+		var hand []fault
+		for _, i := range slices.Sorted(slices.Values(deck[:n])) {
+			hand = append(hand, faults[i])
+		}
+		const brief = claimTimeout / 5
+		r.strike(pick(r.rng, brief, brief, brief, 2*brief, 2*brief, 3*brief, claimTimeout+brief, claimTimeout+brief, callLimit+2*brief, longFault), hand...)
 		deck = deck[n:]
 	}
 }
 
-func (r *run) strike(kinds []int) {
+func (r *run) strike(lasting time.Duration, hand ...fault) {
 	var names []string
 	var heals []func()
-	for _, kind := range kinds {
-		f := faults[kind]
+	for _, f := range hand {
 		names, heals = append(names, f.name), append(heals, f.strike(r))
 		r.struck[f.name]++
 	}
-	time.Sleep(pick(r, longFault/20, longFault/8, longFault/3, longFault))
+	time.Sleep(lasting)
 	for _, heal := range slices.Backward(heals) {
 		heal()
 	}
-	r.awaitEach(fmt.Sprintf("draw again after %q", names), drewSince(time.Now()))
+	r.awaitEach(fmt.Sprintf("succeed in each kind of work after %q", names), succeededSince(time.Now()))
 }
 
 // awaitEach notes each live worker that does not come to meet the condition.
 func (r *run) awaitEach(what string, condition func(*workerLog) bool) {
 	for _, p := range r.live {
 		if !p.reports(condition) {
-			r.evidence.Stuck = append(r.evidence.Stuck, fmt.Sprintf("worker %d did not %s within %v", p.id, what, patience))
+			r.left.Stuck = append(r.left.Stuck, fmt.Sprintf("worker %d did not %s within %v", p.id, what, patience))
 		}
 	}
 }
 
-func drewSince(since time.Time) func(*workerLog) bool {
-	return func(l *workerLog) bool { return allAfter(l.succeeded, since) }
+func succeededSince(since time.Time) func(*workerLog) bool {
+	return func(l *workerLog) bool {
+		return !slices.ContainsFunc(works, func(each work) bool { return !l.succeeded[each.name].After(since) })
+	}
 }
 
-func allAfter(latest map[string]time.Time, since time.Time) bool {
-	return !slices.ContainsFunc(sequences, func(name string) bool { return !latest[name].After(since) })
+func claimedSince(since time.Time) func(*workerLog) bool {
+	return func(l *workerLog) bool {
+		return !slices.ContainsFunc(sequences, func(name string) bool { return !l.claimed[name].After(since) })
+	}
 }
 
-// finish stops the workers and gathers the evidence.
+// finish stops the workers step by step, and shows the checker what is left.
 func (r *run) finish() {
 	// A cache could hide a sequence that has stopped claiming.
-	healed := time.Now()
-	r.awaitEach("claim from every sequence at the end", func(l *workerLog) bool { return allAfter(l.claimed, healed) })
+	r.awaitEach("claim from every sequence at the end", claimedSince(time.Now()))
 
-	for _, p := range r.live {
-		_, err := p.input.Write([]byte{0})
-		require.NoError(r.t, err, "worker %d died", p.id)
-	}
+	r.nudgeEach()
+	r.awaitEach("end its calls", func(l *workerLog) bool { return l.idle })
+	r.left.Transactions = r.openTransactions()
+
+	r.nudgeEach()
 	r.awaitEach("close", func(l *workerLog) bool { return l.closed != nil })
 	if !eventually(func() bool { return r.relay.Open() == 0 }) {
-		r.evidence.Connections = r.relay.Open()
+		r.left.Connections = r.relay.Open()
 	}
 
 	for _, p := range r.all {
 		p.kill()
 		require.False(r.t, p.cmd.ProcessState.Exited(), "worker %d ended by itself: %v", p.id, p.cmd.ProcessState)
-		r.evidence.Draws = append(r.evidence.Draws, p.log.draws...)
 		if closed := p.log.closed; closed != nil && closed.Goroutines != "" {
-			r.evidence.Goroutines = append(r.evidence.Goroutines, closed.Goroutines)
+			r.left.Goroutines = append(r.left.Goroutines, closed.Goroutines)
 		}
 	}
-	for _, name := range sequences {
-		r.evidence.Rows[name] = Row{
-			Min:   r.db.Int("SELECT min FROM t_sequence WHERE name = ?", name),
-			Value: r.db.Int("SELECT value FROM t_sequence WHERE name = ?", name),
-		}
-	}
+	r.checker.Leftovers(r.left)
+	r.checkTables()
 }
 
-func (r *run) report() {
-	var version string
-	require.NoError(r.t, r.db.SQL.QueryRow("SELECT VERSION()").Scan(&version))
-	var claims, failed, struck int
-	var slowest time.Duration
-	for _, p := range r.all {
-		claims += p.log.claims
+func (r *run) nudgeEach() {
+	for _, p := range r.live {
+		_, err := p.input.Write([]byte{0})
+		require.NoError(r.t, err, "worker %d died", p.id)
 	}
-	for _, draw := range r.evidence.Draws {
-		slowest = max(slowest, draw.Slowest)
-		if draw.Err != "" {
-			failed++
-		}
-	}
-	for _, f := range faults {
-		r.t.Logf("%4d %s", r.struck[f.name], f.name)
-		struck += r.struck[f.name]
-	}
-	r.t.Logf("%d faults on server %s", struck, version)
-	r.t.Logf("%d numbers from %d claims in %d processes; %d rows stored", r.numbers(), claims, len(r.all), r.db.Int("SELECT COUNT(*) FROM orders"))
-	r.t.Logf("%d of %d draws failed; slowest call %v (time-out %v, limit %v)", failed, len(r.evidence.Draws), slowest.Round(time.Millisecond), claimTimeout, callLimit)
-	require.Positive(r.t, failed, "the faults did not reach the workers")
 }

@@ -139,6 +139,13 @@ func (r *Relay) Requests(containing string) int {
 	return total
 }
 
+// ForgetRequests makes Requests count from zero, and frees the text that it kept.
+func (r *Relay) ForgetRequests() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.requests)
+}
+
 // Accepted counts the connections made so far, those refused by Cut included.
 func (r *Relay) Accepted() int {
 	r.mu.Lock()
