@@ -167,7 +167,12 @@ func (w *worker) upsert(rng *rand.Rand, draw *Draw) error {
 		clause.OnConflict{DoUpdates: clause.AssignmentColumns([]string{"visit"})},
 	)
 	onConflict.Columns = []clause.Column{{Name: "email"}}
-	return commit(w, draw, records, func(db *gorm.DB) error { return db.Clauses(onConflict).Create(&records).Error })
+	return commit(w, draw, records, func(db *gorm.DB) error {
+		for i := range records {
+			records[i].reported = records[i].ID // a stored key that an earlier attempt read back was not drawn
+		}
+		return db.Clauses(onConflict).Create(&records).Error
+	})
 }
 
 func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
