@@ -49,7 +49,9 @@ const mysqlTransactions = ` FROM information_schema.innodb_trx JOIN information_
 	WHERE user = '` + workerUser + `'`
 
 var mysqlEngine = engine{
-	start: func() (server, error) { return mysqld.Start(mysqld.Options{Durable: true}) },
+	start: func() (server, error) {
+		return mysqld.Start(mysqld.Options{Durable: true, Flags: []string{"--performance-schema=OFF"}}) // restarts sooner
+	},
 	setUp: []string{
 		"CREATE USER " + workerUser + "@localhost",
 		"GRANT SELECT, INSERT, UPDATE ON * TO " + workerUser + "@localhost",

@@ -7,13 +7,19 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 )
 
-const errUnknownConnection = 1094
+const (
+	lostCommits = "lost replies to COMMIT"
+	heldLocks   = "held row locks"
+
+	errUnknownConnection = 1094
+)
 
 // A fault strikes, and returns how to end it.
 type fault struct {
@@ -23,26 +29,39 @@ type fault struct {
 
 // Faults that overlap strike in this order and heal in reverse, so that none
 // stands in the way of setting up or ending another.
-var faults = []fault{
-	{"lost replies to claims", func(r *run) func() { return r.loseReplies(20, r.engine.claimText) }},
-	{"lost replies to COMMIT", func(r *run) func() { return r.loseReplies(10, "COMMIT") }},
-	{"lost replies to INSERT", func(r *run) func() { return r.loseReplies(10, "INSERT") }},
-	{"killed connections", (*run).killConnections},
-	{"kill -9 of a worker", (*run).killWorker},
-	{"step change", (*run).changeStep},
-	{"max change", (*run).lowerMax},
-	{"read-only spell", (*run).makeReadOnly},
-	{"held row locks", (*run).holdRowLocks},
-	{"slow link", (*run).slowLink},
-	{"black hole", (*run).stallLink},
-	{"cut link", (*run).cutLink},
-	{"crash of the server", (*run).crashServer},
-}
+var (
+	// Blows are over at once. What they show depends on the calls in flight, so they strike more often.
+	blows = []fault{
+		{"lost replies to claims", func(r *run) func() { return r.loseReplies(1+r.rng.IntN(12), r.engine.claimText) }},
+		{lostCommits, func(r *run) func() { return r.loseReplies(1+r.rng.IntN(6), "COMMIT") }},
+		{"lost replies to INSERT", func(r *run) func() { return r.loseReplies(1+r.rng.IntN(6), "INSERT") }},
+		{"killed connections", (*run).killConnections},
+		{"kill -9 of a worker", (*run).killWorker},
+		{"step change", (*run).changeStep},
+	}
+	spells = []fault{
+		{"max change", (*run).lowerMax},
+		{"read-only spell", (*run).makeReadOnly},
+		{heldLocks, (*run).holdRowLocks},
+		{"slow link", (*run).slowLink},
+		{"black hole", (*run).stallLink},
+		{"cut link", (*run).cutLink},
+		{"crash of the server", (*run).crashServer},
+	}
+	faults = slices.Concat(blows, spells)
+
+	// The opening leaves nothing to chance: even a short run sees waits on the
+	// server, and retries after an unknown outcome.
+	opening = []fault{
+		{lostCommits, func(r *run) func() { return r.loseReplies(30, "COMMIT") }},
+		{heldLocks, (*run).holdRowLocks},
+	}
+)
 
 func nothingToHeal() {}
 
-func (r *run) loseReplies(most int, containing string) func() {
-	r.relay.LoseReplies(1+r.rng.IntN(most), containing)
+func (r *run) loseReplies(n int, containing string) func() {
+	r.relay.LoseReplies(n, containing)
 	require.True(r.t, eventually(func() bool { return r.relay.RepliesToLose() == 0 }), "no %s came by", containing)
 	return nothingToHeal
 }

@@ -64,7 +64,10 @@ func (r *run) report() {
 			r.t.Errorf("%s: %s", violation.Kind, violation.Detail)
 		}
 	}
-	r.t.Logf("violations: %d %v", len(found), shown)
+	for kind, n := range shown {
+		r.t.Logf("%7d %s", n, kind)
+	}
+	r.t.Logf("violations: %d", len(found))
 	assert.Positive(r.t, storedBefore, "no lost reply left an outcome unknown")
 	assert.Positive(r.t, totals.LongestWait, "no wait was seen on the server")
 	assert.Greater(r.t, upserted, inserted, "no upsert hit a stored record")

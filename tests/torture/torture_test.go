@@ -35,12 +35,18 @@ const (
 	// longFault outlasts both limits, so that whatever waits it out is caught.
 	longFault = waitLimit + time.Second
 	patience  = 30 * time.Second
+	brief     = claimTimeout / 5
 )
+
+// Most spells end within a call's time-out, and some outlast it or the limits.
+var spellLengths = []time.Duration{
+	brief, brief, brief, 2 * brief, 2 * brief, 3 * brief, claimTimeout + brief, claimTimeout + brief, callLimit + 2*brief, longFault,
+}
 
 var (
 	seedFlag    = flag.Uint64("seed", 0, "seed of the faults and the load; 0 picks one")
 	numbersFlag = flag.Int64("numbers", 0, "the least numbers to draw; 0 means 10 million, or 200,000 with -short")
-	faultsFlag  = flag.Int("faults", 0, "the least faults to strike; 0 means 200, or two of each kind with -short")
+	faultsFlag  = flag.Int("faults", 0, "the least faults to strike; 0 means 200, or one of each kind with -short")
 	forFlag     = flag.Duration("for", 0, "if set, stop striking after this long, whatever was reached")
 	errorsFlag  = flag.Int("errors", 0, "how many of the workers' commonest errors to print")
 )
@@ -64,18 +70,19 @@ type run struct {
 func TestTorture(t *testing.T) {
 	wantNumbers, wantFaults := int64(10_000_000), 200
 	if testing.Short() {
-		wantNumbers, wantFaults = 200_000, 2*len(faults)
+		wantNumbers, wantFaults = 200_000, len(faults)
 	}
 	wantNumbers, wantFaults = cmp.Or(*numbersFlag, wantNumbers), cmp.Or(*faultsFlag, wantFaults)
 	seed := cmp.Or(*seedFlag, rand.Uint64())
 	t.Logf("seed %d (the same faults again: ARGS=-seed=%[1]d)", seed)
 	// With draws of this size, the numbers are reached at about the same time as the faults.
-	r := newRun(t, seed, int(min(max(wantNumbers/int64(wantFaults)/20, 1000), 1_000_000)))
+	r := newRun(t, seed, int(min(max(wantNumbers/int64(wantFaults)/60, 1000), 1_000_000)))
 
-	// Among other faults, a lock may have no waiter for long enough to show a wait that never ends.
-	r.strike(longFault, fault{"held row locks", (*run).holdRowLocks})
+	r.strike(longFault, opening...)
 	for start := time.Now(); len(r.left.Stuck) == 0; {
-		r.strikeEachFault()
+		r.deal(blows, 0)
+		r.deal(faults, spellLengths...)
+		r.deal(blows, 0)
 		r.checker.Settle(r.storedAs)
 		r.relay.ForgetRequests()
 		totals, _ := r.checker.Result()
@@ -155,16 +162,15 @@ func (r *run) faults() (total int) {
 	return total
 }
 
-// strikeEachFault deals out all kinds of fault in random order, up to four at once.
-func (r *run) strikeEachFault() {
-	for deck := r.rng.Perm(len(faults)); len(deck) > 0 && len(r.left.Stuck) == 0; {
-		n := min(pick(r.rng, 1, 2, 3, 4, 4), len(deck))
+// deal strikes with each of the kinds in random order, up to five at once.
+func (r *run) deal(kinds []fault, lengths ...time.Duration) {
+	for deck := r.rng.Perm(len(kinds)); len(deck) > 0 && len(r.left.Stuck) == 0; {
+		n := min(pick(r.rng, 1, 3, 4, 4, 5, 5), len(deck))
 		var hand []fault
 		for _, i := range slices.Sorted(slices.Values(deck[:n])) {
-			hand = append(hand, faults[i])
+			hand = append(hand, kinds[i])
 		}
-		const brief = claimTimeout / 5
-		r.strike(pick(r.rng, brief, brief, brief, 2*brief, 2*brief, 3*brief, claimTimeout+brief, claimTimeout+brief, callLimit+2*brief, longFault), hand...)
+		r.strike(pick(r.rng, lengths...), hand...)
 		deck = deck[n:]
 	}
 }
