@@ -24,7 +24,7 @@ func (w *worker) bulkBurst(rng *rand.Rand, draw *Draw) error {
 }
 
 func (w *worker) batch(rng *rand.Rand, draw *Draw) error {
-	draw.Sequence = tickets
+	draw.Sequence = pick(rng, tickets, keys) // creates alone would take long to use up a large block
 	return w.takeAtOnce(1+rng.IntN(3000), draw)
 }
 

@@ -204,16 +204,14 @@ func succeededSince(since time.Time) func(*workerLog) bool {
 	}
 }
 
-func claimedSince(since time.Time) func(*workerLog) bool {
-	return func(l *workerLog) bool {
-		return !slices.ContainsFunc(sequences, func(name string) bool { return !l.claimed[name].After(since) })
-	}
-}
-
 // finish stops the workers step by step, and shows the checker what is left.
 func (r *run) finish() {
 	// A cache could hide a sequence that has stopped claiming.
-	r.awaitEach("claim from every sequence at the end", claimedSince(time.Now()))
+	healed := time.Now()
+	for _, name := range sequences {
+		what := fmt.Sprintf("claim from %s, with a step of %d, at the end", name, r.db.Int("SELECT step FROM t_sequence WHERE name = ?", name))
+		r.awaitEach(what, func(l *workerLog) bool { return l.claimed[name].After(healed) })
+	}
 
 	r.nudgeEach()
 	r.awaitEach("end its calls", func(l *workerLog) bool { return l.idle })
