@@ -29,6 +29,8 @@ type engine struct {
 	setUp []string
 	// dsn takes an address and a database. Some workers add textProtocol to it.
 	dsn, textProtocol string
+	// textReplays is job.Replays for those workers.
+	textReplays bool
 	// claimText is in each claim of a block, and in no statement of the app.
 	claimText          string
 	readOnly, writable []string
@@ -84,6 +86,7 @@ var postgresEngine = engine{
 	},
 	dsn:          "postgres://" + workerUser + "@%s/%s?sslmode=disable",
 	textProtocol: "&default_query_exec_mode=simple_protocol",
+	textReplays:  true,
 	claimText:    "synchronous_commit",
 	readOnly:     []string{"ALTER SYSTEM SET default_transaction_read_only = on", "SELECT pg_reload_conf()"},
 	writable:     []string{"ALTER SYSTEM SET default_transaction_read_only = off", "SELECT pg_reload_conf()"},

@@ -148,7 +148,7 @@ func (r *run) execAll(statements []string) {
 func (r *run) spawn() *process {
 	j := job{ID: len(r.all), DSN: fmt.Sprintf(r.engine.dsn, r.relay.Addr(), r.db.Name), Seed: r.rng.Uint64(), Bulk: r.bulk}
 	if j.ID%3 == 0 {
-		j.DSN += r.engine.textProtocol
+		j.DSN, j.Replays = j.DSN+r.engine.textProtocol, r.engine.textReplays
 	}
 	p := spawn(r.t, j, r.checker)
 	r.all = append(r.all, p)

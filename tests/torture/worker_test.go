@@ -61,6 +61,8 @@ type job struct {
 	Seed uint64
 	// Bulk is the most numbers that one draw takes from the sequence bulk.
 	Bulk int
+	// Replays says that the driver sends an autocommitted statement again if its reply is lost.
+	Replays bool
 }
 
 // A message is one line of a worker's output. One of its fields is set.

@@ -22,6 +22,7 @@ const (
 
 var (
 	errStoredBefore = errors.New("a retry met the record that an earlier attempt had stored")
+	errReplayed     = errors.New("the driver sent an insert again after its reply was lost")
 	errChangedMind  = errors.New("rolled back on purpose")
 )
 
@@ -82,9 +83,14 @@ func (w *worker) createOrders(rng *rand.Rand, draw *Draw) error {
 			draw.Add(id)
 		}
 	}
+	attempts := 0
 	return commit(w, draw, records, func(db *gorm.DB) error {
 		defer stopClock()
-		return db.Session(&gorm.Session{SkipDefaultTransaction: true}).Create(&records).Error
+		err := db.Session(&gorm.Session{SkipDefaultTransaction: true}).Create(&records).Error
+		if attempts++; attempts == 1 && w.Replays && isDuplicateKey(err) {
+			return errReplayed // a key that was drawn twice still shows in the draws
+		}
+		return err
 	})
 }
 
