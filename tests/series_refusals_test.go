@@ -209,3 +209,30 @@ func TestReferenceThatCannotWorkIsRefusedBeforeAnyRecord(t *testing.T) {
 		})
 	}
 }
+
+func TestBadSettingFailsAnUpsertOnlyForANewRecord(t *testing.T) {
+	cachedAndGapless(t, &paper{}, "s,format=.Pattern", func(t *testing.T, a *app) {
+		a.create(&paper{ID: 1, Pattern: "N{seq}"})
+		err := a.db.Clauses(doNothing).Create([]paper{{ID: 2, Pattern: "N{seq}"}, {ID: 3, Pattern: "N"}}).Error
+		requireError(t, err, seqplugin.ErrInvalidTag, "paper.No", "Pattern")
+
+		keyOnly := paper{ID: 1}
+		require.NoError(t, a.db.Clauses(doNothing).Create(&keyOnly).Error)
+		require.Equal(t, "N1", keyOnly.No)
+		require.Equal(t, []string{"N1"}, a.storedNos(&paper{}))
+	})
+}
+
+func TestCustomersFormatForAKeyMustPrintItsScopes(t *testing.T) {
+	type token struct {
+		No       string `gorm:"primaryKey;size:32"`
+		TenantID int64
+		Pattern  string
+	}
+	cachedAndGapless(t, &token{}, "s,format=.Pattern,scope=TenantID", func(t *testing.T, a *app) {
+		requireError(t, a.db.Create(&token{TenantID: 7, Pattern: "N{seq}"}).Error, seqplugin.ErrInvalidTag, "token.No", "{scope}")
+		record := token{TenantID: 7, Pattern: "{.TenantID}-{seq}"}
+		a.create(&record)
+		require.Equal(t, "7-1", record.No)
+	})
+}

@@ -367,3 +367,27 @@ func TestSeriesWithAZoneOrSettingsNeverWraps(t *testing.T) {
 		}
 	})
 }
+
+func TestBranchesOfATenantNumberTheirFiscalYearsAtOnce(t *testing.T) {
+	type branchInvoice struct {
+		gorm.Model
+		TenantID int64
+		Branch   string
+		Zone     string `gorm:"-"`
+		No       string `gorm:"size:32" seq:"invoice,format={.Branch}/{fy:2}-{fyend:2}/{seq:4+},scope=TenantID+Branch,reset=yearly,fiscal=4,zone=.Zone,gapless"`
+	}
+	a := serverApp(t).migrate(&branchInvoice{})
+	a.clock.Set(*utc("2026-03-31 18:30:00"))
+	together(t, 4, func(int) error {
+		return a.db.Create([]branchInvoice{{TenantID: 7, Branch: "BLR", Zone: "Asia/Kolkata"}, {TenantID: 7, Branch: "LON", Zone: "Europe/London"}}).Error
+	})
+	require.ElementsMatch(t, []string{
+		"BLR/26-27/0001", "BLR/26-27/0002", "BLR/26-27/0003", "BLR/26-27/0004",
+		"LON/25-26/0001", "LON/25-26/0002", "LON/25-26/0003", "LON/25-26/0004",
+	}, a.storedNos(&branchInvoice{}))
+
+	reports, err := a.seq.Audit(a.db, &branchInvoice{})
+	require.NoError(t, err)
+	require.Len(t, reports, 2)
+	require.True(t, reports[0].OK() && reports[1].OK(), "the printed year tells the period, though the zone is not stored: %+v", reports)
+}
