@@ -32,8 +32,9 @@ type job struct {
 }
 
 var jobs = map[string]job{
-	"draw":  {16, drawNumbers},
-	"setup": {1, setUpAndCreate},
+	"draw":    {16, drawNumbers},
+	"setup":   {1, setUpAndCreate},
+	"members": {2, createMembers},
 
 	"invoices":        {8, writeInvoices(oneTenant)},
 	"invoice batches": {8, writeInvoices(tenantsInOppositeOrders)},

@@ -1,0 +1,140 @@
+package tests
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin"
+)
+
+// thousands defines rows whose first numbers are 1001, 2001 and so on, so that a key shows its row.
+func (a *app) thousands(names ...string) *app {
+	for i, name := range names {
+		a.define(seqplugin.Sequence{Name: name, Value: int64(i+1) * 1000})
+	}
+	return a
+}
+
+func TestWithTagReachesAStructWhereverItIsEmbedded(t *testing.T) {
+	type Base struct{ ID int64 }
+	type Middle struct{ Base }
+	type Direct struct{ Base }
+	type Nested struct{ Middle }
+	type Pointed struct{ *Base }
+	type Named struct {
+		Key Base `gorm:"embedded"`
+	}
+	type Unrelated struct{ ID int64 }
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.thousands("key").migrate(&Base{}, &Direct{}, &Nested{}, &Pointed{}, &Named{}, &Unrelated{})
+		base, direct, nested, pointed, named, unrelated := Base{}, Direct{}, Nested{}, Pointed{}, Named{}, Unrelated{}
+		for _, record := range []any{&base, &direct, &nested, &pointed, &named, &unrelated} {
+			a.create(record)
+		}
+		require.Equal(t, span(1001, 1005), []int64{base.ID, direct.ID, nested.ID, pointed.ID, named.Key.ID})
+		require.EqualValues(t, 1, unrelated.ID, "the database's own")
+	}, seqplugin.WithTag(Base{}, "ID", "key"))
+}
+
+func TestWithTagServesAGeneratedModel(t *testing.T) {
+	type Generated struct {
+		ID int64   `gorm:"column:id;primaryKey;autoIncrement:true" json:"id"`
+		No *string `gorm:"column:doc_no;type:varchar(16)" json:"doc_no"`
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.thousands("key").migrate(&Generated{})
+		var record Generated
+		a.create(&record)
+		require.Equal(t, Generated{ID: 1001}, record)
+		require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error { return a.seq.Assign(tx, &record, "No") }))
+		require.Equal(t, "G-001", *record.No)
+	}, seqplugin.WithTag(&Generated{}, "ID", "key"), seqplugin.WithTag((*Generated)(nil), "No", "no, format=G-{seq:3}, Gapless, manual"))
+}
+
+func TestWithTagPrecedence(t *testing.T) {
+	type Base struct {
+		ID int64 `seq:"struct"`
+	}
+	type Middle struct{ Base }
+	type OnBase struct{ Base }
+	type OnMiddle struct{ Middle }
+	type Outermost struct{ Middle }
+	type SwitchedOff struct{ Base }
+	type OwnTagOff struct {
+		ID int64 `seq:"struct"`
+	}
+	type Shadowing struct {
+		Base
+		ID int64 `seq:"struct"`
+	}
+	base, middle := seqplugin.WithTag(Base{}, "ID", "base"), seqplugin.WithTag(Middle{}, "ID", "middle")
+	outer := seqplugin.WithTag(Outermost{}, "ID", "outer")
+	off, ownOff := seqplugin.WithTag(SwitchedOff{}, "ID", "-"), seqplugin.WithTag(OwnTagOff{}, "ID", "-")
+
+	check := func(t *testing.T, a *app) {
+		a.thousands("base", "middle", "outer", "struct")
+		onBase, onMiddle, outermost, switchedOff, ownTagOff, shadowing := OnBase{}, OnMiddle{}, Outermost{}, SwitchedOff{}, OwnTagOff{}, Shadowing{}
+		for _, record := range []any{&onBase, &onMiddle, &outermost, &switchedOff, &ownTagOff, &shadowing} {
+			a.migrate(record).create(record)
+		}
+		require.EqualValues(t, 1001, onBase.ID, "it wins over the struct tag")
+		require.EqualValues(t, 2001, onMiddle.ID)
+		require.EqualValues(t, 3001, outermost.ID)
+		require.EqualValues(t, 1, switchedOff.ID)
+		require.EqualValues(t, 1, ownTagOff.ID)
+		require.EqualValues(t, 4001, shadowing.ID, "another field of the same name keeps its tag")
+	}
+	t.Run("inner first", func(t *testing.T) { onEachEngine(t, check, base, middle, outer, off, ownOff) })
+	t.Run("outer first", func(t *testing.T) { onEachEngine(t, check, ownOff, off, outer, middle, base) })
+}
+
+func TestWithTagBelongsToOnePlugin(t *testing.T) {
+	type Note struct{ gorm.Model }
+	tagged, untagged := sqliteApp(t, seqplugin.WithTag(gorm.Model{}, "ID", "key")), sqliteApp(t)
+	var first, second Note
+	tagged.thousands("key").migrate(&Note{}).create(&first)
+	untagged.thousands("key").migrate(&Note{}).create(&second)
+	require.Equal(t, []uint{1001, 1}, []uint{first.ID, second.ID})
+}
+
+func TestBadWithTagFailsUse(t *testing.T) {
+	type Base struct {
+		ID      int64
+		Price   float64
+		Ignored int64 `gorm:"-"`
+		hidden  int64
+	}
+	for name, c := range map[string]struct {
+		model      any
+		field, tag string
+		words      []string
+	}{
+		"unknown field":    {Base{}, "Key", "id", []string{"Base", "Key"}},
+		"no field":         {Base{}, "", "id", []string{"Base"}},
+		"unexported field": {Base{hidden: 1}, "hidden", "id", []string{"Base", "hidden"}},
+		"ignored field":    {Base{}, "Ignored", "id", []string{"Base", "Ignored"}},
+		"unknown option":   {gorm.Model{}, "ID", "id,pertabel", []string{"Model.ID", "pertabel"}},
+		"empty tag":        {Base{}, "ID", "", []string{"Base.ID"}},
+		"wrong type":       {Base{}, "Price", "id", []string{"Base.Price"}},
+		"text for integer": {Base{}, "ID", "id,format=A{seq}", []string{"Base.ID"}},
+		"nil model":        {nil, "ID", "id", []string{"WithTag", "struct"}},
+		"no struct":        {"users", "ID", "id", []string{"WithTag", "struct"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			seq := seqplugin.New(seqplugin.WithTag(c.model, c.field, c.tag))
+			err := openGORM(t, sqliteFile(t), &gorm.Config{}).Use(seq)
+			requireError(t, err, seqplugin.ErrInvalidTag, c.words...)
+			require.NoError(t, seq.Close())
+		})
+	}
+}
+
+func TestTagOnAnEmbeddedStructPointsToWithTag(t *testing.T) {
+	type Note struct {
+		gorm.Model `seq:"id"`
+	}
+	err := sqliteApp(t).seq.Setup(t.Context(), &Note{})
+	requireError(t, err, seqplugin.ErrInvalidTag, "Note.Model", "WithTag")
+}
