@@ -49,7 +49,9 @@ func (c *rowCounter) Claim(demand counter.Demand) (counter.Block, error) {
 	start := time.Now()
 	b, err := table.Claim(a.life, &c.cursor, req)
 	if err != nil {
-		c.noteFailure(err, time.Since(start), demand.Total == 0)
+		if !table.IsMissing(err) || !a.uses.of(id).makesRow {
+			c.noteFailure(err, time.Since(start), demand.Total == 0)
+		}
 		if errors.Is(err, ErrRegressed) {
 			c.drop(func(*counter.Origin) bool { return true }) // the row no longer reserves them
 		}

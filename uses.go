@@ -29,8 +29,8 @@ func familyOf(id store.ID) family { return family{id.Sequence(), id.Base != ""} 
 
 // rules is the sum of a family's uses.
 type rules struct {
-	gapless, noWrap bool
-	fields          []gormfill.Use
+	gapless, noWrap, makesRow bool
+	fields                    []gormfill.Use
 }
 
 func (u *uses) of(id store.ID) rules {
@@ -65,7 +65,8 @@ func (u *uses) add(all []gormfill.Use, hasClaimed func(family) bool) error {
 		if known && r.gapless != use.Gapless || !known && use.Gapless && hasClaimed(f) {
 			return fault.Tag(use.Label, fmt.Errorf("sequence %q is used both gapless and cached; give the gapless use a sequence of its own", use.Sequence))
 		}
-		if r.gapless, r.noWrap = use.Gapless, r.noWrap || use.NoWrap; use.Limit != nil {
+		r.gapless, r.noWrap, r.makesRow = use.Gapless, r.noWrap || use.NoWrap, r.makesRow || use.MakesRow
+		if use.Limit != nil {
 			r.fields = append(slices.Clip(r.fields), use)
 		}
 		changed[f] = r

@@ -54,9 +54,9 @@ func TestNextGaplessRefusals(t *testing.T) {
 		before := a.counters()
 
 		_, err := a.seq.NextGapless(a.db, "s")
-		requireError(t, err, nil, "transaction")
+		requireError(t, err, gorm.ErrInvalidTransaction, "transaction")
 		_, err = a.seq.NextGapless(nil, "s")
-		requireError(t, err, nil, "transaction")
+		requireError(t, err, gorm.ErrInvalidData, "nil")
 		_, err = a.nextGapless("typo", nil)
 		requireError(t, err, seqplugin.ErrNotFound, `"typo"`)
 		_, err = a.nextGapless("full", nil)

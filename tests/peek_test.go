@@ -117,18 +117,19 @@ func TestPeekAndRowNameOfRefuseBadArguments(t *testing.T) {
 	for _, c := range []struct {
 		record      any
 		field, word string
+		kind        error
 	}{
-		{nil, "No", "GORM model"},
-		{(*OldInvoice)(nil), "No", "nil"},
-		{[]OldInvoice{{TenantID: 1}}, "No", "one record"},
-		{&OldInvoice{TenantID: 1}, "Number", "Number"},
-		{&OldInvoice{TenantID: 1}, "TenantID", "TenantID"},
-		{&OldInvoice{}, "No", "TenantID"},
+		{nil, "No", "GORM model", gorm.ErrInvalidData},
+		{(*OldInvoice)(nil), "No", "nil", gorm.ErrInvalidData},
+		{[]OldInvoice{{TenantID: 1}}, "No", "OldInvoice", gorm.ErrInvalidData},
+		{&OldInvoice{TenantID: 1}, "Number", "Number", seqplugin.ErrInvalidTag},
+		{&OldInvoice{TenantID: 1}, "TenantID", "TenantID", seqplugin.ErrInvalidTag},
+		{&OldInvoice{}, "No", "TenantID", seqplugin.ErrInvalidTag},
 	} {
 		_, peekErr := a.seq.Peek(a.db, c.record, c.field)
 		_, nameErr := a.seq.RowNameOf(c.record, c.field)
-		requireError(t, peekErr, seqplugin.ErrInvalidTag, c.word)
-		requireError(t, nameErr, seqplugin.ErrInvalidTag, c.word)
+		requireError(t, peekErr, c.kind, c.word)
+		requireError(t, nameErr, c.kind, c.word)
 	}
 	_, err := a.seq.Peek(a.db, &Order{}, "ID")
 	requireError(t, err, seqplugin.ErrNotFound, `"seq1"`)

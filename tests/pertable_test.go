@@ -67,6 +67,7 @@ func TestOneStatementAdoptsAnAppWithStoredRecords(t *testing.T) {
 		require.ElementsMatch(t, []uint{4000, 4001}, []uint{stored.Skills[0].ID, stored.Skills[1].ID})
 		counters := a.counters()
 		require.Len(t, counters, 4)
+		require.Zero(t, a.stats("users.id").Failures, "finding the row missing is no failure")
 		for row, used := range map[string]int64{"users.id": 10, "teams.id": 21, "posts.id": 302, "skills.id": 4001} {
 			require.GreaterOrEqual(t, counters[row], used, row)
 		}
@@ -149,6 +150,24 @@ func TestPertableStartsAboveWhatTheTransactionCannotSee(t *testing.T) {
 		require.EqualValues(t, 901, a.createMember(tx))
 		return nil
 	}, &sql.TxOptions{Isolation: sql.LevelRepeatableRead}))
+}
+
+func TestPertableInAMigrationThatHasLockedItsTable(t *testing.T) {
+	testdb.Only(t, testdb.Postgres, "elsewhere DDL ends the transaction")
+	a := serverApp(t).holding([]Member{{ID: 40}})
+	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
+		require.NoError(t, tx.Exec("ALTER TABLE members ADD note text").Error)
+		require.EqualValues(t, 41, a.createMember(tx))
+		return nil
+	}))
+}
+
+func TestPertableStartsAboveATemporaryTable(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.limitToOneConnection().exec("CREATE TEMPORARY TABLE members (id bigint PRIMARY KEY, name text)")
+		a.exec("INSERT INTO members VALUES (40, '')")
+		require.EqualValues(t, 41, a.createMember(a.db))
+	})
 }
 
 func TestPertableSurvivesARollbackOfItsFirstCreate(t *testing.T) {

@@ -77,6 +77,7 @@ func TestStoredNumbersAreReadInBatchesUnderAnyCondition(t *testing.T) {
 			a.db.Where("tenant_id = 1").Omit("no"),
 			a.db.Table("old_invoices AS i").Where("i.tenant_id = 1"),
 			a.db.Joins("JOIN (SELECT 1 AS id) chosen ON chosen.id = old_invoices.tenant_id"),
+			a.db.Joins("JOIN (SELECT 1 AS id UNION ALL SELECT 1 UNION ALL SELECT 1) thrice ON thrice.id = old_invoices.tenant_id"),
 		} {
 			a.requireWhole(db, &OldInvoice{}, manyRecords)
 		}
@@ -93,6 +94,7 @@ func TestStoredNumbersAreReadFromTheTableGiven(t *testing.T) {
 		require.NoError(t, archive.Create([]Member{{ID: 1}, {ID: 2}}).Error)
 
 		a.requireWhole(a.db.Table("former_members"), &Member{}, 2)
+		a.requireWhole(a.db.Table("former_members AS f"), &Member{}, 2)
 		require.Equal(t, map[string]int64{"former_members.id": 2}, a.counters())
 	})
 }
@@ -146,4 +148,20 @@ func TestStoredNumbersAreReadFromThePrimary(t *testing.T) {
 	primary.requireWhole(primary.db.Preload("Depot"), &Waybill{}, 1)
 	require.EqualValues(t, 1, primary.server.Int("SELECT value FROM t_sequence WHERE name = 'waybill:s=north+road'"))
 	require.Empty(t, lagging.counters())
+}
+
+// Stamp has no primary key, and a scope that a hook sets.
+type Stamp struct {
+	Kind string `gorm:"-"`
+	N    int64  `seq:"stamp,scope=Kind"`
+}
+
+func (s *Stamp) AfterFind(*gorm.DB) error {
+	s.Kind = "road"
+	return nil
+}
+
+func TestSyncAsksForAPrimaryKeyWhereItNeedsAHook(t *testing.T) {
+	a := sqliteApp(t).holding([]Stamp{{N: 1}})
+	requireError(t, a.seq.Sync(a.db, &Stamp{}), seqplugin.ErrInvalidTag, "Stamp.N", "Kind", "primary key")
 }

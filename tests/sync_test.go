@@ -174,13 +174,16 @@ func TestSyncAndAuditRefuseWhatIsNoTaggedModel(t *testing.T) {
 	}
 	onEachEngine(t, func(t *testing.T, a *app) {
 		a.holding([]Member{{ID: 40}})
-		for word, model := range map[string]any{"GORM model": "members", "BadTag.ID": &BadTag{}} {
-			requireError(t, a.seq.Sync(a.db, &Member{}, model), seqplugin.ErrInvalidTag, word)
-			_, err := a.seq.Audit(a.db, &Member{}, model)
-			requireError(t, err, seqplugin.ErrInvalidTag, word)
+		for _, c := range []struct {
+			model any
+			kind  error
+			word  string
+		}{{"members", gorm.ErrInvalidData, "GORM model"}, {nil, gorm.ErrInvalidData, "GORM model"}, {&BadTag{}, seqplugin.ErrInvalidTag, "BadTag.ID"}} {
+			requireError(t, a.seq.Sync(a.db, &Member{}, c.model), c.kind, c.word)
+			_, err := a.seq.Audit(a.db, &Member{}, c.model)
+			requireError(t, err, c.kind, c.word)
 		}
-		requireError(t, a.seq.Sync(a.db, nil), seqplugin.ErrInvalidTag, "GORM model")
-		requireError(t, a.seq.Sync(nil, &Member{}), nil, "nil")
+		requireError(t, a.seq.Sync(nil, &Member{}), gorm.ErrInvalidData, "nil")
 		require.Empty(t, a.counters())
 	})
 }
@@ -227,4 +230,12 @@ func TestSyncInAnImportThatRollsBackLeavesNoGapAndNoRepeat(t *testing.T) {
 		require.Equal(t, "INV-2026-00002", a.createOldInvoice(1))
 		require.LessOrEqual(t, a.createMember(a.db), a.row("members.id").Value)
 	})
+}
+
+func TestSyncWithAConditionStartsANewKeyAboveTheRecordsLeftOut(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.holding([]OldInvoice{{ID: 1, TenantID: 1, No: "INV-2026-00001"}, {ID: 2, TenantID: 1, No: "17/b"}})
+		require.NoError(t, a.seq.Sync(a.db.Where("no LIKE 'INV-%'"), &OldInvoice{}))
+		require.Equal(t, "INV-2026-00002", a.createOldInvoice(1))
+	}, seqplugin.WithTag(OldInvoice{}, "ID", "id,pertable"))
 }

@@ -138,3 +138,14 @@ func TestTagOnAnEmbeddedStructPointsToWithTag(t *testing.T) {
 	err := sqliteApp(t).seq.Setup(t.Context(), &Note{})
 	requireError(t, err, seqplugin.ErrInvalidTag, "Note.Model", "WithTag")
 }
+
+func TestWithTagLeavesAModelThatReplacesTheKey(t *testing.T) {
+	type Session struct {
+		gorm.Model
+		ID string `gorm:"primaryKey;size:16"`
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.migrate(&Session{}).create(&Session{ID: "abc"})
+		require.Empty(t, a.counters())
+	}, keysPerTable)
+}

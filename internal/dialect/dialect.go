@@ -112,6 +112,7 @@ type Traits struct {
 	// WriteLock is a statement on table %s that a transaction must run before it
 	// reads, to be allowed to write later.
 	WriteLock    string
+	ReadsLatest  string // if set, selects whether each read of this transaction sees all that is committed
 	TableOptions string // follows the columns in CREATE TABLE
 	AsText       string // follows an integer column whose type may change under a prepared statement
 	Proposed     string // in an upsert, the proposed record's column ?

@@ -2,6 +2,7 @@ package gormfill
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"reflect"
@@ -10,6 +11,8 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 	"gorm.io/gorm/schema"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
 const recordsPerBatch = 1000
@@ -25,14 +28,26 @@ func eachRecord(db *gorm.DB, m *model, visit func(record) error) error {
 	if len(key) == 0 {
 		return eachUnkeyed(query(), m, visit)
 	}
+	keyOf := func(fields reflect.Value) []any {
+		values := make([]any, len(key))
+		for i, column := range key {
+			values[i], _ = column.ValueOf(db.Statement.Context, fields)
+		}
+		return values
+	}
 	batch := reflect.New(reflect.SliceOf(m.schema.ModelType))
 	batch.Elem().Grow(recordsPerBatch)
 	for {
-		if err := query().Find(batch.Interface()).Error; err != nil {
-			return err
+		found := query().Find(batch.Interface())
+		if found.Error != nil {
+			return found.Error
 		}
 		records := batch.Elem()
+		joined := len(found.Statement.Joins) > 0 // a join may find one record several times
 		for i := range records.Len() {
+			if joined && i > 0 && reflect.DeepEqual(keyOf(records.Index(i-1)), keyOf(records.Index(i))) {
+				continue
+			}
 			if err := visit(record{fields: records.Index(i)}); err != nil {
 				return err
 			}
@@ -40,10 +55,7 @@ func eachRecord(db *gorm.DB, m *model, visit func(record) error) error {
 		if records.Len() < recordsPerBatch {
 			return nil
 		}
-		last = make([]any, len(key))
-		for i, column := range key {
-			last[i], _ = column.ValueOf(db.Statement.Context, records.Index(records.Len()-1))
-		}
+		last = keyOf(records.Index(records.Len() - 1))
 	}
 }
 
@@ -94,8 +106,14 @@ func batchAfter(db *gorm.DB, key []*schema.Field, last []any) *gorm.DB {
 	return db.Limit(recordsPerBatch)
 }
 
-// eachUnkeyed streams the records, since nothing tells where a batch ended.
+// eachUnkeyed streams the records, since nothing tells where a batch ended. Hooks
+// and preloads cannot run meanwhile: they might wait for the connection.
 func eachUnkeyed(query *gorm.DB, m *model, visit func(record) error) error {
+	for _, f := range m.fields {
+		if input := f.unstoredInput(); input != nil && (m.schema.AfterFind || len(query.Statement.Preloads) > 0) && !query.Statement.SkipHooks {
+			return fault.Tag(f.label, fmt.Errorf("its counter depends on %s, which no hook or Preload can load without a primary key; give the model one", input.name))
+		}
+	}
 	rows, err := query.Rows()
 	if err != nil {
 		return err

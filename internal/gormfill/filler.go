@@ -43,6 +43,7 @@ type Use struct {
 	Derived  bool // it counts in the derived rows, and not in the sequence's own
 	Gapless  bool
 	NoWrap   bool
+	MakesRow bool // Create makes the row when a claim finds it missing
 	// Limit, if set, returns the largest number that fits, given the row's code.
 	Limit func(code string) int64
 }

@@ -117,7 +117,10 @@ func (f *Filler) fieldsIn(m *model, table string) ([]*field, error) {
 func (f *Filler) declare(fields []*field) error {
 	var uses []Use
 	for _, field := range fields {
-		use := Use{Label: field.label, Sequence: field.sequence, Derived: field.tag.Derived(), Gapless: field.tag.Gapless, NoWrap: field.neverWraps(), Limit: field.limitWith}
+		use := Use{
+			Label: field.label, Sequence: field.sequence, Derived: field.tag.Derived(), Gapless: field.tag.Gapless, NoWrap: field.neverWraps(),
+			MakesRow: field.createsItsRow(), Limit: field.limitWith,
+		}
 		if uses = append(uses, use); use.Derived && field.usesOwnRow() {
 			use.Derived = false
 			uses = append(uses, use)

@@ -32,12 +32,13 @@ func (h holder) column() (table *dialect.Table, column dialect.Column, exists bo
 	return table, column, exists, err
 }
 
-// largest returns the largest integer in the holder's column that conn sees.
-func (h holder) largest(ctx context.Context, conn dialect.Conn, table string) (int64, error) {
+// largest returns the largest integer in the holder's column that conn sees. With
+// optional, a table that conn does not see holds none.
+func (h holder) largest(ctx context.Context, conn dialect.Conn, table string, optional bool) (int64, error) {
 	d := h.target.sequences.Dialect()
 	var largest sql.NullInt64
 	query := d.Select(dialect.Read{Selects: []string{"SELECT MAX(" + h.target.db.Statement.Quote(h.field.column.DBName) + ") FROM " + table}, Limit: 1})
-	if _, err := dialect.One(ctx, conn, query, nil, &largest); err != nil && d.Classify(err) != dialect.MissingTable {
+	if _, err := dialect.One(ctx, conn, query, nil, &largest); err != nil && (!optional || d.Classify(err) != dialect.MissingTable) {
 		return 0, fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; check the database and try again, or call Setup at start-up", h.field.label, err)
 	}
 	return max(largest.Int64, 0), nil

@@ -143,7 +143,10 @@ func (n *numbering) take(draws []*Draw) error {
 		}
 	}
 	// The cached ones come first, so that no claim is waited for while a gapless row is locked.
-	err := n.creatingRows(cached, true, func() error { return numbers.Take(n.target.ctx(), cached) })
+	err := numbers.Take(n.target.ctx(), cached)
+	if err != nil && sequences.IsMissing(err) && slices.ContainsFunc(cached, func(d *Draw) bool { return d.field.createsItsRow() }) {
+		err = n.creatingRows(cached, false, func() error { return numbers.Take(n.target.ctx(), cached) })
+	}
 	if err == nil {
 		// A claim that failed may have raised some rows, unless the engine has one writer.
 		err = n.creatingRows(inTx, !sequences.Caches(), func() error { return n.takeInTx(inTx) })

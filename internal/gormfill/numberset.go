@@ -2,25 +2,56 @@ package gormfill
 
 import (
 	"cmp"
+	"math"
+	"math/bits"
 	"slices"
 )
 
-// numberSet holds positive numbers as runs, so its size follows the gaps between
-// them and not their count.
+// numberSet holds positive numbers. Its size follows the gaps between them and not
+// their count. Numbers that come in no order, as under a UUID key, cost a bit each
+// until their gaps have closed.
 type numberSet struct {
-	runs     [][2]int64 // both ends included
-	merged   int        // the runs up to here are in order and do not touch
+	words    map[int64]uint64 // n is bit n%64 of word n/64; a full word becomes a run
+	runs     [][2]int64       // both ends included
+	merged   int              // the runs up to here are in order and do not touch
 	repeated []int64
 }
 
 func (s *numberSet) add(n int64) {
-	if last := len(s.runs) - 1; last >= 0 && s.runs[last][1] == n-1 {
-		s.runs[last][1] = n
+	if s.words == nil {
+		s.words = map[int64]uint64{}
+	}
+	switch word, bit := s.words[n/64], uint64(1)<<(n%64); {
+	case word&bit != 0:
+		s.repeated = append(s.repeated, n)
+	case word|bit == math.MaxUint64:
+		delete(s.words, n/64)
+		s.addRun(n&^63, n|63)
+	default:
+		s.words[n/64] = word | bit
+	}
+}
+
+func (s *numberSet) addRun(first, last int64) {
+	if end := len(s.runs) - 1; end >= 0 && s.runs[end][1] == first-1 {
+		s.runs[end][1] = last
 		return
 	}
-	if s.runs = append(s.runs, [2]int64{n, n}); len(s.runs) > 2*s.merged+16 {
+	if s.runs = append(s.runs, [2]int64{first, last}); len(s.runs) > 2*s.merged+16 {
 		s.merge()
 	}
+}
+
+// settle turns all that was added into merged runs.
+func (s *numberSet) settle() {
+	for index, word := range s.words {
+		for ; word != 0; word &= word - 1 {
+			n := index*64 + int64(bits.TrailingZeros64(word))
+			s.addRun(n, n)
+		}
+	}
+	s.words = nil
+	s.merge()
 }
 
 func (s *numberSet) merge() {
@@ -42,13 +73,13 @@ func (s *numberSet) merge() {
 
 // repeats returns the numbers that were added more than once, in no order.
 func (s *numberSet) repeats() []int64 {
-	s.merge()
+	s.settle()
 	return s.repeated
 }
 
 // missing returns the runs from first to last that were never added.
 func (s *numberSet) missing(first, last int64) (gaps [][2]int64) {
-	s.merge()
+	s.settle()
 	covered := first - 1
 	for _, run := range s.runs {
 		if end := min(run[0]-1, last); end > covered {

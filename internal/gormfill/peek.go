@@ -48,14 +48,8 @@ func (f *Filler) nextInRow(h holder, id store.ID) (int64, *counter.Origin, error
 	t := h.target
 	row, err := t.beside().Find(t.ctx(), id)
 	if t.sequences.IsMissing(err) && h.field.createsItsRow() {
-		s, err := surveyKeys(t.ctx(), h, t.inTransaction())
-		if err != nil {
-			return 0, nil, err
-		}
-		described, _ := t.describe()
-		column, _ := described.Column(h.field.column.DBName)
-		s.noteLargest(h.field, column.Issued)
-		return s.tallies[id.Name].highest + 1, &counter.Origin{}, nil
+		largest, err := h.largestAnywhere(t.ctx(), t.inTransaction())
+		return largest + 1, &counter.Origin{}, err
 	}
 	if err == nil && h.field.tag.Gapless && t.inTransaction() { // it may have taken numbers itself
 		var here *store.Table

@@ -2,6 +2,7 @@ package gormfill
 
 import (
 	"context"
+	"fmt"
 
 	"gorm.io/gorm"
 
@@ -18,11 +19,14 @@ func (n *numbering) ensureRow(d *Draw) error {
 	}
 	ctx, cancel := context.WithTimeout(n.target.ctx(), n.target.filler.config.Timeout)
 	defer cancel()
-	if err := table.Create(ctx); err != nil {
+	h, s := holder{field: d.field, model: n.model, target: n.target}, newSurvey(d.Name)
+	largest, err := h.largestAnywhere(ctx, n.target.inTransaction() && !n.ownsTx())
+	if err != nil {
 		return err
 	}
-	s, err := surveyKeys(ctx, holder{field: d.field, model: n.model, target: n.target}, n.target.inTransaction() && !n.ownsTx())
-	if err != nil {
+	s.add(h)
+	s.noteLargest(d.field, largest)
+	if err := table.Create(ctx); err != nil {
 		return err
 	}
 	row, err := s.newRow(ctx, table)
@@ -32,37 +36,42 @@ func (n *numbering) ensureRow(d *Draw) error {
 	return table.Define(ctx, row)
 }
 
-// surveyKeys finds the largest value of a pertable field on every shard, while the
-// app holds a connection. With joined, that is in a transaction which may have
-// stored records of its own, and may not see the latest.
-func surveyKeys(ctx context.Context, h holder, joined bool) (*survey, error) {
-	s, t := newSurvey(h.field.sequence), h.target
-	s.holders = []holder{h}
-	read := func(conn dialect.Conn, table string) error {
-		largest, err := h.largest(ctx, conn, table)
-		s.noteLargest(h.field, largest)
-		return err
-	}
-	table, _, exists, err := h.column()
+// largestAnywhere finds the largest value that a plain integer has been given on
+// any shard, while the app holds a connection. With joined, that is in a transaction
+// which may have stored records of its own, and may not see the latest.
+func (h holder) largestAnywhere(ctx context.Context, joined bool) (int64, error) {
+	t := h.target
+	table, column, listed, err := h.column()
 	if err != nil {
-		return nil, err
+		return 0, err
+	}
+	largest := column.Issued
+	read := func(conn dialect.Conn, table string, optional bool) error {
+		n, err := h.largest(ctx, conn, table, optional)
+		largest = max(largest, n)
+		return err
 	}
 	home, err := t.atHome(true)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	// The claim pool is free even if the app's is not, and its reads lock nothing.
-	viaClaimPool := home && exists && t.sequences.Caches()
-	if viaClaimPool {
-		err = t.sequences.OnPool(ctx, s.name, func(_ context.Context, conn dialect.Conn) error { return read(conn, table.Name) })
-	} else if joined && exists && t.sequences.Caches() && t.pool() != nil {
-		err = read(t.pool(), table.Name)
+	// A second connection would wait for a table that the transaction has altered or
+	// emptied, so it is asked only if the first may be behind.
+	current, err := t.readsLatest(ctx)
+	readAll := false
+	switch {
+	case err != nil || current || !listed: // a temporary table is not listed
+	case home: // the claim pool is free even if the app's is not, and its reads lock nothing
+		readAll = !joined
+		err = t.sequences.OnPool(ctx, h.field.sequence, func(_ context.Context, conn dialect.Conn) error { return read(conn, table.Name, true) })
+	case joined && t.pool() != nil:
+		err = read(t.pool(), table.Name, true)
 	}
-	if err == nil && exists && (joined || !viaClaimPool) {
-		err = read(t.conn(), t.table())
+	if err == nil && !readAll {
+		err = read(t.conn(), t.table(), false)
 	}
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	for _, shard := range t.filler.allShards() {
 		if shard.Callback() == t.db.Callback() {
@@ -71,11 +80,24 @@ func surveyKeys(ctx context.Context, h holder, joined bool) (*survey, error) {
 		_, name := dialect.SplitTable(t.table())
 		other, err := t.filler.route(shard.Session(&gorm.Session{NewDB: true, Context: ctx}).Table(shard.Statement.Quote(name)), h.model)
 		if err == nil {
-			err = read(other.conn(), other.table())
+			err = read(other.conn(), other.table(), true)
 		}
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
 	}
-	return s, nil
+	return largest, nil
+}
+
+// readsLatest reports whether the connection is known to see all that is committed.
+func (t target) readsLatest(ctx context.Context) (latest bool, err error) {
+	if !t.inTransaction() || !t.sequences.Caches() {
+		return true, nil
+	}
+	if query := t.sequences.Dialect().Traits().ReadsLatest; query != "" {
+		if _, err := dialect.One(ctx, t.conn(), query, nil, &latest); err != nil {
+			return false, fmt.Errorf("seqplugin: asking about the transaction: %w; %s", err, store.RunAgain)
+		}
+	}
+	return latest, nil
 }

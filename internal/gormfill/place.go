@@ -211,7 +211,8 @@ func (f *field) zoneOf(r record) (*time.Location, error) {
 // reading is what a record's number says.
 type reading struct {
 	place
-	number int64 // 0 if the field's format did not print it
+	number  int64 // 0 if the field's format did not print it, or it has no scope
+	noScope error
 }
 
 // reread is locate for a record that holds a number: its printed date comes
@@ -219,7 +220,7 @@ type reading struct {
 func (f *field) reread(r record, held value, dates *dating, codes []string) (reading, error) {
 	p, err := f.parts(r, dates)
 	if errors.Is(err, errNoScope) {
-		return reading{place: place{id: store.ID{Name: f.sequence}, series: &f.tag.Series}}, nil
+		return reading{place: place{id: store.ID{Name: f.sequence}, series: &f.tag.Series}, noScope: err}, nil
 	}
 	if err != nil {
 		return reading{}, err
@@ -242,5 +243,5 @@ func (f *field) reread(r record, held value, dates *dating, codes []string) (rea
 	default:
 		return reading{}, fault.Tag(f.label, fmt.Errorf("the period of its stored number %d cannot be told; give the tag a date field and each record its date, or move the counters with Advance", number))
 	}
-	return reading{p, number}, nil
+	return reading{place: p, number: number}, nil
 }

@@ -64,7 +64,7 @@ func (f *Filler) setUp(ctx context.Context, table *store.Table, s *survey, warn 
 			continue
 		}
 		if stored = append(stored, h); h.field.plainInteger() && (!exists || h.field.column.PrimaryKey && !h.field.tag.Cycle) {
-			largest, err := h.largest(ctx, h.target.conn(), described.Name)
+			largest, err := h.largest(ctx, h.target.conn(), described.Name, true)
 			if err != nil {
 				return err
 			}

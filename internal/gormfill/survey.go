@@ -44,6 +44,7 @@ type tally struct {
 	count, highest int64
 	limit          int64 // the tightest of the records with the highest number
 	unreadable     []string
+	noScope        error // why the first of those has no counter, if that is its fault
 
 	// Only for an audit. With perDay, a later pass may print a number again on another day.
 	numbers map[format.Day]*numberSet
@@ -172,6 +173,9 @@ func (s *survey) note(f *field, r record, dates *dating, noted func(*survey, *ta
 	}
 	t := s.tallyOf(f, &read.place)
 	if read.number == 0 {
+		if t.unreadable == nil {
+			t.noScope = read.noScope
+		}
 		if len(t.unreadable) < maxUnreadable {
 			t.unreadable = append(t.unreadable, cmp.Or(held.text, fmt.Sprint(held.number)))
 		}
@@ -206,6 +210,9 @@ func (s *survey) sorted() []*tally {
 // refuseUnreadable fails on a value that a new number might collide with.
 func (s *survey) refuseUnreadable() error {
 	for _, t := range s.sorted() {
+		if t.noScope != nil {
+			return fmt.Errorf("%w, in the record that holds %.300q; or load it with db.Preload, or leave that record out of Sync with db.Where", t.noScope, t.unreadable[0])
+		}
 		if len(t.unreadable) > 0 {
 			return fault.Tag(t.field.label, fmt.Errorf("it holds %.300q, which its tag would not give that record; correct the record, or leave it out of Sync with db.Where", t.unreadable[0]))
 		}

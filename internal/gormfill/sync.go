@@ -1,6 +1,7 @@
 package gormfill
 
 import (
+	"context"
 	"fmt"
 
 	"gorm.io/gorm"
@@ -75,10 +76,8 @@ func (f *Filler) planSync(s *survey) (move func() error, err error) {
 	ctx, table := t.ctx(), t.beside()
 	base, exists := s.rows[s.name]
 	if !exists {
-		for _, h := range s.holders {
-			if _, _, _, err := h.column(); err != nil {
-				return nil, err
-			}
+		if err := s.noteAllKeys(ctx); err != nil {
+			return nil, err
 		}
 		if err := table.Create(ctx); err != nil {
 			return nil, err
@@ -122,4 +121,23 @@ func (f *Filler) planSync(s *survey) (move func() error, err error) {
 		}
 		return here.Advance(ctx, gapless...)
 	}, nil
+}
+
+// noteAllKeys makes a new row start above every key. A condition that leaves out
+// records for their document numbers does not free their keys.
+func (s *survey) noteAllKeys(ctx context.Context) error {
+	for _, h := range s.holders {
+		_, _, listed, err := h.column()
+		if err != nil {
+			return err
+		}
+		if listed && h.field.plainInteger() && h.field.column.PrimaryKey {
+			largest, err := h.largestAnywhere(ctx, h.target.inTransaction())
+			if err != nil {
+				return err
+			}
+			s.noteLargest(h.field, largest)
+		}
+	}
+	return nil
 }

@@ -36,7 +36,10 @@ func (t *Tags) Set(model any, name, value string) error {
 	if !tag.Off(value) {
 		parsed, err := tag.Parse(value, false)
 		if err == nil {
-			err = checkType(leaf, parsed.Text)
+			err = checkType(leaf.Type, parsed.Text)
+		}
+		if ignored := schema.ParseTagSetting(leaf.Tag.Get("gorm"), ";")["-"]; ignored == "-" || ignored == "all" {
+			err = errors.New("GORM stores no column for this field; pass one that it stores")
 		}
 		if err != nil {
 			return fault.Tag(label, fmt.Errorf("WithTag: %w", err))
@@ -61,7 +64,7 @@ func structOf(t reflect.Type) reflect.Type {
 }
 
 // pathTo spells out a selector, which may leave out embedded structs as Go does.
-func pathTo(t reflect.Type, selector string) (path []string, leaf reflect.Type) {
+func pathTo(t reflect.Type, selector string) (path []string, leaf *reflect.StructField) {
 	for name := range strings.SplitSeq(selector, ".") {
 		if t = structOf(t); t == nil {
 			return nil, nil
@@ -73,9 +76,9 @@ func pathTo(t reflect.Type, selector string) (path []string, leaf reflect.Type) 
 		for depth := range field.Index {
 			path = append(path, t.FieldByIndex(field.Index[:depth+1]).Name)
 		}
-		t = field.Type
+		t, leaf = field.Type, &field
 	}
-	return path, t
+	return path, leaf
 }
 
 // of returns the tag of the field at path in the struct t: the one set for the

@@ -75,7 +75,7 @@ func planMove(row storedRow, r rule) (move, error) {
 		return move{from: interval{top - skip, math.MaxInt64}, wrap: true}, nil
 	default:
 		return move{}, fault.Sequence(fault.ErrExhausted, row.Name,
-			"has %d numbers left below its max of %d, and needs %d; raise its max", max(room, 0), row.Max, least)
+			"has %d numbers left below its max of %d, and needs %d; raise its max with Extend", max(room, 0), row.Max, least)
 	}
 
 	if r.Total > room {
