@@ -74,7 +74,8 @@ func TestSetupContinuesAfterAutoIncrement(t *testing.T) {
 // This is the recipe in docs/adoption.md.
 func TestRollingDeployFromAutoIncrement(t *testing.T) {
 	const boundary, ceiling = 10_000, 1_000_000
-	tagged := serverApp(t)
+	perTable := seqplugin.WithTag(LegacyUser{}, "ID", "id,pertable")
+	tagged := serverApp(t, perTable)
 	old := openGORM(t, tagged.server.Dialector(), &gorm.Config{})
 	require.NoError(t, old.AutoMigrate(&LegacyUser{}))
 	require.NoError(t, old.Create(make([]LegacyUser, 100)).Error)
@@ -84,15 +85,16 @@ func TestRollingDeployFromAutoIncrement(t *testing.T) {
 		postgres: "ALTER SEQUENCE legacy_users_id_seq RESTART 1000001",
 	}))
 	require.NoError(t, old.Create(&LegacyUser{}).Error)
-	tagged.define(seqplugin.Sequence{Name: "user_id", Value: boundary, Max: ceiling})
+	require.NoError(t, tagged.seq.CreateTable(t.Context()))
+	require.NoError(t, tagged.seq.Define(t.Context(), seqplugin.Sequence{Name: "legacy_users.id", Value: boundary, Max: ceiling}))
 
-	require.NoError(t, tagged.seq.Setup(t.Context(), &LegacyUserWithTag{}))
+	require.NoError(t, tagged.seq.Setup(t.Context(), &LegacyUser{}))
 	together(t, 8, func(i int) (err error) {
 		for n := 0; n < 50 && err == nil; n++ {
 			if i%2 == 0 {
 				err = old.Create(&LegacyUser{}).Error
 			} else {
-				err = tagged.db.Create(&LegacyUserWithTag{}).Error
+				err = tagged.db.Create(&LegacyUser{}).Error
 			}
 		}
 		return err
@@ -100,12 +102,52 @@ func TestRollingDeployFromAutoIncrement(t *testing.T) {
 	require.EqualValues(t, 200, tagged.server.Int("SELECT COUNT(*) FROM legacy_users WHERE id BETWEEN ? AND ?", boundary+1, ceiling))
 
 	highest := tagged.server.Int("SELECT MAX(id) FROM legacy_users")
-	tagged.exec("UPDATE t_sequence SET max = 9007199254740991 WHERE name = 'user_id'")
-	operator := appOn(t, tagged.server)
-	require.NoError(t, operator.seq.Advance(t.Context(), "user_id", highest))
-	var below, above LegacyUserWithTag
+	operator := appOn(t, tagged.server, perTable)
+	require.NoError(t, operator.seq.Extend(t.Context(), "legacy_users.id", 1<<53-1))
+	operator.sync(&LegacyUser{})
+	var below, above LegacyUser
 	tagged.create(&below)
 	operator.create(&above)
 	require.LessOrEqual(t, below.ID, int64(ceiling), "a block from before stays good")
 	require.Greater(t, above.ID, highest)
+}
+
+// These are the statements in docs/adoption.md.
+func TestKeyWithoutItsDefaultStaysSoAndRefusesOtherWriters(t *testing.T) {
+	type Post struct {
+		gorm.Model
+		UserID uint
+	}
+	type User struct {
+		gorm.Model
+		Posts []Post
+	}
+	a := serverApp(t, keysPerTable)
+	require.NoError(t, a.db.AutoMigrate(&User{}, &Post{}))
+	a.holding([]User{{}}).limitToOneConnection()
+	if a.onPostgres() {
+		a.exec("ALTER TABLE users ALTER id DROP DEFAULT")
+	} else {
+		a.exec("SET foreign_key_checks = 0")
+		a.exec("ALTER TABLE users MODIFY id bigint unsigned NOT NULL")
+		a.exec("SET foreign_key_checks = 1")
+	}
+	require.NoError(t, a.db.AutoMigrate(&User{}, &Post{}))
+
+	user := User{Posts: []Post{{}}}
+	a.create(&user)
+	require.Equal(t, []uint{2, 2}, []uint{user.ID, user.Posts[0].UserID})
+	require.ErrorContains(t, a.bare().Create(&User{}).Error, "id")
+}
+
+func TestSyncOfEachSchemaLetsTablesOfOneNameShareASequence(t *testing.T) {
+	a := serverApp(t).holding([]Member{{ID: 40}})
+	table := otherSchema(t, a.server) + ".members"
+	a.exec("CREATE TABLE " + table + " (id bigint PRIMARY KEY, name text)")
+	a.exec("INSERT INTO " + table + " VALUES (900, '')")
+
+	a.sync(&Member{})
+	require.NoError(t, a.seq.Sync(a.db.Table(table), &Member{}))
+	require.EqualValues(t, 901, a.createMember(a.db))
+	require.EqualValues(t, 902, a.createMember(a.db.Table(table)))
 }
