@@ -48,7 +48,7 @@ func TestStoredNumbersAreReadWhateverThePrimaryKey(t *testing.T) {
 		two = append(two, TwoKeys{i % 3, i / 3, n})
 		none = append(none, NoKey{n})
 	}
-	onEachEngine(t, func(t *testing.T, a *app) {
+	onEachEngine(t, func(_ *testing.T, a *app) {
 		a.holding(text, signed, two, none).limitToOneConnection()
 		for _, model := range []any{&TextKey{}, &SignedKey{}, &TwoKeys{}, &NoKey{}} {
 			a.requireWhole(a.db, model, manyRecords)
