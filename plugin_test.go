@@ -54,7 +54,7 @@ func emptyDatabase(t *testing.T) *gorm.DB {
 		t.Skip("This test needs a server. Run `make test`, which starts one, or set SEQPLUGIN_DSN.")
 	}
 	if strings.HasPrefix(dsn, "postgres://") || strings.HasPrefix(dsn, "postgresql://") || strings.Contains(dsn, "host=") {
-		t.Skip("This module has no PostgreSQL driver. The tests in example/ run the same example there.")
+		t.Skip("This module has no PostgreSQL driver. The tests in tests/manual run the same example there.")
 	}
 	config, err := driver.ParseDSN(dsn)
 	require.NoError(t, err)

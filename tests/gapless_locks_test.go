@@ -103,7 +103,7 @@ func TestWaitForALockedTableEndsOnTheServer(t *testing.T) {
 	first := serverApp(t).define(seqplugin.Sequence{Name: "s"}).withDockets()
 	a := first.impatient()
 	lock := a.hold(a.pick(perEngine{mysql: "LOCK TABLES t_sequence WRITE", postgres: "LOCK TABLE t_sequence"}))
-	defer lock.Exec("UNLOCK TABLES") // which MySQL's ROLLBACK does not do
+	defer func() { _, _ = lock.Exec("UNLOCK TABLES") }() // which MySQL's ROLLBACK does not do
 
 	requireError(t, a.nextErr("s"), context.DeadlineExceeded)
 	requireError(t, a.db.Create(&Docket{TenantID: 99}).Error, context.DeadlineExceeded)

@@ -22,9 +22,9 @@ import (
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
-func postgresApp(t *testing.T, opts ...seqplugin.Option) *app {
+func postgresApp(t *testing.T) *app {
 	t.Helper()
-	return appOn(t, testdb.NewOnly(t, testdb.Postgres, "the test is about that server's own ways"), opts...)
+	return appOn(t, testdb.NewOnly(t, testdb.Postgres, "the test is about that server's own ways"))
 }
 
 // onEachPostgresDriver runs test with pgx and with lib/pq.
