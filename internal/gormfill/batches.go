@@ -12,6 +12,7 @@ import (
 	"gorm.io/gorm/clause"
 	"gorm.io/gorm/schema"
 
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
@@ -19,7 +20,7 @@ const recordsPerBatch = 1000
 
 // eachRecord finds the model's records through db, soft-deleted ones too, on the
 // primary. Unlike FindInBatches it copes with any primary key, or none.
-func eachRecord(db *gorm.DB, m *model, visit func(record) error) error {
+func eachRecord(db *gorm.DB, engine dialect.Dialect, m *model, visit func(record) error) error {
 	key := m.schema.PrimaryFields
 	var last []any
 	query := func() *gorm.DB {
@@ -39,6 +40,9 @@ func eachRecord(db *gorm.DB, m *model, visit func(record) error) error {
 	batch.Elem().Grow(recordsPerBatch)
 	for {
 		found := query().Find(batch.Interface())
+		if engine.Classify(found.Error) == dialect.UnknownColumns {
+			found = query().Session(&gorm.Session{QueryFields: true}).Find(batch.Interface())
+		}
 		if found.Error != nil {
 			return found.Error
 		}

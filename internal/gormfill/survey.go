@@ -144,7 +144,7 @@ func readRecords(surveys []*survey, wanted func(holder) bool, noted func(*survey
 				return err
 			}
 		}
-		err := eachRecord(first.db, first.model, func(r record) error {
+		err := eachRecord(first.db, first.target.sequences.Dialect(), first.model, func(r record) error {
 			for _, c := range columns {
 				if err := c.survey.note(c.field, r, &dates, noted); err != nil {
 					return err
