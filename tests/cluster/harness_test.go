@@ -67,6 +67,7 @@ func (c cluster) newDatabase(t *testing.T, step int) *testdb.Database {
 	for _, n := range c.nodes {
 		var name string
 		caughtUp := d.OpenDSN(n.DSN("") + "&" + c.caughtUp)
+		caughtUp.SetMaxIdleConns(0) // the node may be killed
 		require.NoError(t, caughtUp.QueryRow("SELECT name FROM "+d.Name+".t_sequence WHERE name = ?", sequence).Scan(&name))
 	}
 	return d

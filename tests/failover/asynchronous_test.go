@@ -3,6 +3,7 @@
 package failover
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -155,6 +156,18 @@ func testRecovery(t *testing.T, p *pair, find source) {
 	require.Zero(t, traffic.Repeats(late.Numbers()))
 	require.Zero(t, traffic.Repeats(invoices.Numbers()))
 	all.RequireNever(t, seqplugin.ErrRegressed)
+
+	// 5. Audit lists the gapless numbers whose records were lost.
+	reports, err := operator.Seq.Audit(operator.DB, &traffic.Invoice{})
+	require.NoError(t, err)
+	require.Equal(t, "invoice_no", reports[1].Row)
+	require.Equal(t, [][2]int64{lostInvoices}, reports[1].Missing)
+	var again []traffic.Invoice
+	for number := lostInvoices[0]; number <= lostInvoices[1]; number++ {
+		again = append(again, traffic.Invoice{No: fmt.Sprintf("%08d", number)})
+	}
+	require.NoError(t, operator.DB.Clauses(seqplugin.AllowPreset()).CreateInBatches(again, 1000).Error)
+	operator.RequireGapless(t, invoices.Numbers())
 }
 
 func valueOf(rows []seqplugin.Sequence, name string) int64 {
