@@ -305,3 +305,27 @@ func TestSyncAfterFixturesGivesTheKeysOfAutoIncrement(t *testing.T) {
 		}
 	})
 }
+
+func TestAdoptionUnderEachGORMConfig(t *testing.T) {
+	for name, config := range map[string]gorm.Config{
+		"prepared statements":    {PrepareStmt: true},
+		"no default transaction": {SkipDefaultTransaction: true},
+		"translated errors":      {TranslateError: true, QueryFields: true, CreateBatchSize: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachEngine(t, func(t *testing.T, old *app) {
+				own := config
+				a := newApp(t, old.holding([]Member{{ID: 40}}).db.Dialector, &own).limitToOneConnection()
+				require.EqualValues(t, 41, a.createMember(a.db))
+				a.create([]Member{{ID: 5000}, {ID: 5001}})
+				a.sync(&Member{})
+				require.Equal(t, "5002", a.peekAt(a.db, &Member{}, "ID"))
+
+				var member Member
+				require.NoError(t, gorm.G[Member](a.db).Create(t.Context(), &member))
+				require.EqualValues(t, 5002, member.ID)
+				requireAllOK(t, a.audit(a.db, &Member{}))
+			})
+		})
+	}
+}

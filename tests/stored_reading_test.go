@@ -37,20 +37,25 @@ func TestStoredNumbersAreReadWhateverThePrimaryKey(t *testing.T) {
 		ID    int64 `gorm:"primaryKey;autoIncrement:false"`
 		N     int64 `seq:"two,gapless"`
 	}
+	type BinaryKey struct {
+		ID []byte `gorm:"primaryKey;size:16"`
+		N  int64  `seq:"binary,gapless"`
+	}
 	type NoKey struct {
 		N int64 `seq:"none,gapless"`
 	}
-	text, signed, two, none := []TextKey{}, []SignedKey{}, []TwoKeys{}, []NoKey{}
+	text, signed, two, binary, none := []TextKey{}, []SignedKey{}, []TwoKeys{}, []BinaryKey{}, []NoKey{}
 	for i := range int64(manyRecords) {
 		n := i*7%manyRecords + 1 // in no key's order
 		text = append(text, TextKey{fmt.Sprintf("%c%d", "aB"[i%2], i), n})
 		signed = append(signed, SignedKey{i - 999, n}) // the thousandth key is 0
 		two = append(two, TwoKeys{i % 3, i / 3, n})
+		binary = append(binary, BinaryKey{[]byte{byte(i), 0xff, byte(i >> 8)}, n})
 		none = append(none, NoKey{n})
 	}
 	onEachEngine(t, func(_ *testing.T, a *app) {
-		a.holding(text, signed, two, none).limitToOneConnection()
-		for _, model := range []any{&TextKey{}, &SignedKey{}, &TwoKeys{}, &NoKey{}} {
+		a.holding(text, signed, two, binary, none).limitToOneConnection()
+		for _, model := range []any{&TextKey{}, &SignedKey{}, &TwoKeys{}, &BinaryKey{}, &NoKey{}} {
 			a.requireWhole(a.db, model, manyRecords)
 		}
 	})
