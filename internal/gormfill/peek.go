@@ -83,9 +83,12 @@ func (f *Filler) RowNameOf(value any, name string) (string, error) {
 	}
 	dates := h.target.dating()
 	p, err := h.field.locate(r, &dates)
+	if err != nil {
+		return "", err
+	}
 	held := valueOf(r.get(h.field.column))
-	if err != nil || held.text == "" || p.period == "" {
-		return p.id.Name, err
+	if held.text == "" || p.period == "" {
+		return p.id.Name, nil
 	}
 	s := newSurvey(h.field.sequence)
 	if s.codes = []string{""}; h.field.tag.Code == "" && p.series.Layout.Prints(format.Code) {
