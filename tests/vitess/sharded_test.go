@@ -32,10 +32,10 @@ func shardedOrders(t *testing.T, opts ...seqplugin.Option) *traffic.App {
 	return app
 }
 
-// createOrders stores n orders, which belong to the tenants 1 and 2 in turn.
-func createOrders(t *testing.T, app *traffic.App, n int) []Order {
+// createOrders stores 20 orders, which belong to the tenants 1 and 2 in turn.
+func createOrders(t *testing.T, app *traffic.App) []Order {
 	t.Helper()
-	orders := make([]Order, n)
+	orders := make([]Order, 20)
 	for i := range orders {
 		orders[i].TenantID = int64(1 + i%2)
 	}
@@ -52,7 +52,7 @@ func storedOrders(t *testing.T, app *traffic.App) (orders []Order) {
 
 func TestShardedRecordsGetKeysStringsAndScopedNumbers(t *testing.T) {
 	app := shardedOrders(t)
-	orders := createOrders(t, app, 20)
+	orders := createOrders(t, app)
 
 	for i, order := range orders {
 		require.Equal(t, Order{ID: int64(i + 1), No: fmt.Sprintf("SO-%08d", i+1), TenantID: int64(1 + i%2), Position: int64(1 + i/2)}, order)
@@ -78,7 +78,7 @@ func TestShardedRecordsWithNoOptionAreToldOfWithTable(t *testing.T) {
 
 func TestSaveOfStoredAndNewShardedRecords(t *testing.T) {
 	app := shardedOrders(t)
-	stored := createOrders(t, app, 20)
+	stored := createOrders(t, app)
 
 	var saved []Order
 	for _, order := range stored {
@@ -103,7 +103,7 @@ func TestUpsertsOfShardedRecords(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			app := shardedOrders(t)
-			stored := createOrders(t, app, 20)
+			stored := createOrders(t, app)
 
 			var upserted []Order
 			for _, order := range stored {

@@ -68,7 +68,7 @@ func TestSyncAndAuditReadEveryShard(t *testing.T) {
 
 func TestAuditFindsARepeatAcrossShards(t *testing.T) {
 	app := shardedOrders(t)
-	createOrders(t, app, 20)
+	createOrders(t, app)
 	db, stored := plainGORM(t, vitess.Sharded), 0
 	for id := range int64(20) { // only the other shard takes the copy
 		if db.Create(&Order{ID: 100 + id, No: "SO-00000001", TenantID: 1, Position: 100}).Error == nil {
