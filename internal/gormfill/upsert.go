@@ -291,6 +291,9 @@ func (u *upsert) findAll() (map[int]record, error) {
 	for i, stored := range inserted {
 		found[i], mayHit[i] = stored, false
 	}
+	if err == nil {
+		err = finder.outsidePartialKeys(n.cells, found)
+	}
 	if err != nil || !n.target.sequences.Dialect().Traits().StaleReads {
 		return found, err
 	}

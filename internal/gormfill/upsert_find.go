@@ -61,6 +61,46 @@ func (f finder) byFreshKeys(wanted func(record int) bool) (map[int]record, error
 	return found, nil
 }
 
+// outsidePartialKeys corrects found for the records that were inserted because a
+// partial key does not cover them. By that key they match another record, or none.
+func (f finder) outsidePartialKeys(cells []cell, found map[int]record) error {
+	p := f.proposal
+	for _, key := range p.keys {
+		if key.Where == "" || !key.hittable || len(cells) == 0 {
+			continue
+		}
+		own := dialect.Key{Columns: slices.Clone(key.Columns)}
+		for _, c := range cells {
+			own.Columns = p.withColumnsOf(own.Columns, c.field)
+		}
+		at, byServer := p.positionsOf(own.Columns), make([]bool, len(own.Columns))
+		var probes []probe
+		for _, natural := range key.natural {
+			if i := natural.record; len(p.generated[i]) > 0 && !p.became(i, found) {
+				if probe, _ := p.probe(i, at, byServer); probe.values != nil {
+					probes = append(probes, probe)
+				}
+			}
+		}
+		if err := f.find(own, probes, dialect.NoLock, found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// note takes the one that record i became, if a key that has been dropped matches several.
+func (f finder) note(found map[int]record, i int, matches []record) {
+	if len(matches) > 1 {
+		f.target.forget()
+	}
+	for _, stored := range matches {
+		if found[i] = stored; f.proposal.became(i, found) {
+			return
+		}
+	}
+}
+
 func (f finder) find(key dialect.Key, probes []probe, lock dialect.Lock, found map[int]record) error {
 	var keyFields []*schema.Field
 	for _, column := range key.Columns {
@@ -79,6 +119,7 @@ func (f finder) find(key dialect.Key, probes []probe, lock dialect.Lock, found m
 			}
 		}
 		if err != nil {
+			f.target.forget() // the key may have been dropped
 			return fmt.Errorf("seqplugin: %s: checking an upsert against the stored records: %w; %s", f.model.fields[0].label, err, store.RunAgain)
 		}
 	}
@@ -111,7 +152,7 @@ func (f finder) findEqual(key dialect.Key, keyFields []*schema.Field, probes []p
 		}
 	}
 	stmt.WriteString(")")
-	byIdentity := make(map[string]record, len(probes))
+	byIdentity := make(map[string][]record, len(probes))
 	err := f.each(stmt, []string{stmt.SQL.String()}, lock, func(rows *sql.Rows) error {
 		stored, err := scanRecord(stmt, rows, f.model, columns)
 		identity := ""
@@ -120,7 +161,7 @@ func (f finder) findEqual(key dialect.Key, keyFields []*schema.Field, probes []p
 			text, _ := sqlText(v)
 			identity += text + "\x00"
 		}
-		byIdentity[identity] = stored
+		byIdentity[identity] = append(byIdentity[identity], stored)
 		return err
 	})
 	if err != nil || len(byIdentity) == 0 {
@@ -128,8 +169,8 @@ func (f finder) findEqual(key dialect.Key, keyFields []*schema.Field, probes []p
 	}
 	var rest []probe
 	for _, p := range probes {
-		if stored, ok := byIdentity[p.identity]; ok {
-			found[p.record] = stored
+		if matches, ok := byIdentity[p.identity]; ok {
+			f.note(found, p.record, matches)
 		} else {
 			rest = append(rest, p)
 		}
@@ -148,10 +189,12 @@ func (f finder) findEach(key dialect.Key, probes []probe, lock dialect.Lock, fou
 		selects[i] = stmt.SQL.String()
 		stmt.SQL.Reset()
 	}
+	matches := make([][]record, len(probes))
 	return f.each(stmt, selects, lock, func(rows *sql.Rows) error {
 		var i int
 		stored, err := scanRecord(stmt, rows, f.model, f.columns, &i)
-		found[probes[i].record] = stored
+		matches[i] = append(matches[i], stored)
+		f.note(found, probes[i].record, matches[i])
 		return err
 	})
 }

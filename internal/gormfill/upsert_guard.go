@@ -161,16 +161,8 @@ func (g guard) keepingStored(a clause.Assignment) any {
 // setByCaller returns conditions that hold for the records whose number is not ours.
 func (g guard) setByCaller(f *field, ours map[int]bool) (conditions []any) {
 	p := g.proposal
-	columns := []string{f.column.DBName}
-	for _, scope := range f.inputs.scopes {
-		if scope.stored() && p.positionOf(scope.field.DBName) >= 0 {
-			columns = append(columns, scope.field.DBName)
-		}
-	}
-	at := make([]int, len(columns))
-	for i, column := range columns {
-		at[i] = p.positionOf(column)
-	}
+	columns := p.withColumnsOf(nil, f)
+	at := p.positionsOf(columns)
 	if len(ours) == len(p.generated) {
 		return nil
 	}

@@ -99,9 +99,8 @@ func declaredKeys(s *schema.Schema) (keys []dialect.Key) {
 }
 
 func (p *proposal) add(s *schema.Schema, key proposedKey) {
-	at, byServer := make([]int, len(key.Columns)), make([]bool, len(key.Columns))
+	at, byServer := p.positionsOf(key.Columns), make([]bool, len(key.Columns))
 	for i, column := range key.Columns {
-		at[i] = p.positionOf(column)
 		byServer[i] = slices.ContainsFunc(s.Fields, func(f *schema.Field) bool { return f.AutoIncrement && strings.EqualFold(f.DBName, column) })
 	}
 	for i := range p.generated {
@@ -124,6 +123,33 @@ func (p *proposal) positionOf(column string) int {
 		return at
 	}
 	return -1
+}
+
+func (p *proposal) positionsOf(columns []string) []int {
+	at := make([]int, len(columns))
+	for i, column := range columns {
+		at[i] = p.positionOf(column)
+	}
+	return at
+}
+
+// withColumnsOf adds to columns the field's own, and then those of its scopes that are sent.
+func (p *proposal) withColumnsOf(columns []string, f *field) []string {
+	if !hasColumn(columns, f.column.DBName) {
+		columns = append(columns, f.column.DBName)
+	}
+	for _, scope := range f.inputs.scopes {
+		if scope.stored() && p.positionOf(scope.field.DBName) >= 0 && !hasColumn(columns, scope.field.DBName) {
+			columns = append(columns, scope.field.DBName)
+		}
+	}
+	return columns
+}
+
+// became reports whether what was found for record i holds all that was generated for it.
+func (p *proposal) became(i int, found map[int]record) bool {
+	stored, ok := found[i]
+	return ok && !slices.ContainsFunc(p.generated[i], func(c *cell) bool { return !c.isIn(stored) })
 }
 
 // value returns what the INSERT sends at a position, unless the server works it out.
