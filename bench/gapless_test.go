@@ -1,10 +1,14 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
@@ -25,14 +29,17 @@ type (
 )
 
 // invoicing holds the ways to create one invoice for a tenant, in a transaction of its own.
-type invoicing struct{ gapless, cached, forUpdate, oneUpdate func(tenant int64) }
+type invoicing struct{ gapless, inAppTransaction, cached, forUpdate, oneUpdate func(tenant int64) }
 
 func newInvoicing(b *testing.B, dsn string) invoicing {
 	db, _ := openFor(b, dsn, &gaplessInvoice{}, &cachedInvoice{})
 	plain := openByHand(b, dsn, 16)
 	return invoicing{
-		gapless:   func(tenant int64) { check(db.Create(&gaplessInvoice{TenantID: tenant}).Error) },
-		cached:    func(tenant int64) { check(db.Create(&cachedInvoice{TenantID: tenant}).Error) },
+		gapless: func(tenant int64) { check(db.Create(&gaplessInvoice{TenantID: tenant}).Error) },
+		cached:  func(tenant int64) { check(db.Create(&cachedInvoice{TenantID: tenant}).Error) },
+		inAppTransaction: inTransaction(db, func(tx *gorm.DB, tenant int64) error {
+			return tx.Create(&gaplessInvoice{TenantID: tenant}).Error
+		}),
 		forUpdate: inTransaction(plain, createForUpdate),
 		oneUpdate: inTransaction(plain, createOneUpdate),
 	}
@@ -104,13 +111,17 @@ func BenchmarkTenants(b *testing.B) {
 	})
 }
 
-// BenchmarkRoundTrips counts the requests of a call that has run before, with BEGIN and COMMIT.
+// BenchmarkRoundTrips counts the requests of a call, with BEGIN and COMMIT. It takes
+// the fewest of three, since the first call prepares and pgx pings after a pause.
 func BenchmarkRoundTrips(b *testing.B) {
 	count := func(b *testing.B, link *relay.Relay, unit string, call func()) {
-		call()
-		before := link.Requests("")
-		call()
-		b.ReportMetric(float64(link.Requests("")-before), unit)
+		fewest := math.MaxInt
+		for range 3 {
+			before := link.Requests("")
+			call()
+			fewest = min(fewest, link.Requests("")-before)
+		}
+		b.ReportMetric(float64(fewest), unit)
 		hideTime(b)
 	}
 	b.Run("1-invoice", func(b *testing.B) {
@@ -118,6 +129,7 @@ func BenchmarkRoundTrips(b *testing.B) {
 		link := relay.Start(b, server.Addr)
 		ways := newInvoicing(b, server.DSNVia(link.Addr()))
 		count(b, link, "trips", func() { ways.gapless(1) })
+		count(b, link, "trips:in-app-transaction", func() { ways.inAppTransaction(1) })
 		count(b, link, "trips:for-update", func() { ways.forUpdate(1) })
 		count(b, link, "trips:one-update", func() { ways.oneUpdate(1) })
 		count(b, link, "trips:cached", func() { ways.cached(1) })
@@ -134,28 +146,35 @@ func BenchmarkRoundTrips(b *testing.B) {
 }
 
 // BenchmarkLongTransaction makes 8,000 invoices, one at a time, in one transaction.
+// The floor is the fastest way by hand, under the savepoint that a failed Create needs.
 func BenchmarkLongTransaction(b *testing.B) {
-	const thousands = 8
 	dsn := testdb.New(b).DSN()
 	db, _ := openFor(b, dsn, &gaplessInvoice{})
-	plain := openByHand(b, dsn, 1)
-	var ours, theirs [thousands]time.Duration
-	var oursInAll, theirsInAll time.Duration
-	for b.Loop() {
-		tx, plainTx := db.Begin(), plain.Begin()
-		gapless := each(func() { check(tx.Create(&gaplessInvoice{TenantID: 1}).Error) })
-		byHand := each(func() { check(createForUpdate(plainTx, 1)) })
-		for i := range thousands * 100 {
-			a, p := gapless.time(10), byHand.time(10)
-			ours[i/100], oursInAll = ours[i/100]+a, oursInAll+a
-			theirs[i/100], theirsInAll = theirs[i/100]+p, theirsInAll+p
-		}
-		check(tx.Commit().Error)
-		check(plainTx.Commit().Error)
+	plain := openByHand(b, dsn, 2)
+	ours, usual, floor := db.Begin(), plain.Begin(), plain.Begin()
+	ways := []peer{
+		{"gapless", each(func() { check(ours.Create(&gaplessInvoice{TenantID: 1}).Error) })},
+		{"for-update", each(func() { check(createForUpdate(usual, 1)) })},
+		{"floor", each(func() {
+			check(floor.Exec("SAVEPOINT s").Error)
+			check(createOneUpdate(floor, 2))
+			check(floor.Exec("RELEASE SAVEPOINT s").Error)
+		})},
 	}
-	creates := thousands * 1000 * b.N
-	b.ReportMetric(float64(oursInAll)/float64(creates), "ns/op")
-	reportPeer(b, "for-update", creates, oursInAll, theirsInAll)
-	b.ReportMetric(float64(ours[thousands-1])/float64(ours[0]), "last/first-thousand")
-	b.ReportMetric(float64(theirs[thousands-1])/float64(theirs[0]), "last/first-thousand:for-update")
+	const thousands, turn = 8, 10
+	took := make([][thousands]time.Duration, len(ways))
+	for done := 0; done < thousands*1000; done += turn {
+		for i, way := range ways {
+			took[i][done/1000] += way.work.time(turn)
+		}
+	}
+	check(errors.Join(ours.Commit().Error, usual.Commit().Error, floor.Commit().Error))
+
+	hideTime(b)
+	for i, way := range ways {
+		first, last := float64(took[i][0]), float64(took[i][thousands-1])
+		b.ReportMetric(first/1000, "ns/op:first-thousand:"+way.name)
+		b.ReportMetric(last/1000, "ns/op:last-thousand:"+way.name)
+		b.ReportMetric(last/first, "growth:"+way.name)
+	}
 }
