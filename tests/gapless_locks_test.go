@@ -12,6 +12,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 )
 
 const shortWait = 500 * time.Millisecond
@@ -213,4 +214,20 @@ func TestTriggerOnTheSequenceTableLeavesGaplessNumbersRight(t *testing.T) {
 	a.trigger("AFTER", "INSERT INTO audit (value) VALUES (NEW.value)")
 	repeatedly(t, 5, func(int, int) error { return a.db.Create(docketsOf(7, 7)).Error })
 	a.requireDockets(7, 40)
+}
+
+func TestGaplessWaitEndsOnTheServerThoughItsClientIsCutOff(t *testing.T) {
+	t.Parallel()
+	direct := serverApp(t).withDockets()
+	link := relay.Start(t, direct.server.Addr)
+	a := appVia(t, direct.server, direct.server.DSNVia(link.Addr()), seqplugin.WithTimeout(2*time.Second))
+	a.create(&Docket{TenantID: 7})
+	lockRow(t, a.server, docketRow(7))
+	failed := make(chan error, 1)
+	go func() { failed <- a.db.Create(&Docket{TenantID: 7}).Error }()
+	eventually(t, "the wait reaches the server", func() bool { return a.running() > 0 })
+
+	link.Cut() // which also loses any request to cancel
+	require.Error(t, <-failed)
+	a.requireNothingWaits()
 }

@@ -161,7 +161,9 @@ func TestPanickingHookLeavesNoLockAndNoGap(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEachEngine(t, func(t *testing.T, a *app) {
 				db := a.migrate(&SpareFuse{}, &Fuse{}).db.WithContext(t.Context())
-				require.PanicsWithValue(t, "blown", func() { db.Create(fuse()) })
+				blown := fuse()
+				require.PanicsWithValue(t, "blown", func() { db.Create(blown) })
+				require.Zero(t, blown.No)
 				pool, err := a.db.DB()
 				require.NoError(t, err)
 				require.Zero(t, pool.Stats().InUse, "GORM's transaction is still open")

@@ -143,3 +143,24 @@ func TestUpsertThatLeavesANullNumberAloneGivesItsNumberBack(t *testing.T) {
 		a.requireDockets(7, 0)
 	})
 }
+
+func TestUpsertThatHitsTheSameNumberOfAnotherCounterLeavesNoGap(t *testing.T) {
+	type Chit struct {
+		ID       int64
+		TenantID int64
+		No       int64  `seq:"chit,scope=TenantID,gapless"`
+		Ref      string `gorm:"size:8;unique"`
+		Note     string
+	}
+	setNote := clause.OnConflict{Columns: []clause.Column{{Name: "ref"}}, DoUpdates: clause.AssignmentColumns([]string{"note"})}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.withDockets().create(&Docket{TenantID: 7, Ref: ptr("a")})
+		for _, conflict := range []clause.OnConflict{doNothing, setNote} {
+			require.NoError(t, a.db.Clauses(conflict).Create(&Docket{TenantID: 8, Ref: ptr("a"), Note: "paid"}).Error)
+			a.requireDockets(8, 0)
+		}
+		a.migrate(&Chit{}).create(&Chit{TenantID: 7, Ref: "a"})
+		require.NoError(t, a.db.Clauses(a.insertIgnore()).Create(&Chit{TenantID: 8, Ref: "a"}).Error)
+		require.Zero(t, a.row("chit:s=8").Value, "the key is the server's, so only the count of records tells")
+	})
+}

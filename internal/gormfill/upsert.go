@@ -30,6 +30,7 @@ type upsert struct {
 	fillsAll  bool // the statement writes every tagged field that is not manual
 
 	original clause.Clause // the caller's ON CONFLICT, if any
+	updates  []string      // the columns that it assigns
 	skipped  []unplaced
 	proposal *proposal // nil if GORM refuses the records
 	plain    bool      // it became a plain insert
@@ -102,6 +103,9 @@ func (u *upsert) propose() error {
 	if u.plain = !slices.Contains(u.proposal.mayHit, true) && !ignores; u.plain {
 		delete(stmt.Clauses, onConflict)
 		return nil
+	}
+	for _, a := range conflict.DoUpdates {
+		u.updates = append(u.updates, a.Column.Name)
 	}
 	u.skips = !hasConflict || conflict.DoNothing && traits.HeedsTarget
 	if !u.skips {

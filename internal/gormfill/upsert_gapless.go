@@ -49,8 +49,16 @@ func (u *upsert) allowRedo() (*redo, error) {
 // leaves a gap where the opposite would repeat a number.
 func (u *upsert) used(c cell, found map[int]record) bool {
 	stored, ok := found[c.record]
-	return !ok || !u.proposal.mayHit[c.record] || c.isIn(stored) ||
-		slices.ContainsFunc(u.proposal.generated[c.record], func(key *cell) bool { return key.field.soleKey && key.isIn(stored) })
+	if !ok || !u.proposal.mayHit[c.record] {
+		return true
+	}
+	// A record that was hit may hold the same number from another counter.
+	for _, key := range u.proposal.generated[c.record] {
+		if key.field.soleKey {
+			return key.isIn(stored) || c.isIn(stored) && hasColumn(u.updates, c.field.column.DBName)
+		}
+	}
+	return c.isIn(stored) && u.db.RowsAffected > 0
 }
 
 // gaplessCells returns the cells of each gapless draw, in the order of their numbers.
