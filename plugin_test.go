@@ -22,24 +22,22 @@ func TestFirstExampleOfTheREADME(t *testing.T) {
 
 	type Order struct {
 		ID int64  `gorm:"primaryKey;autoIncrement:false" seq:"order_id"`
-		No string `gorm:"size:32;uniqueIndex" seq:"order_no,string,code=001"`
+		No string `gorm:"size:32;uniqueIndex" seq:"order_no,format=SO-{seq:6}"`
 	}
 
-	seq := seqplugin.New(seqplugin.WithClock(onChristmas))
+	seq := seqplugin.New()
 	defer seq.Close()
 	require.NoError(t, db.Use(seq))
 	require.NoError(t, db.AutoMigrate(&Order{}))
 	require.NoError(t, seq.Setup(ctx, &Order{}))
 
-	var first, second Order
-	require.NoError(t, db.Create(&first).Error)
-	require.NoError(t, db.Create(&second).Error)
-	require.Equal(t, Order{ID: 1, No: "2026122500100000001"}, first)
-	require.Equal(t, Order{ID: 2, No: "2026122500100000002"}, second)
+	orders := make([]Order, 2)
+	require.NoError(t, db.Create(&orders).Error)
+	require.Equal(t, []Order{{ID: 1, No: "SO-000001"}, {ID: 2, No: "SO-000002"}}, orders)
 
 	var stored []Order
 	require.NoError(t, db.Order("id").Find(&stored).Error)
-	require.Equal(t, []Order{first, second}, stored)
+	require.Equal(t, orders, stored)
 
 	var row seqplugin.Sequence
 	require.NoError(t, db.Take(&row, "name = ?", "order_id").Error)
