@@ -51,7 +51,7 @@ type checker struct {
 }
 
 var (
-	importPath = regexp.MustCompile(`(?m)^\t"(.*)"$`)
+	importPath = regexp.MustCompile(`(?m)^\t(?:\w+ )?"(.*)"$`)
 	// A declaration is one line, or runs to the next closing brace in the first column.
 	declaration = regexp.MustCompile(`(?m)^(?:type|func(?: \((?:\w+ )?\*?(\w+)\))?) (\w+)(?:.*\{(?: *//.*)?\n(?s:.*?)^\}|.*)`)
 	unused      = regexp.MustCompile(`(declared|imported( as \w+)?) and not used`)

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/glebarez/sqlite"
+	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel"
 	"gorm.io/driver/mysql"
