@@ -8,6 +8,8 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 func TestRetryAfterALostCommitStoresNothingTwice(t *testing.T) {
@@ -93,4 +95,21 @@ func TestBusyClaimConnectionIsReplaced(t *testing.T) {
 	a.next("s")
 	before := link.Accepted()
 	require.Eventually(t, func() bool { return a.nextErr("s") == nil && link.Accepted() > before }, 20*time.Second, 100*time.Millisecond)
+}
+
+// With the simple protocol, pgx reports a lost reply as driver.ErrBadConn. database/sql
+// then sends an autocommitted INSERT again, and it fails on the record that it stored.
+func TestRetryAfterTheDriverReplayedAnInsertStoresNoSecondRecord(t *testing.T) {
+	server := testdb.NewOnly(t, testdb.Postgres, "no other driver sends a statement twice")
+	link := relay.Start(t, server.Addr)
+	a := appVia(t, server, server.DSNVia(link.Addr(), "default_query_exec_mode=simple_protocol")).migrate(&Order{})
+	autocommit := a.db.Session(&gorm.Session{SkipDefaultTransaction: true})
+
+	link.LoseReplies(1, "INSERT")
+	var order Order
+	require.Error(t, autocommit.Create(&order).Error)
+	require.EqualValues(t, 1, a.count(&Order{}))
+
+	require.Error(t, autocommit.Create(&order).Error, "the retry must fail on the key that it kept")
+	require.EqualValues(t, 1, a.count(&Order{}))
 }

@@ -102,6 +102,9 @@ type Traits struct {
 	HeedsTarget bool
 	// ReturnsInOrder says that RETURNING lists the records as an upsert proposed them.
 	ReturnsInOrder bool
+	// Replays says that a driver may send an autocommitted statement again after a
+	// lost reply, so that an insert fails on the record that it stored.
+	Replays bool
 	// StaleReads says that a read with NoLock may miss a record that a write has just hit.
 	StaleReads bool
 	// LockTurn, if set, is the longest Read.Wait to ask for at once, since the
