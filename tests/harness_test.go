@@ -137,6 +137,9 @@ func (a *app) create(value any) {
 
 func (a *app) exec(query string, args ...any) {
 	a.t.Helper()
+	if a.server != nil {
+		a.server.SkipIfUnsupported(a.t, query)
+	}
 	require.NoError(a.t, a.db.Exec(query, args...).Error)
 }
 

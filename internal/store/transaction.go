@@ -170,10 +170,11 @@ func (t *Table) RequireRollback(ctx context.Context, name string) error {
 // the app's table, or to any table if that is empty.
 func (t *Table) CommitsWith(ctx context.Context, tx dialect.Conn, name, records string) error {
 	return t.Via(tx).run(ctx, name, func(ctx context.Context, s session) error {
-		if err := s.dialect.CommitTogether(ctx, tx, s.table, records); err != nil {
+		err := s.dialect.CommitTogether(ctx, tx, s.table, records)
+		if errors.Is(err, dialect.ErrCommitsApart) {
 			return fault.Sequence(fault.ErrInvalidSequence, name, "cannot be gapless: %w", err)
 		}
-		return nil
+		return err
 	})
 }
 

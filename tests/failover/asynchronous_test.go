@@ -58,7 +58,7 @@ func nextN(t *testing.T, app *traffic.App, n int) []int64 {
 	return numbers
 }
 
-// The steps are those of docs/clusters.md, with each source that they allow.
+// The steps are those of docs/recovery.md, with each source that they allow.
 func TestNoNumberRepeatsAfterTheRecoverySteps(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, start starter) {
 		t.Run("from the old primary", func(t *testing.T) { testRecovery(t, start(t, asynchronous), fromOldPrimary) })
@@ -130,10 +130,18 @@ func testRecovery(t *testing.T, p *pair, find source) {
 	// 3. Create the rows that are missing, and advance every row.
 	require.NoError(t, operator.Seq.Define(t.Context(), define...))
 	for _, row := range reached {
+		if row.Max != 0 { // only the old primary's rows tell it
+			require.NoError(t, operator.Seq.Extend(t.Context(), row.Name, row.Max))
+		}
 		require.NoError(t, operator.Seq.Advance(t.Context(), row.Name, row.Value))
 	}
 
-	// 4. Let the apps in.
+	// 4. See that no row is behind its records, and let the apps in.
+	reports, err := operator.Seq.Audit(operator.DB, &traffic.Invoice{})
+	require.NoError(t, err)
+	for _, report := range reports {
+		require.GreaterOrEqual(t, report.Value, report.Highest, report.Row)
+	}
 	p.address.Retarget(p.replica.addr)
 	p.address.Restore()
 
@@ -158,7 +166,7 @@ func testRecovery(t *testing.T, p *pair, find source) {
 	all.RequireNever(t, seqplugin.ErrRegressed)
 
 	// 5. Audit lists the gapless numbers whose records were lost.
-	reports, err := operator.Seq.Audit(operator.DB, &traffic.Invoice{})
+	reports, err = operator.Seq.Audit(operator.DB, &traffic.Invoice{})
 	require.NoError(t, err)
 	require.Equal(t, "invoice_no", reports[1].Row)
 	require.Equal(t, [][2]int64{lostInvoices}, reports[1].Missing)

@@ -3,13 +3,16 @@
 package vitess
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
 
 	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 	"github.com/seqplugin/seqplugin/tests/testkit/traffic"
 	"github.com/seqplugin/seqplugin/tests/testkit/vitess"
 )
@@ -83,6 +86,25 @@ func TestGaplessIsRefusedWhenTheSequenceTableIsSharded(t *testing.T) {
 
 	app := traffic.Open(t, mysql.Open(cluster.DSN(vitess.Sharded)))
 	require.ErrorContains(t, app.DB.Create(&traffic.Invoice{}).Error, refusal)
+}
+
+// In production each shard is a server of its own, and any of them may answer for @@hostname.
+func TestGaplessTellsClustersApartWithoutAskingAShard(t *testing.T) {
+	createTable(t, vitess.Plain, "invoices", &traffic.Invoice{})
+	require.NoError(t, appOn(t, vitess.Plain).Seq.Setup(t.Context(), &traffic.Invoice{}))
+	link := relay.Start(t, cluster.Addr)
+	app := traffic.Open(t, mysql.Open(strings.Replace(cluster.DSN(vitess.Sharded), cluster.Addr, link.Addr(), 1)), seqplugin.WithTable(sequenceTable))
+	require.NoError(t, app.DB.Table("main.invoices").Create(&traffic.Invoice{}).Error)
+	require.Zero(t, link.Requests("hostname"))
+
+	foreign, err := vitess.Start()
+	require.NoError(t, err)
+	defer foreign.Stop()
+	db, err := gorm.Open(mysql.Open(foreign.DSN(vitess.Plain)), &gorm.Config{Logger: logger.Discard})
+	require.NoError(t, err)
+	require.NoError(t, db.AutoMigrate(&traffic.Invoice{}))
+	require.NoError(t, db.Use(app.Seq))
+	require.ErrorContains(t, db.Create(&traffic.Invoice{}).Error, "another shard or source")
 }
 
 // NextGapless cannot know where its number will be stored, so Vitess has to be the guard.

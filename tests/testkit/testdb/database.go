@@ -30,6 +30,7 @@ type Database struct {
 
 	t       testing.TB
 	account account
+	vitess  bool
 }
 
 // New creates a database on the shared server, and drops it when the test ends.
@@ -75,7 +76,7 @@ func NewOn(t testing.TB, dsn string) *Database {
 	}
 	d.MariaDB = strings.Contains(version, "MariaDB")
 
-	if strings.Contains(version, "Vitess") {
+	if d.vitess = strings.Contains(version, "Vitess"); d.vitess {
 		d.borrowKeyspace(admin)
 	} else {
 		d.create(admin)
@@ -140,6 +141,7 @@ func (d *Database) OpenDSN(dsn string) *sql.DB {
 // Exec runs a statement with ? for its arguments, and fails the test on error.
 func (d *Database) Exec(query string, args ...any) {
 	d.t.Helper()
+	d.SkipIfUnsupported(d.t, query)
 	_, err := d.SQL.Exec(d.Engine.Bind(query), args...)
 	require.NoError(d.t, err, query)
 }

@@ -3,8 +3,10 @@ package testdb
 import (
 	"database/sql"
 	"errors"
+	"regexp"
 	"strings"
 	"sync"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 )
@@ -15,6 +17,16 @@ var keyspaces struct {
 	sync.Mutex
 	listed bool
 	free   []string
+}
+
+var beyondVitess = regexp.MustCompile(`^CREATE (TRIGGER|USER)\b`)
+
+// SkipIfUnsupported skips the test if the server is Vitess, and has no such statement.
+func (d *Database) SkipIfUnsupported(t testing.TB, statement string) {
+	t.Helper()
+	if kind := beyondVitess.FindString(statement); kind != "" && d.vitess {
+		t.Skip("Vitess has no", kind)
+	}
 }
 
 // borrowKeyspace makes d a free keyspace, or else a new one.

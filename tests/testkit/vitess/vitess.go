@@ -37,7 +37,7 @@ func layout() (topology, script string) {
 		var shards []string
 		for shard, database := range databaseByShard {
 			shards = append(shards, fmt.Sprintf(`{"name": %q, "dbNameOverride": %q}`, shard, database))
-			script += "CREATE DATABASE IF NOT EXISTS `" + database + "`;\n"
+			script += "CREATE DATABASE IF NOT EXISTS `" + database + "` CHARACTER SET utf8mb4;\n"
 		}
 		// A count of -1 asks for none, where 0 would ask for the default.
 		keyspaces = append(keyspaces, fmt.Sprintf(`{"name": %q, "replicaCount": 1, "rdonlyCount": -1, "shards": [%s]}`, keyspace, strings.Join(shards, ", ")))
