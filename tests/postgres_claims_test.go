@@ -248,3 +248,14 @@ func TestConnFromAPgxPoolNeedsAClaimPool(t *testing.T) {
 
 	requireEveryCallWorks(t, direct, newApp(t, dialector, &gorm.Config{}, seqplugin.WithClaimPool(direct.server.Open())))
 }
+
+func TestOnlyAFirstClaimFailsForAStrictDefaultIsolation(t *testing.T) {
+	direct := postgresApp(t).define(seqplugin.Sequence{Name: "s", Step: 1})
+	link := relay.Start(t, direct.server.Addr)
+	apps := make([]*app, 4)
+	for i := range apps {
+		apps[i] = appVia(t, direct.server, direct.server.DSNVia(link.Addr(), serializable(direct.server)))
+	}
+	repeatedly(t, 100, func(worker, _ int) error { return apps[worker].nextErr("s") })
+	require.LessOrEqual(t, link.Requests(direct.claimText()), len(apps)*(100+1))
+}
