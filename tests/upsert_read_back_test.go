@@ -1,9 +1,11 @@
 package tests
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
@@ -87,4 +89,34 @@ func TestUpsertsGoOnAfterAUniqueKeyIsDropped(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUpsertHitsAKeyWhoseNullsAreNotDistinct(t *testing.T) {
+	a := appOn(t, testdb.NewOnly(t, testdb.Postgres, "NULLS NOT DISTINCT")).withDockets()
+	a.exec("CREATE UNIQUE INDEX one_note ON dockets (note, binder_id) NULLS NOT DISTINCT")
+	first := Docket{TenantID: 7, Note: "a"}
+	a.create(&first)
+
+	byNote := []clause.Column{{Name: "note"}, {Name: "binder_id"}}
+	for i, conflict := range []clause.OnConflict{doNothing, {Columns: byNote, DoUpdates: clause.AssignmentColumns([]string{"ref"})}} {
+		batch := []Docket{{TenantID: 7, Note: "a"}, {TenantID: 7, Note: fmt.Sprint(i)}}
+		require.NoError(t, a.db.Clauses(conflict).Create(&batch).Error)
+		require.Equal(t, first, batch[0])
+		a.requireDockets(7, batch[1].No)
+	}
+}
+
+func TestDoNothingSkipsARecordThatAnExclusionConstraintStops(t *testing.T) {
+	type Stay struct {
+		ID            int64 `seq:"stay"`
+		Arrive, Leave int64
+	}
+	a := appOn(t, testdb.NewOnly(t, testdb.Postgres, "exclusion constraints")).migrate(&Stay{})
+	a.exec("ALTER TABLE stays ADD EXCLUDE USING gist (int8range(arrive, leave) WITH &&)")
+	a.create(&Stay{Arrive: 1, Leave: 5})
+
+	batch := []Stay{{Arrive: 4, Leave: 6}, {Arrive: 6, Leave: 8}}
+	require.NoError(t, a.db.Clauses(doNothing).Create(&batch).Error)
+	require.Equal(t, []Stay{{0, 4, 6}, {3, 6, 8}}, batch)
+	require.EqualValues(t, 2, a.count(&Stay{}))
 }

@@ -24,6 +24,8 @@ type Key struct {
 	Columns []string // an empty one stands for an expression
 	Where   string   // the condition of a partial key
 	Primary bool
+
+	NullsMatch bool // a NULL is a value like any other
 }
 
 // Column is what numbering needs to know about a column.

@@ -69,7 +69,7 @@ func (f finder) outsidePartialKeys(cells []cell, found map[int]record) error {
 		if key.Where == "" || !key.hittable || len(cells) == 0 {
 			continue
 		}
-		own := dialect.Key{Columns: slices.Clone(key.Columns)}
+		own := dialect.Key{Columns: slices.Clone(key.Columns), NullsMatch: key.NullsMatch}
 		for _, c := range cells {
 			own.Columns = p.withColumnsOf(own.Columns, c.field)
 		}
@@ -77,7 +77,7 @@ func (f finder) outsidePartialKeys(cells []cell, found map[int]record) error {
 		var probes []probe
 		for _, natural := range key.natural {
 			if i := natural.record; len(p.generated[i]) > 0 && !p.became(i, found) {
-				if probe, _ := p.probe(i, at, byServer); probe.values != nil {
+				if probe, _ := p.probe(i, at, byServer, key.NullsMatch); probe.values != nil {
 					probes = append(probes, probe)
 				}
 			}
@@ -110,7 +110,7 @@ func (f finder) find(key dialect.Key, probes []probe, lock dialect.Lock, found m
 	}
 	var err error
 	for chunk := range slices.Chunk(probes, probesPerList) {
-		if len(chunk) > 1 && len(keyFields) == len(key.Columns) {
+		if len(chunk) > 1 && len(keyFields) == len(key.Columns) && !key.NullsMatch {
 			chunk, err = f.findEqual(key, keyFields, chunk, lock, found)
 		}
 		for rest := range slices.Chunk(chunk, probesPerUnion) {
@@ -222,6 +222,10 @@ func writeMatch(stmt *gorm.Statement, key dialect.Key, p probe) {
 	for i, column := range key.Columns {
 		if i > 0 {
 			stmt.WriteString(" AND ")
+		}
+		if p.values[i] == nil {
+			stmt.WriteString(stmt.Quote(column) + " IS NULL")
+			continue
 		}
 		stmt.WriteString(stmt.Quote(column) + " = ")
 		stmt.AddVar(stmt, p.values[i])

@@ -169,15 +169,15 @@ func (g guard) setByCaller(f *field, ours map[int]bool) (conditions []any) {
 	none := make([]bool, len(at))
 	generated := map[string]bool{}
 	for i := range ours {
-		number, _ := p.probe(i, at[:1], none)
-		scoped, _ := p.probe(i, at, none)
+		number, _ := p.probe(i, at[:1], none, false)
+		scoped, _ := p.probe(i, at, none, false)
 		generated[number.identity], generated[scoped.identity] = true, true
 	}
 	// A number that was also generated in another scope needs its scope to be told apart.
 	var numbers, scopedNumbers [][]any
 	for i := range p.generated {
-		number, _ := p.probe(i, at[:1], none)
-		scoped, _ := p.probe(i, at, none)
+		number, _ := p.probe(i, at[:1], none, false)
+		scoped, _ := p.probe(i, at, none, false)
 		switch {
 		case ours[i] || number.values == nil:
 		case !generated[number.identity]:

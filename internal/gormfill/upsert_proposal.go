@@ -104,8 +104,8 @@ func (p *proposal) add(s *schema.Schema, key proposedKey) {
 		byServer[i] = slices.ContainsFunc(s.Fields, func(f *schema.Field) bool { return f.AutoIncrement && strings.EqualFold(f.DBName, column) })
 	}
 	for i := range p.generated {
-		probe, canMatch := p.probe(i, at, byServer)
 		fresh := slices.ContainsFunc(p.generated[i], func(c *cell) bool { return hasColumn(key.Columns, c.field.column.DBName) })
+		probe, canMatch := p.probe(i, at, byServer, key.NullsMatch && !fresh)
 		p.mayHit[i] = p.mayHit[i] || canMatch && !fresh && key.hittable
 		switch {
 		case probe.values == nil:
@@ -161,15 +161,18 @@ func (p *proposal) value(i, at int) (any, bool) {
 	return p.sent.Values[i][at], !computed
 }
 
-// probe returns record i's values at these positions, or none if one is NULL or
-// is left to the server. autoIncrement marks the columns where that means a new value.
-func (p *proposal) probe(i int, at []int, autoIncrement []bool) (found probe, canMatch bool) {
+// probe returns record i's values at these positions, or none if one is a NULL that matches
+// nothing or is left to the server. autoIncrement marks the columns where that means a new value.
+func (p *proposal) probe(i int, at []int, autoIncrement []bool, nullsMatch bool) (found probe, canMatch bool) {
 	found.record = i
 	values := make([]any, 0, len(at))
 	for j := range at {
 		v, sent := p.value(i, at[j])
 		text, notNull := sqlText(v)
-		if sent && !notNull || autoIncrement[j] && (!sent || text == "0") {
+		if !notNull {
+			v = nil
+		}
+		if sent && !notNull && !nullsMatch || autoIncrement[j] && (!sent || text == "0") {
 			return found, false
 		}
 		if sent {
