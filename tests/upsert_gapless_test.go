@@ -162,5 +162,9 @@ func TestUpsertThatHitsTheSameNumberOfAnotherCounterLeavesNoGap(t *testing.T) {
 		a.migrate(&Chit{}).create(&Chit{TenantID: 7, Ref: "a"})
 		require.NoError(t, a.db.Clauses(a.insertIgnore()).Create(&Chit{TenantID: 8, Ref: "a"}).Error)
 		require.Zero(t, a.row("chit:s=8").Value, "the key is the server's, so only the count of records tells")
+
+		require.NoError(t, a.db.Clauses(setNote).Create([]Chit{{TenantID: 8, Ref: "a", Note: "paid"}, {TenantID: 8, Ref: "b"}}).Error)
+		require.EqualValues(t, 1, a.row("chit:s=8").Value, "here only the stored scope tells")
+		require.NoError(t, a.db.Take(&Chit{}, "ref = 'b' AND no = 1").Error)
 	})
 }

@@ -218,7 +218,13 @@ func (u *upsert) readBack() (columns []*schema.Field) {
 }
 
 func (u *upsert) finder() finder {
-	return finder{target: u.numbering.target, model: u.numbering.model, proposal: u.proposal, columns: u.readBack()}
+	columns := u.readBack()
+	for _, f := range u.numbering.model.fields {
+		for _, scope := range u.exactScopes(f) {
+			columns = append(columns, scope.field)
+		}
+	}
+	return finder{target: u.numbering.target, model: u.numbering.model, proposal: u.proposal, columns: columns}
 }
 
 func (u *upsert) restoreClause() {

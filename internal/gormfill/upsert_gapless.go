@@ -58,7 +58,18 @@ func (u *upsert) used(c cell, found map[int]record) bool {
 			return key.isIn(stored) || c.isIn(stored) && hasColumn(u.updates, c.field.column.DBName)
 		}
 	}
-	return c.isIn(stored) && u.db.RowsAffected > 0
+	return c.isIn(stored) && u.db.RowsAffected > 0 && !slices.ContainsFunc(u.exactScopes(c.field), func(scope *source) bool {
+		text, _, _ := scope.text(stored)
+		return text != c.place.scopes[slices.Index(c.field.inputs.scopes, scope)]
+	})
+}
+
+// exactScopes returns the scopes of a gapless field that a record is sure to be
+// stored with. The server may respell a text.
+func (u *upsert) exactScopes(f *field) []*source {
+	return slices.DeleteFunc(slices.Clone(f.inputs.scopes), func(scope *source) bool {
+		return !f.tag.Gapless || !scope.stored() || !isIntegerType(scope.typ) || u.proposal.positionOf(scope.field.DBName) < 0
+	})
 }
 
 // gaplessCells returns the cells of each gapless draw, in the order of their numbers.
