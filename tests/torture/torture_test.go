@@ -76,7 +76,7 @@ func TestTorture(t *testing.T) {
 	seed := cmp.Or(*seedFlag, rand.Uint64())
 	t.Logf("seed %d (the same faults again: ARGS=-seed=%[1]d)", seed)
 	// With draws of this size, the numbers are reached at about the same time as the faults.
-	r := newRun(t, seed, int(min(max(wantNumbers/int64(wantFaults)/60, 1000), 1_000_000)))
+	r := newRun(t, seed, int(min(max(wantNumbers/int64(wantFaults)/30, 1000), 1_000_000)))
 
 	r.strike(longFault, opening...)
 	for start := time.Now(); len(r.left.Stuck) == 0; {
