@@ -113,3 +113,39 @@ func TestRetryAfterTheDriverReplayedAnInsertStoresNoSecondRecord(t *testing.T) {
 	require.Error(t, autocommit.Create(&order).Error, "the retry must fail on the key that it kept")
 	require.EqualValues(t, 1, a.count(&Order{}))
 }
+
+func TestSaveOfOneRecordAfterALostCommitKeepsItsNumber(t *testing.T) {
+	direct := serverApp(t).migrate(&Invoice{})
+	a, link := direct.viaRelay()
+	a.create(&Invoice{TenantID: 7})
+
+	invoice := Invoice{TenantID: 7}
+	link.LoseReplies(1, "COMMIT")
+	require.Error(t, a.db.Save(&invoice).Error)
+	require.Error(t, a.db.Create(&invoice).Error, "it is stored")
+	require.NoError(t, a.db.Save(&invoice).Error)
+	require.Equal(t, "INV-2026-00002", invoice.No)
+	direct.requireGapless(7, 2026, 2)
+}
+
+func TestRetryAfterACommitThatNeverArrivedGetsANewNumber(t *testing.T) {
+	for name, retry := range map[string]func(*gorm.DB, any) *gorm.DB{"Create": (*gorm.DB).Create, "Save": (*gorm.DB).Save} {
+		t.Run(name, func(t *testing.T) {
+			direct := serverApp(t).migrate(&Invoice{})
+			a, link := direct.viaRelay()
+			a.create(&Invoice{TenantID: 7})
+
+			invoice, failed, commits := Invoice{TenantID: 7}, make(chan error), link.Requests("COMMIT")
+			link.StallAt("COMMIT")
+			go func() { failed <- a.db.Create(&invoice).Error }()
+			eventually(t, "the commit is swallowed", func() bool { return link.Requests("COMMIT") > commits })
+			link.Restore()
+			require.Error(t, <-failed)
+
+			direct.create(&Invoice{TenantID: 7}) // takes the number that the first attempt had
+			require.NoError(t, retry(a.db, &invoice).Error)
+			require.Equal(t, "INV-2026-00003", invoice.No)
+			direct.requireGapless(7, 2026, 3)
+		})
+	}
+}

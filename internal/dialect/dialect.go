@@ -179,6 +179,7 @@ type Claims struct {
 	Columns      Columns
 	Names, Bases []string
 	Counts       []int64
+	Seen         bool  // the rows probably exist, so the statement need not create them
 	Capacity     int64 // of the value column
 	MinSteps     int64 // a new row's step is cut so that its range has this many
 	Returning    string

@@ -79,6 +79,8 @@ type Filler struct {
 	tables sync.Map // tableKey -> *tableFacts
 	homes  sync.Map // homeKey, for each pool known to reach the sequence table
 
+	doubts doubts
+
 	mu     sync.Mutex
 	shards []*gorm.DB // the first has the sequence table
 }

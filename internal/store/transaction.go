@@ -79,13 +79,22 @@ func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[stri
 		counts[w.Name] = w.Count
 	}
 	var rows []storedRow
-	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+	attempt := func(wait time.Duration) (err error) {
 		claims.Wait = wait
 		if query, args := s.dialect.ClaimAtOnce(claims); query != "" {
 			rows, err = s.scanRows(ctx, query, args)
 		}
 		return err
-	})
+	}
+	claims.Seen = len(wants) == 1 && s.seen.without(idsOf(wants)) == nil
+	err := AwaitLock(ctx, s.dialect, attempt)
+	if err == nil && claims.Seen && rows == nil { // its creator may have rolled back
+		claims.Seen = false
+		err = AwaitLock(ctx, s.dialect, attempt)
+	}
+	if len(wants) == 1 && len(rows) == 1 {
+		s.seen.add(idsOf(wants))
+	}
 	for _, row := range rows {
 		if row.err != nil {
 			return row.err
