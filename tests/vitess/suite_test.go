@@ -19,14 +19,20 @@ var suiteRun = flag.String("suite", "", "run only the tests of the suite that ma
 
 // lacking names the tests of the suite that need what Vitess does not have. One
 // that creates a trigger or a user skips itself.
-var lacking = map[string][]string{
-	"the speed for 100,000 claims":                          {"TestIdleScopesReleaseTheirMemory"},
-	"completion_type":                                       {"TestChainedTransactionsLeaveNoClaimUncommitted"},
-	"more than 20 transactions":                             {"TestLockedCountersInDemandHoldUpNoOther"},
-	"a node that can lag":                                   {"TestRowThatWentBackIsReadAgainWithTheClustersCommitsApplied"},
-	"the process list to show statements as they were sent": {"TestDeadlockAtTheInsertErasesNoNumberOfARival"},
-	"a copy of a table from another keyspace":               {"TestGaplessCountsInOneTableWhateverTheSessionSelects"},
-	"LAST_INSERT_ID to ignore a key that the INSERT gives":  {"TestGaplessLeavesTheSessionAsItWas"},
+var lacking = []struct{ test, need string }{
+	{"TestChainedTransactionsLeaveNoClaimUncommitted", "completion_type"},
+	{"TestDeadlockAtTheInsertErasesNoNumberOfARival", "a process list that shows statements as they were sent"},
+	{"TestEveryCallWorksUnderUnusualSettings/auto_increment_increment=3", "that setting"},
+	{"TestEveryCallWorksUnderUnusualSettings/sql_select_limit=1", "a UNION's own LIMIT to override that setting"},
+	{"TestGaplessCountsInOneTableWhateverTheSessionSelects", "a copy of a table from another keyspace"},
+	{"TestGaplessLeavesTheSessionAsItWas", "a LAST_INSERT_ID that ignores the key which an INSERT gives"},
+	{"TestIdleScopesReleaseTheirMemory", "to make 100,000 claims quickly"},
+	{"TestLockedCountersInDemandHoldUpNoOther", "more than 20 transactions"},
+	{"TestOnePresetAddsNoPlaceholdersToAnUpsert", "to Find more than 10,000 records"},
+	{"TestPertableLeavesTheDatabaseOutOfTheName", "two keyspaces in a transaction, which the suite's mode forbids"},
+	{"TestRowThatWentBackIsReadAgainWithTheClustersCommitsApplied", "a node that can lag"},
+	{"TestTenProcessesAdoptAtOnceWithNoSequenceTable", "more than 20 transactions"},
+	{"TestWaitForALockedTableEndsOnTheServer", "LOCK TABLES"},
 }
 
 // Each test gets an unsharded keyspace of its own.
@@ -35,11 +41,9 @@ func TestTheSuitePassesOnPlainKeyspaces(t *testing.T) {
 		t.Skip("it takes minutes")
 	}
 	var skip []string
-	for what, tests := range lacking {
-		t.Logf("not run, as they need %s: %s", what, strings.Join(tests, ", "))
-		for _, test := range tests {
-			skip = append(skip, "^"+strings.ReplaceAll(test, "/", "$/^")+"$")
-		}
+	for _, l := range lacking {
+		t.Logf("%s is not run, as it needs %s", l.test, l.need)
+		skip = append(skip, "^"+strings.ReplaceAll(l.test, "/", "$/^")+"$")
 	}
 	suite := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=45m", "-v", "-skip="+strings.Join(skip, "|"), "-run="+*suiteRun, "..")
 	dsn := cluster.DSN(vitess.Plain) + "&transaction_mode=%27single%27" // for NextGapless
