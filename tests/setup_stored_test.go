@@ -121,3 +121,16 @@ func TestSetupPicksAStepThatTheFormatCanBear(t *testing.T) {
 		}
 	})
 }
+
+func TestColumnThatGORMDoesNotReadIsNotTakenForBlank(t *testing.T) {
+	type Token struct {
+		ID int64
+		No string `gorm:"size:20;->:false;<-:create" seq:"token,format=T-{seq:4}"`
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		require.NoError(t, a.db.AutoMigrate(&Token{}))
+		a.exec("INSERT INTO tokens (no) VALUES ('T-0001')")
+		requireError(t, a.seq.Setup(t.Context(), &Token{}), seqplugin.ErrNotFound, "Token.No", "->:false")
+		requireError(t, a.seq.Sync(a.db, &Token{}), seqplugin.ErrInvalidTag, "Token.No", "->:false")
+	})
+}

@@ -163,6 +163,9 @@ func readRecords(surveys []*survey, wanted func(holder) bool, noted func(*survey
 }
 
 func (s *survey) note(f *field, r record, dates *dating, noted func(*survey, *tally, reading)) error {
+	if !f.column.Readable { // it would seem blank
+		return fault.Tag(f.label, errors.New("GORM does not read its column; pass a model without ->:false"))
+	}
 	held := valueOf(r.get(f.column))
 	if held.text == "" && held.number <= 0 {
 		return nil
