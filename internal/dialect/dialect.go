@@ -83,7 +83,7 @@ type transactions interface {
 	// one table and not to the other. An empty records stands for any table.
 	CommitTogether(ctx context.Context, tx Conn, sequences, records string) error
 	// ClaimAtOnce returns one statement that creates, locks in order and raises
-	// each row that can give its numbers. It is empty if the engine has none.
+	// each row that can give its numbers. See Traits.ClaimsAtOnce.
 	ClaimAtOnce(c Claims) (query string, args []any)
 	// Write returns a statement that changes rows which were read with an Exclusive lock.
 	Write(statement string) string
@@ -97,6 +97,8 @@ type Traits struct {
 	// CreatesRowsAhead says that a row must be created on the claim pool before
 	// a transaction locks it.
 	CreatesRowsAhead bool
+	// ClaimsAtOnce says that the engine has a statement for ClaimAtOnce.
+	ClaimsAtOnce bool
 	// HeedsTarget says that an upsert can hit only its conflict target, heeds its
 	// WHERE, and can do nothing. Otherwise it assigns on a hit of any unique key.
 	HeedsTarget bool

@@ -92,20 +92,7 @@ func (s session) write(ctx context.Context, column string, changes []change) err
 	if len(changes) == 0 {
 		return nil
 	}
-	var args []any
-	var from, to strings.Builder
-	names := make([]string, len(changes))
-	for i, c := range changes {
-		names[i] = s.dialect.Bind(&args, c.name)
-		fmt.Fprintf(&from, " WHEN %s THEN %s", names[i], s.dialect.Bind(&args, c.from))
-		fmt.Fprintf(&to, " WHEN %s THEN %s", names[i], s.dialect.Bind(&args, c.to))
-	}
-	table := s.table
-	if s.key != nil {
-		table += s.dialect.UsingKey(*s.key)
-	}
-	query := fmt.Sprintf("UPDATE %s SET %s = CASE %s%s END WHERE %[3]s IN (%[5]s) AND %[2]s = CASE %[3]s%[6]s END",
-		table, column, s.columns.Name, &to, strings.Join(names, ", "), &from)
+	query, args := s.updateStatement(column, changes)
 	result, err := s.conn.ExecContext(ctx, s.dialect.Write(query), args...)
 	if err != nil {
 		return err
@@ -115,4 +102,26 @@ func (s session) write(ctx context.Context, column string, changes []change) err
 		return errRowMoved
 	}
 	return err
+}
+
+func (s session) updateStatement(column string, changes []change) (query string, args []any) {
+	bind := func(value any) string { return s.dialect.Bind(&args, value) }
+	name := s.columns.Name
+	if c := changes[0]; len(changes) == 1 { // the usual case, which a server plans much faster
+		query = "UPDATE " + s.table + " SET " + column + " = " + bind(c.to) + " WHERE " + name + " = " + bind(c.name) + " AND " + column + " = " + bind(c.from)
+		return query, args
+	}
+	var from, to strings.Builder
+	names := make([]string, len(changes))
+	for i, c := range changes {
+		names[i] = bind(c.name)
+		fmt.Fprintf(&from, " WHEN %s THEN %s", names[i], bind(c.from))
+		fmt.Fprintf(&to, " WHEN %s THEN %s", names[i], bind(c.to))
+	}
+	table := s.table
+	if s.key != nil {
+		table += s.dialect.UsingKey(*s.key)
+	}
+	return fmt.Sprintf("UPDATE %s SET %s = CASE %s%s END WHERE %[3]s IN (%[5]s) AND %[2]s = CASE %[3]s%[6]s END",
+		table, column, name, &to, strings.Join(names, ", "), &from), args
 }

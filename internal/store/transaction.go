@@ -28,9 +28,11 @@ func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map
 		return nil, err
 	}
 	claimed := make(map[string][]Block, len(wants))
-	for chunk := range slices.Chunk(wants, claimsAtOnce) {
-		if err := t.Via(tx).run(ctx, chunk[0].Name, func(ctx context.Context, s session) error { return s.claimAtOnce(ctx, chunk, claimed) }); err != nil {
-			return nil, err
+	if t.dialect.Traits().ClaimsAtOnce {
+		for chunk := range slices.Chunk(wants, claimsAtOnce) {
+			if err := t.Via(tx).run(ctx, chunk[0].Name, func(ctx context.Context, s session) error { return s.claimAtOnce(ctx, chunk, claimed) }); err != nil {
+				return nil, err
+			}
 		}
 	}
 	rest := slices.DeleteFunc(slices.Clone(wants), func(w Want) bool { return claimed[w.Name] != nil })
@@ -67,7 +69,7 @@ func (t *Table) prepareFor(ctx context.Context, tx dialect.Conn, ids []ID) error
 	return t.ReserveWrite(ctx, tx)
 }
 
-// claimAtOnce serves the wants that need no wrap and no error, if the engine can.
+// claimAtOnce serves the wants that need no wrap and no error.
 func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[string][]Block) error {
 	if s.key == nil || s.valueCapacity == 0 {
 		return nil
@@ -81,9 +83,8 @@ func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[stri
 	var rows []storedRow
 	attempt := func(wait time.Duration) (err error) {
 		claims.Wait = wait
-		if query, args := s.dialect.ClaimAtOnce(claims); query != "" {
-			rows, err = s.scanRows(ctx, query, args)
-		}
+		query, args := s.dialect.ClaimAtOnce(claims)
+		rows, err = s.scanRows(ctx, query, args)
 		return err
 	}
 	claims.Seen = len(wants) == 1 && s.seen.without(idsOf(wants)) == nil
