@@ -26,6 +26,12 @@ func besidePlainGORM(t *testing.T, open func(*testing.T) *app, load func(t *test
 	})
 }
 
+func skipOnMySQL57(t *testing.T, a *app) {
+	if a.server.MySQL57 {
+		t.Skip("concurrent upserts deadlock on MySQL 5.7 in plain GORM too")
+	}
+}
+
 // strictServers open an app whose every connection has a strict isolation.
 var strictServers = map[string]func(*testing.T) *app{
 	"serializable": func(t *testing.T) *app {
@@ -66,6 +72,7 @@ func snapshotIsolation(t *testing.T, server *testdb.Database) string {
 func TestSkippingStoredRecordsNeverDeadlocks(t *testing.T) {
 	besidePlainGORM(t, func(t *testing.T) *app { return serverApp(t) }, func(t *testing.T, a *app, db *gorm.DB) {
 		a.seed(item{ID: 1, No: "a", Email: ptr("a")})
+		skipOnMySQL57(t, a)
 		for _, skip := range []clause.Expression{a.insertIgnore(), doNothing} {
 			repeatedly(t, 25, func(int, int) error {
 				// With several records in a statement, MySQL lets plain GORM deadlock too.
@@ -80,6 +87,7 @@ func TestUpsertsOfDistinctKeysNeverConflict(t *testing.T) {
 	for name, open := range strictServers {
 		t.Run(name, func(t *testing.T) {
 			besidePlainGORM(t, open, func(t *testing.T, a *app, db *gorm.DB) {
+				skipOnMySQL57(t, a)
 				for _, conflict := range []clause.OnConflict{updateAllByEmail, doNothing} {
 					repeatedly(t, 25, func(worker, round int) error {
 						return db.Clauses(conflict).Create(&autoItem{Email: ptr(fmt.Sprint(conflict.DoNothing, round, "-", worker))}).Error

@@ -27,6 +27,8 @@ type Database struct {
 	Engine Engine
 	// MariaDB tells MariaDB from MySQL.
 	MariaDB bool
+	// MySQL57 marks the oldest version that the library is tested on.
+	MySQL57 bool
 
 	t       testing.TB
 	account account
@@ -74,7 +76,7 @@ func NewOn(t testing.TB, dsn string) *Database {
 	if d.Engine == MySQL {
 		require.NoError(t, admin.QueryRow("SELECT @@version").Scan(&version))
 	}
-	d.MariaDB = strings.Contains(version, "MariaDB")
+	d.MariaDB, d.MySQL57 = strings.Contains(version, "MariaDB"), strings.HasPrefix(version, "5.7.")
 
 	if d.vitess = strings.Contains(version, "Vitess"); d.vitess {
 		d.borrowKeyspace(admin)
