@@ -194,3 +194,15 @@ func TestSQLiteWritersSaveStoredGaplessRecordsAtOnce(t *testing.T) {
 	}
 	a.requireDockets(9, 20*int64(len(docketPaths)))
 }
+
+func TestPeekAtANewCounterDoesNotBlockItsOwnTransaction(t *testing.T) {
+	a := strictServers["serializable"](t).migrate(&Invoice{})
+	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
+		invoice := Invoice{TenantID: 7}
+		next, err := a.seq.Peek(tx, &invoice, "No")
+		require.NoError(t, err)
+		require.NoError(t, tx.Create(&invoice).Error)
+		require.Equal(t, next, invoice.No)
+		return nil
+	}))
+}

@@ -51,7 +51,7 @@ func (f *Filler) nextInRow(h holder, id store.ID) (int64, *counter.Origin, error
 		largest, err := h.largestAnywhere(t.ctx(), t.inTransaction())
 		return largest + 1, &counter.Origin{}, err
 	}
-	if err == nil && h.field.tag.Gapless && t.inTransaction() { // it may have taken numbers itself
+	if err == nil && h.field.tag.Gapless && t.mayHaveClaimed(id) {
 		var here *store.Table
 		var own store.Row
 		if here, err = t.asSeenHere(); err == nil {
@@ -69,6 +69,16 @@ func (f *Filler) nextInRow(h holder, id store.ID) (int64, *counter.Origin, error
 		row.Value = 0
 	}
 	return max(row.Value, row.Floor()) + 1, &counter.Origin{Code: row.Code, Max: row.Max}, nil
+}
+
+// mayHaveClaimed reports whether the app's transaction can have taken numbers from
+// a row. Asking it for one that is missing could lock the place where that must be created.
+func (t target) mayHaveClaimed(id store.ID) bool {
+	if !t.inTransaction() || !t.sequences.Dialect().Traits().CreatesRowsAhead {
+		return t.inTransaction()
+	}
+	_, err := t.beside().Find(t.ctx(), store.ID{Name: id.Name})
+	return !t.sequences.IsMissing(err)
 }
 
 // RowNameOf returns the name of the row that counts for the named field of a record.

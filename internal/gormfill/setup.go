@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
@@ -104,8 +105,9 @@ func (s *survey) createFromRecords(ctx context.Context, table *store.Table, stor
 		err = s.refuseUnreadable()
 	}
 	if errors.Is(err, fault.ErrInvalidTag) {
+		cause := strings.TrimPrefix(err.Error(), fault.ErrInvalidTag.Error()+": ")
 		return fault.Sequence(fault.ErrNotFound, s.name, "has no row, and Setup cannot tell where its stored numbers stand (%s); "+
-			"stop other writers and call Sync, or create the row with Define and give it or its derived rows the last number used", err.Error())
+			"stop other writers and call Sync, or else Define the row", cause)
 	}
 	if err != nil {
 		return err
