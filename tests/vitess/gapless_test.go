@@ -99,7 +99,7 @@ func TestGaplessTellsClustersApartWithoutAskingAShard(t *testing.T) {
 
 	foreign, err := vitess.Start()
 	require.NoError(t, err)
-	defer foreign.Stop()
+	t.Cleanup(func() { require.NoError(t, foreign.Stop()) })
 	db, err := gorm.Open(mysql.Open(foreign.DSN(vitess.Plain)), &gorm.Config{Logger: logger.Discard})
 	require.NoError(t, err)
 	require.NoError(t, db.AutoMigrate(&traffic.Invoice{}))

@@ -44,9 +44,14 @@ func createOrders(t *testing.T, app *traffic.App) []Order {
 	return orders
 }
 
+// inKeyOrder names the columns, since the router may not know those of a new table yet.
+func inKeyOrder(app *traffic.App) *gorm.DB {
+	return app.DB.Session(&gorm.Session{QueryFields: true}).Order("id")
+}
+
 func storedOrders(t *testing.T, app *traffic.App) (orders []Order) {
 	t.Helper()
-	require.NoError(t, app.DB.Order("id").Find(&orders).Error)
+	require.NoError(t, inKeyOrder(app).Find(&orders).Error)
 	return orders
 }
 
@@ -138,7 +143,7 @@ func TestAssignNumbersAShardedDraft(t *testing.T) {
 		require.Equal(t, fmt.Sprintf("Q-%08d", i+1), quotes[i].No)
 	}
 	var stored []Quote
-	require.NoError(t, app.DB.Order("id").Find(&stored).Error)
+	require.NoError(t, inKeyOrder(app).Find(&stored).Error)
 	require.Equal(t, quotes, stored)
 }
 
