@@ -36,12 +36,12 @@ type part struct {
 // standard format.
 type Layout []part
 
-// StandardParts lists what Standard prints.
-var StandardParts = Layout{namedParts["yyyy"], namedParts["MM"], namedParts["dd"], namedParts["code"], namedParts["seq"]}
+// standardParts lists what Standard prints.
+var standardParts = Layout{namedParts["yyyy"], namedParts["MM"], namedParts["dd"], namedParts["code"], namedParts["seq"]}
 
 func (l Layout) parts() []part {
 	if l == nil {
-		return StandardParts
+		return standardParts
 	}
 	return l
 }
