@@ -42,7 +42,7 @@ func (n *numbering) beginGapless(label, name string) error {
 			n.savepoint = savepoint
 		}
 	}
-	if err := t.sequences.ReserveWrite(t.ctx(), t.conn()); err != nil {
+	if err := t.reserveWrite(); err != nil {
 		return err
 	}
 	if home, err := t.atHome(false); err != nil {

@@ -1,6 +1,7 @@
 package gormfill
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,11 +80,8 @@ func (f *Filler) setUp(ctx context.Context, table *store.Table, s *survey, warn 
 	}
 	// The row is read last: a busy peer may have created it, and must not make it look behind.
 	row, findErr := table.Find(ctx, id)
-	if findErr != nil && err == nil {
-		return findErr
-	}
 	if findErr != nil {
-		return err
+		return cmp.Or(err, findErr)
 	}
 	f.warnAbout(s, row, warn)
 	return nil

@@ -19,10 +19,8 @@ func (f *Filler) Sync(db *gorm.DB, models []any) error {
 	ctx := db.Statement.Context
 	for _, s := range surveys {
 		t := s.holders[0].target
-		if t.inTransaction() {
-			if err := t.sequences.ReserveWrite(ctx, t.conn()); err != nil {
-				return err
-			}
+		if err := t.reserveWrite(); err != nil {
+			return err
 		}
 		if err := s.readRows(ctx, t.beside()); err != nil {
 			return err

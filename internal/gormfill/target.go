@@ -49,6 +49,14 @@ func (t target) inTransaction() bool {
 	return ok
 }
 
+// reserveWrite comes before a read, so that the app's transaction, if any, may still write.
+func (t target) reserveWrite() error {
+	if !t.inTransaction() {
+		return nil
+	}
+	return t.sequences.ReserveWrite(t.ctx(), t.conn())
+}
+
 // table returns the table as the statement writes it.
 func (t target) table() string {
 	stmt := t.db.Statement
@@ -132,10 +140,8 @@ func (t target) facts() (*tableFacts, error) {
 	if known, ok := t.filler.tables.Load(key); ok {
 		return known.(*tableFacts), nil
 	}
-	if t.inTransaction() {
-		if err := t.sequences.ReserveWrite(t.ctx(), t.conn()); err != nil {
-			return nil, err
-		}
+	if err := t.reserveWrite(); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(t.ctx(), t.filler.config.Timeout)
 	defer cancel()

@@ -65,6 +65,9 @@ func (t *Table) Extend(ctx context.Context, row Row, id ID, newMax int64) error 
 	}
 	extendDerived := func() error {
 		family, err := t.Family(ctx, id.Name)
+		if err != nil {
+			return err
+		}
 		var ids []ID
 		for _, name := range slices.Sorted(maps.Keys(family)) {
 			if name != id.Name && family[name].Max == row.Max {
@@ -72,11 +75,11 @@ func (t *Table) Extend(ctx context.Context, row Row, id ID, newMax int64) error 
 			}
 		}
 		for chunk := range slices.Chunk(ids, rowsPerStatement) {
-			if err == nil {
-				err = extend(chunk)
+			if err := extend(chunk); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}
 	// The derived rows go first, so that a call that failed can be repeated.
 	if err := extendDerived(); err != nil {

@@ -38,7 +38,7 @@ func (t *Table) run(ctx context.Context, name string, do func(context.Context, s
 	known := t.described.Load()
 	if t.via != nil && known == nil && t.Caches() {
 		// The app's connection may be set to another database or schema.
-		err := t.Beside(t.via).run(ctx, name, func(_ context.Context, s session) error {
+		err := t.pooled().run(ctx, name, func(_ context.Context, s session) error {
 			known = s.description
 			return nil
 		})
@@ -157,5 +157,5 @@ func pause(ctx context.Context, attempt int) error {
 
 // OnPool calls do with a connection of the claim pool, for a read on behalf of the named row.
 func (t *Table) OnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
-	return (&Table{state: t.state}).connect(ctx, name, do)
+	return t.pooled().connect(ctx, name, do)
 }

@@ -101,10 +101,13 @@ func (t *Table) Via(conn dialect.Conn) *Table { return &Table{state: t.state, vi
 // pool's view, unless a statement there would wait for conn.
 func (t *Table) Beside(conn dialect.Conn) *Table {
 	if t.Caches() {
-		return &Table{state: t.state}
+		return t.pooled()
 	}
 	return t.Via(conn)
 }
+
+// pooled returns the table as the claim pool sees it.
+func (t *Table) pooled() *Table { return &Table{state: t.state} }
 
 // Close ends the statements on the claim pool, and closes that if the library opened it.
 func (t *Table) Close() error {

@@ -168,6 +168,9 @@ func (t *Table) GiveBack(ctx context.Context, tx dialect.Conn, surplus []Surplus
 
 // RequireRollback returns an error if a claim on the named row could outlive a rollback.
 func (t *Table) RequireRollback(ctx context.Context, name string) error {
+	if known := t.described.Load(); known != nil && known.rollsBack { // each gapless call asks
+		return nil
+	}
 	return t.run(ctx, name, func(_ context.Context, s session) error {
 		if s.rollsBack {
 			return nil
