@@ -120,3 +120,24 @@ func TestUpsertOnAnExpressionIndexReadsTheUpdatedRecordBack(t *testing.T) {
 	require.NoError(t, a.db.Clauses(conflict).Create(&batch).Error)
 	requireItems(a, batch, item{ID: 1001, No: "N1", Name: "bob"}, item{ID: 5, No: "old", Name: "ANN"})
 }
+
+func TestGaplessClaimLeavesTheAppsLockTimeout(t *testing.T) {
+	a := postgresApp(t).withDockets()
+	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
+		require.NoError(t, tx.Exec("SET LOCAL lock_timeout = '77s'").Error)
+		create := func(what string, tenants ...int64) {
+			require.NoError(t, tx.Create(docketsOf(tenants...)).Error, what)
+			var timeout string
+			require.NoError(t, tx.Raw("SHOW lock_timeout").Scan(&timeout).Error)
+			require.Equal(t, "77s", timeout, "after %s", what)
+		}
+		create("a new counter", 7)
+		create("a known counter", 7)
+		create("several counters", 7, 8, 9)
+		require.NoError(t, tx.Exec("DELETE FROM dockets WHERE tenant_id = 7").Error)
+		require.NoError(t, tx.Delete(&seqplugin.Sequence{}, "name = ?", docketRow(7)).Error)
+		create("a known counter whose row has gone", 7)
+		return nil
+	}))
+	a.requireDockets(7, 1)
+}

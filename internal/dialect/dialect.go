@@ -54,8 +54,8 @@ type syntax interface {
 type catalog interface {
 	// Describe asks the server about a table, and returns nil if it lists none.
 	Describe(ctx context.Context, conn Conn, table string) (*Table, error)
-	// Capacity returns the most that a result's column holds, where that must be checked at each read.
-	Capacity(column *sql.ColumnType) (most int64, known bool)
+	// Capacity returns the most that a result's first column holds, where that must be checked at each read.
+	Capacity(result *sql.Rows) (most int64, known bool)
 	// CreateTable creates a table unless it exists, safely beside other processes.
 	CreateTable(ctx context.Context, conn Conn, table, columns string) error
 	// Location returns what tells the connection's database, or only its server, from others.
@@ -82,9 +82,8 @@ type transactions interface {
 	// CommitTogether returns an error if a transaction could commit its writes to
 	// one table and not to the other. An empty records stands for any table.
 	CommitTogether(ctx context.Context, tx Conn, sequences, records string) error
-	// ClaimAtOnce returns one statement that creates, locks in order and raises
-	// each row that can give its numbers. See Traits.ClaimsAtOnce.
-	ClaimAtOnce(c Claims) (query string, args []any)
+	// ClaimAtOnce returns the table's statement for Claims. See Traits.ClaimsAtOnce.
+	ClaimAtOnce(t SequenceTable) ClaimStatement
 	// Write returns a statement that changes rows which were read with an Exclusive lock.
 	Write(statement string) string
 }
@@ -174,17 +173,25 @@ type Update struct {
 // Columns are the sequence table's quoted columns. Code and Min are empty if it has none.
 type Columns struct{ Name, Code, Value, Min, Max, Step string }
 
+// SequenceTable is what a ClaimStatement is built from.
+type SequenceTable struct {
+	Name      string
+	Columns   Columns
+	Capacity  int64 // of the value column
+	MinSteps  int64 // a new row's step is cut so that its range has this many
+	Returning string
+}
+
+// ClaimStatement returns one statement that creates, locks in order and raises
+// each row that can give its numbers.
+type ClaimStatement func(Claims) (query string, args []any)
+
 // Claims asks for Counts[i] numbers from the row Names[i]. A missing one takes
 // its settings from Bases[i].
 type Claims struct {
-	Table        string
-	Columns      Columns
 	Names, Bases []string
 	Counts       []int64
-	Seen         bool  // the rows probably exist, so the statement need not create them
-	Capacity     int64 // of the value column
-	MinSteps     int64 // a new row's step is cut so that its range has this many
-	Returning    string
+	Seen         bool          // there is one row, which probably exists, so the statement need not create it
 	Wait         time.Duration // as in Read
 }
 

@@ -18,11 +18,11 @@ var (
 type standard struct{}
 
 func (standard) UsingKey(Key) string                                        { return "" }
-func (standard) Capacity(*sql.ColumnType) (int64, bool)                     { return 0, false }
+func (standard) Capacity(*sql.Rows) (int64, bool)                           { return 0, false }
 func (standard) RequireAutocommit(context.Context, Conn) error              { return nil }
 func (standard) CaughtUp(context.Context, Conn, func() error) error         { return nil }
 func (standard) CommitTogether(context.Context, Conn, string, string) error { return nil }
-func (standard) ClaimAtOnce(Claims) (string, []any)                         { return "", nil }
+func (standard) ClaimAtOnce(SequenceTable) ClaimStatement                   { return nil }
 func (standard) Write(statement string) string                              { return statement }
 
 func (u Update) statement(newValue string) string {

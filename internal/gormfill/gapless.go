@@ -29,7 +29,8 @@ func (n *numbering) beginGapless(label, name string) error {
 		return fmt.Errorf("seqplugin: %s: %w: a gapless number needs a transaction; use db.Transaction, or turn SkipDefaultTransaction off", label, gorm.ErrInvalidTransaction)
 	}
 	// A transaction that has just begun needs neither a test nor a way back.
-	if _, unwrapped := t.conn().(*sql.Tx); !unwrapped || !n.ownsTx() {
+	ownsTx := n.ownsTx()
+	if _, unwrapped := t.conn().(*sql.Tx); !unwrapped || !ownsTx {
 		savepoint, err := t.sequences.Savepoint(t.ctx(), t.conn())
 		if err != nil {
 			return fmt.Errorf("seqplugin: %s: %w; %s", label, err, store.RunAgain)
@@ -38,7 +39,7 @@ func (n *numbering) beginGapless(label, name string) error {
 			return fmt.Errorf("seqplugin: %s: %w: a gapless number needs a transaction, but this one has ended, as after a deadlock, or a wrapper around the pool never began it; %s, on a real one",
 				label, gorm.ErrInvalidTransaction, store.RunAgain)
 		}
-		if !n.ownsTx() {
+		if !ownsTx {
 			n.savepoint = savepoint
 		}
 	}

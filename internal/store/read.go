@@ -17,7 +17,7 @@ const (
 )
 
 func (s session) selectWhere(condition string) string {
-	return "SELECT " + s.selectList() + " FROM " + s.table + " WHERE " + condition
+	return "SELECT " + s.selectList + " FROM " + s.table + " WHERE " + condition
 }
 
 func (s session) nameIn(args *[]any, names []string) string {

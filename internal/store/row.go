@@ -52,25 +52,20 @@ type storedRow struct {
 // top is the highest number that the row can give.
 func (r storedRow) top() int64 { return min(r.Max, r.capacity) }
 
-// selectList is what scanRows reads.
-func (s *state) selectList() string {
-	c, asText := s.columns, s.dialect.Traits().AsText
-	code := "NULL"
+// selectListOf returns what scanRows reads.
+func selectListOf(d dialect.Dialect, c dialect.Columns) string {
+	code, asText := "NULL", d.Traits().AsText
 	if c.Code != "" {
-		code = s.dialect.Exact(c.Code)
+		code = d.Exact(c.Code)
 	}
-	return strings.Join([]string{c.Value + asText, c.Max + asText, cmp.Or(c.Min, "0") + asText, c.Step + asText, s.dialect.Exact(c.Name), code}, ", ")
+	return strings.Join([]string{c.Value + asText, c.Max + asText, cmp.Or(c.Min, "0") + asText, c.Step + asText, d.Exact(c.Name), code}, ", ")
 }
 
 func (s session) scanRows(ctx context.Context, query string, args []any) (found []storedRow, err error) {
 	capacity := s.valueCapacity
 	err = dialect.Each(ctx, s.conn, query, args, func(rows *sql.Rows) error {
 		if len(found) == 0 {
-			types, err := rows.ColumnTypes()
-			if err != nil {
-				return err
-			}
-			if most, known := s.dialect.Capacity(types[0]); known {
+			if most, known := s.dialect.Capacity(rows); known {
 				capacity = most
 			}
 		}

@@ -49,10 +49,11 @@ type Table struct {
 
 // state is what a Table shares with its views from Via.
 type state struct {
-	config  Config
-	dialect dialect.Dialect
-	name    string // quoted as it was configured
-	columns dialect.Columns
+	config     Config
+	dialect    dialect.Dialect
+	name       string // quoted as it was configured
+	columns    dialect.Columns
+	selectList string
 
 	life  context.Context // ends at Close, and every statement on the pool with it
 	close context.CancelFunc
@@ -81,6 +82,7 @@ func NewTable(config Config) *Table {
 	if database, name, ok := strings.Cut(n.Table, "."); ok {
 		s.name = quote(database) + "." + quote(name)
 	}
+	s.selectList = selectListOf(s.dialect, s.columns)
 	s.life, s.close = context.WithCancel(context.Background())
 	if config.OwnPool {
 		sizePool(config.Pool)
@@ -126,6 +128,7 @@ type description struct {
 	rollsBack bool
 	// The most that these columns hold, or 0 if they are not for integers.
 	valueCapacity, maxCapacity int64
+	claimStatement             dialect.ClaimStatement // nil if the engine or the table allows none
 }
 
 // describe asks the server about the table, unless it has answered already.
@@ -134,7 +137,7 @@ func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, 
 		return known, nil
 	}
 	// The server's own error says best which table or column is missing.
-	if _, err := dialect.One(ctx, conn, "SELECT "+s.selectList()+" FROM "+s.name+" LIMIT 0", nil); err != nil {
+	if _, err := dialect.One(ctx, conn, "SELECT "+s.selectList+" FROM "+s.name+" LIMIT 0", nil); err != nil {
 		return nil, err
 	}
 	table, err := s.dialect.Describe(ctx, conn, s.name)
@@ -152,6 +155,11 @@ func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, 
 		return len(key.Columns) == 1 && key.Where == "" && strings.EqualFold(key.Columns[0], s.config.Names.Name)
 	}); i >= 0 {
 		d.key, d.unique = &table.Keys[i], true
+	}
+	if d.key != nil && d.valueCapacity > 0 {
+		d.claimStatement = s.dialect.ClaimAtOnce(dialect.SequenceTable{
+			Name: d.table, Columns: s.columns, Capacity: d.valueCapacity, MinSteps: claimsPerPass, Returning: s.selectList,
+		})
 	}
 	s.described.Store(d)
 	return d, nil

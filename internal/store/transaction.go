@@ -27,17 +27,20 @@ func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map
 	if err := t.prepareFor(ctx, tx, idsOf(wants)); err != nil {
 		return nil, err
 	}
-	claimed := make(map[string][]Block, len(wants))
-	if t.dialect.Traits().ClaimsAtOnce {
-		for chunk := range slices.Chunk(wants, claimsAtOnce) {
-			if err := t.Via(tx).run(ctx, chunk[0].Name, func(ctx context.Context, s session) error { return s.claimAtOnce(ctx, chunk, claimed) }); err != nil {
-				return nil, err
-			}
+	claimed, joined := make(map[string][]Block, len(wants)), t.Via(tx)
+	for rest := wants; len(rest) > 0 && t.dialect.Traits().ClaimsAtOnce; {
+		chunk := rest[:min(len(rest), claimsAtOnce)] // an iterator's frames would grow the caller's stack
+		if err := joined.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error { return s.claimAtOnce(ctx, chunk, claimed) }); err != nil {
+			return nil, err
 		}
+		rest = rest[len(chunk):]
+	}
+	if len(claimed) == len(wants) {
+		return claimed, nil
 	}
 	rest := slices.DeleteFunc(slices.Clone(wants), func(w Want) bool { return claimed[w.Name] != nil })
 	for chunk := range slices.Chunk(rest, rowsPerStatement) {
-		err := t.Via(tx).run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
+		err := joined.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
 			for {
 				// An engine that caches nothing also claims outside transactions, and may lose a race there.
 				err := s.claimLocked(ctx, chunk, claimed)
@@ -71,10 +74,10 @@ func (t *Table) prepareFor(ctx context.Context, tx dialect.Conn, ids []ID) error
 
 // claimAtOnce serves the wants that need no wrap and no error.
 func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[string][]Block) error {
-	if s.key == nil || s.valueCapacity == 0 {
+	if s.claimStatement == nil {
 		return nil
 	}
-	claims := dialect.Claims{Table: s.table, Columns: s.columns, Capacity: s.valueCapacity, MinSteps: claimsPerPass, Returning: s.selectList()}
+	var claims dialect.Claims
 	counts := make(map[string]int64, len(wants))
 	for _, w := range wants {
 		claims.Names, claims.Bases, claims.Counts = append(claims.Names, w.Name), append(claims.Bases, w.Sequence()), append(claims.Counts, w.Count)
@@ -83,7 +86,7 @@ func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[stri
 	var rows []storedRow
 	attempt := func(wait time.Duration) (err error) {
 		claims.Wait = wait
-		query, args := s.dialect.ClaimAtOnce(claims)
+		query, args := s.claimStatement(claims)
 		rows, err = s.scanRows(ctx, query, args)
 		return err
 	}
@@ -93,7 +96,7 @@ func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[stri
 		claims.Seen = false
 		err = AwaitLock(ctx, s.dialect, attempt)
 	}
-	if len(wants) == 1 && len(rows) == 1 {
+	if len(wants) == 1 && len(rows) == 1 && !claims.Seen {
 		s.seen.add(idsOf(wants))
 	}
 	for _, row := range rows {
