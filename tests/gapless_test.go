@@ -331,3 +331,20 @@ func TestRowThatInsertIgnoreDropsLeavesNoGap(t *testing.T) {
 	requireError(t, a.db.Clauses(a.insertIgnore()).Create(&Bill{PayerID: 99}).Error, nil, "Bill.No", "would be lost")
 	require.Zero(t, a.row("bill").Value)
 }
+
+func TestGaplessCounterFollowsARowThatChangedSinceItsLastClaim(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.withDockets().create(&Docket{TenantID: 7})
+		change := func(column string, to int64) {
+			require.NoError(t, a.db.Model(&seqplugin.Sequence{}).Where("name = ?", docketRow(7)).Update(column, to).Error)
+		}
+		change("min", 10)
+		raised := Docket{TenantID: 7}
+		a.create(&raised)
+		require.EqualValues(t, 10, raised.No)
+
+		change("max", 10)
+		require.ErrorIs(t, a.db.Create(&Docket{TenantID: 7}).Error, seqplugin.ErrExhausted)
+		require.EqualValues(t, 10, a.row(docketRow(7)).Value)
+	})
+}

@@ -84,6 +84,8 @@ type transactions interface {
 	CommitTogether(ctx context.Context, tx Conn, sequences, records string) error
 	// ClaimAtOnce returns the table's statement for Claims. See Traits.ClaimsAtOnce.
 	ClaimAtOnce(t SequenceTable) ClaimStatement
+	// UpdateIn is Update as a part of tx, and waits that long for its lock.
+	UpdateIn(ctx context.Context, tx Conn, u *Update, wait time.Duration) (value int64, changed bool, err error)
 	// Write returns a statement that changes rows which were read with an Exclusive lock.
 	Write(statement string) string
 }
@@ -96,7 +98,7 @@ type Traits struct {
 	// CreatesRowsAhead says that a row must be created on the claim pool before
 	// a transaction locks it.
 	CreatesRowsAhead bool
-	// ClaimsAtOnce says that the engine has a statement for ClaimAtOnce.
+	// ClaimsAtOnce says that the engine has statements for ClaimAtOnce and UpdateIn.
 	ClaimsAtOnce bool
 	// HeedsTarget says that an upsert can hit only its conflict target, heeds its
 	// WHERE, and can do nothing. Otherwise it assigns on a hit of any unique key.
@@ -191,7 +193,6 @@ type ClaimStatement func(Claims) (query string, args []any)
 type Claims struct {
 	Names, Bases []string
 	Counts       []int64
-	Seen         bool          // there is one row, which probably exists, so the statement need not create it
 	Wait         time.Duration // as in Read
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 )
 
 // Errors that a caller can give advice on.
@@ -25,7 +26,11 @@ func (standard) CommitTogether(context.Context, Conn, string, string) error { re
 func (standard) ClaimAtOnce(SequenceTable) ClaimStatement                   { return nil }
 func (standard) Write(statement string) string                              { return statement }
 
-func (u Update) statement(newValue string) string {
+func (standard) UpdateIn(context.Context, Conn, *Update, time.Duration) (int64, bool, error) {
+	return 0, false, errors.ErrUnsupported
+}
+
+func (u *Update) statement(newValue string) string {
 	return "UPDATE " + u.Table + " SET " + u.Column + " = " + newValue + " WHERE " + u.Row + " AND " + u.Guard
 }
 

@@ -101,14 +101,14 @@ func (s session) refresh(ctx context.Context, c *Cursor, r rule, attempt int) er
 func (s session) apply(ctx context.Context, c *Cursor, m move, pinned bool) (int64, error) {
 	row, delta := c.row, m.skip+m.n
 	if m.n == 0 {
-		_, done, err := s.update(ctx, row, "", row.Floor(), m.from)
+		_, done, err := s.dialect.Update(ctx, s.conn, s.guarded(row, "", row.Floor(), m.from))
 		c.wrapped = c.wrapped || done && m.wrap
 		return 0, err
 	}
 	if pinned {
 		m.from = interval{row.Value, row.Value}
 	}
-	last, done, err := s.update(ctx, row, s.columns.Value+" + ", delta, m.from)
+	last, done, err := s.dialect.Update(ctx, s.conn, s.guarded(row, s.columns.Value+" + ", delta, m.from))
 	switch {
 	case !done:
 		return 0, err
@@ -133,11 +133,11 @@ func (c *Cursor) won(last, n int64) Block {
 	return b
 }
 
-// update sets the row's value to the SQL in prefix followed by n, provided that
+// guarded sets the row's value to the SQL in prefix followed by n, provided that
 // its settings are still those of row and its value lies in from.
-func (s session) update(ctx context.Context, row storedRow, prefix string, n int64, from interval) (value int64, done bool, err error) {
+func (s session) guarded(row storedRow, prefix string, n int64, from interval) dialect.Update {
 	c := s.columns
-	u := dialect.Update{Table: s.table, Column: c.Value}
+	u := dialect.Update{Table: s.table, Column: c.Value, Args: make([]any, 0, 9)}
 	bind := func(value any) string { return s.dialect.Bind(&u.Args, value) }
 	sameMax := " = "
 	if row.Max == math.MaxInt64 {
@@ -156,5 +156,5 @@ func (s session) update(ctx context.Context, row storedRow, prefix string, n int
 	default:
 		u.Guard += " AND " + s.dialect.Exact(c.Code) + " = " + bind(row.Code)
 	}
-	return s.dialect.Update(ctx, s.conn, u)
+	return u
 }

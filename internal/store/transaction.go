@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
@@ -30,7 +29,13 @@ func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map
 	claimed, joined := make(map[string][]Block, len(wants)), t.Via(tx)
 	for rest := wants; len(rest) > 0 && t.dialect.Traits().ClaimsAtOnce; {
 		chunk := rest[:min(len(rest), claimsAtOnce)] // an iterator's frames would grow the caller's stack
-		if err := joined.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error { return s.claimAtOnce(ctx, chunk, claimed) }); err != nil {
+		err := joined.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
+			if done, err := s.claimAgain(ctx, chunk, claimed); done || err != nil {
+				return err
+			}
+			return s.claimAtOnce(ctx, chunk, claimed)
+		})
+		if err != nil {
 			return nil, err
 		}
 		rest = rest[len(chunk):]
@@ -70,43 +75,6 @@ func (t *Table) prepareFor(ctx context.Context, tx dialect.Conn, ids []ID) error
 		return t.Beside(tx).Prepare(ctx, ids)
 	}
 	return t.ReserveWrite(ctx, tx)
-}
-
-// claimAtOnce serves the wants that need no wrap and no error.
-func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[string][]Block) error {
-	if s.claimStatement == nil {
-		return nil
-	}
-	var claims dialect.Claims
-	counts := make(map[string]int64, len(wants))
-	for _, w := range wants {
-		claims.Names, claims.Bases, claims.Counts = append(claims.Names, w.Name), append(claims.Bases, w.Sequence()), append(claims.Counts, w.Count)
-		counts[w.Name] = w.Count
-	}
-	var rows []storedRow
-	attempt := func(wait time.Duration) (err error) {
-		claims.Wait = wait
-		query, args := s.claimStatement(claims)
-		rows, err = s.scanRows(ctx, query, args)
-		return err
-	}
-	claims.Seen = len(wants) == 1 && s.seen.without(idsOf(wants)) == nil
-	err := AwaitLock(ctx, s.dialect, attempt)
-	if err == nil && claims.Seen && rows == nil { // its creator may have rolled back
-		claims.Seen = false
-		err = AwaitLock(ctx, s.dialect, attempt)
-	}
-	if len(wants) == 1 && len(rows) == 1 && !claims.Seen {
-		s.seen.add(idsOf(wants))
-	}
-	for _, row := range rows {
-		if row.err != nil {
-			return row.err
-		}
-		cursor := Cursor{row: row}
-		claimed[row.Name] = []Block{cursor.won(row.Value, counts[row.Name])}
-	}
-	return err
 }
 
 func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[string][]Block) error {
