@@ -55,7 +55,6 @@ func TestStoredGaplessRecordIsLinkedByItsIDAlone(t *testing.T) {
 }
 
 func TestRacingGaplessUpsertsLeaveNoGap(t *testing.T) {
-	byRef := []clause.Column{{Name: "ref"}}
 	for name, conflict := range map[string]clause.OnConflict{"DoNothing": doNothing, "UpdateAll": {Columns: byRef, UpdateAll: true}} {
 		t.Run(name, func(t *testing.T) {
 			onEachEngine(t, func(t *testing.T, a *app) {

@@ -17,7 +17,7 @@ func (c *creation) prepareMaps(fillsAll bool) (err error) {
 	case single && !fillsAll:
 		return nil
 	case single:
-	case n.target.sequences.Dialect().Traits().ReturnsInOrder && !returns && (c.upsert == nil || c.upsert.redo == nil):
+	case n.target.sequences.Dialect().Traits().ReturnsInOrder && !returns && (c.upsert == nil || c.upsert.ledger.savepoint == nil):
 		for _, r := range n.records {
 			c.maps = append(c.maps, r.entries)
 		}

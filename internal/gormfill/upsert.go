@@ -32,7 +32,7 @@ type upsert struct {
 	skips    bool      // it leaves a record that it hits as it is, and does not count it
 	counts   bool      // its RowsAffected is the number of records inserted
 	returned bool      // RETURNING brings back all that a read-back would
-	redo     *redo
+	ledger   ledger
 }
 
 const (
@@ -52,7 +52,7 @@ func ignoresErrors(stmt *gorm.Statement) bool {
 
 // prepare runs before the INSERT. The records of presets, which are gapless
 // numbers that the caller set, and of skipped must be stored already.
-func (u *upsert) prepare(presets []cell, skipped []unplaced) (err error) {
+func (u *upsert) prepare(presets []cell, skipped []unplaced) error {
 	u.original, u.skipped = u.db.Statement.Clauses[onConflict], skipped
 	if err := u.propose(); err != nil || u.proposal == nil {
 		return err
@@ -70,8 +70,7 @@ func (u *upsert) prepare(presets []cell, skipped []unplaced) (err error) {
 			return err
 		}
 	}
-	u.redo, err = u.allowRedo()
-	return err
+	return u.openLedger()
 }
 
 // propose works out what the records may hit, and guards the statement.

@@ -2,52 +2,84 @@ package gormfill
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
-// An upsert cannot know which records need a gapless number before it has run.
-// So each gets one, and those that went unused are given back. Only a row's last
-// numbers can be: if others went unused, the insert is undone and run again with
-// the unused ones last.
+// ledger accounts for the gapless numbers of an upsert, which cannot know which
+// records need one before it has run. So each gets one, and the unused are given
+// back. Only a row's last numbers can be: if others went unused, the insert is
+// undone and run again with the numbers dealt anew.
+type ledger struct {
+	cells    []*cell          // in the order of their records
+	claimed  map[*Draw][]cell // in the order of their numbers
+	shuffled bool             // those two orders may differ
 
-// redo is what it takes to run the insert again.
-type redo struct {
-	savepoint *store.Savepoint
-	records   []record // as they were before GORM wrote into them
+	savepoint *store.Savepoint // nil if the insert cannot run again
+	before    snapshot
 }
 
-// allowRedo returns nil if no record that may hit has a number before another's.
-func (u *upsert) allowRedo() (*redo, error) {
-	n, needed := u.numbering, false
-	mayBeUnused := map[*Draw]bool{}
-	for _, c := range n.cells {
-		needed = needed || mayBeUnused[c.draw]
-		if c.field.tag.Gapless && u.proposal.mayHit[c.record] {
-			mayBeUnused[c.draw] = true
+// openLedger runs before the INSERT.
+func (u *upsert) openLedger() (err error) {
+	n, l := u.numbering, &u.ledger
+	l.claimed = map[*Draw][]cell{}
+	mayBeUnused, mayLeaveHole := map[*Draw]bool{}, false
+	for i, c := range n.cells {
+		if c.field.tag.Gapless {
+			l.cells, l.claimed[c.draw] = append(l.cells, &n.cells[i]), append(l.claimed[c.draw], c)
+			mayLeaveHole = mayLeaveHole || mayBeUnused[c.draw]
+			mayBeUnused[c.draw] = mayBeUnused[c.draw] || u.proposal.mayHit[c.record]
 		}
 	}
-	if !needed {
-		return nil, nil
+	if !mayLeaveHole {
+		return nil
 	}
-	savepoint, err := n.target.sequences.Savepoint(n.target.ctx(), n.target.conn())
-	if err != nil {
-		return nil, fmt.Errorf("seqplugin: %s: %w; %s", n.model.schema.Name, err, store.RunAgain)
+	if l.savepoint, err = n.target.sequences.Savepoint(n.target.ctx(), n.target.conn()); err != nil {
+		return fmt.Errorf("seqplugin: %s: %w; %s", n.model.schema.Name, err, store.RunAgain)
 	}
-	r := &redo{savepoint: savepoint, records: make([]record, len(n.records))}
-	for i, original := range n.records {
-		if r.records[i].entries = maps.Clone(original.entries); original.entries == nil {
-			r.records[i] = original.clone(n.model.schema)
+	l.before = snapshotOf(n.model.schema, n.records)
+	// Beside records with no primary key, those with one are probably stored. The guess
+	// saves a rollback, which on MySQL would lock the gap that rivals insert into.
+	keyed := u.proposal.mayHitByPrimaryKey()
+	if _, l.shuffled = l.deal(func(c *cell) bool { return !keyed[c.record] }); !l.shuffled {
+		return nil
+	}
+	return u.proposeAgain()
+}
+
+// deal gives each row's first numbers to the cells that use one, and the surplus
+// to the others. It reports whether any of the former got a new number.
+func (l *ledger) deal(uses func(*cell) bool) (surplus []store.Surplus, changed bool) {
+	dealt := map[*Draw]int{}
+	giveNext := func(c *cell) {
+		next := l.claimed[c.draw][dealt[c.draw]]
+		c.number, c.origin = next.number, next.origin
+		dealt[c.draw]++
+	}
+	var unused []*cell
+	for _, c := range l.cells {
+		if had := c.number; uses(c) {
+			giveNext(c)
+			changed = changed || c.number != had
+		} else {
+			unused = append(unused, c)
 		}
 	}
-	return r, nil
+	for draw, claimed := range l.claimed {
+		if rest := claimed[dealt[draw]:]; len(rest) > 0 {
+			surplus = append(surplus, store.Surplus{Name: draw.Name, First: rest[0].number, Last: rest[len(rest)-1].number})
+		}
+	}
+	for _, c := range unused {
+		giveNext(c)
+	}
+	return surplus, changed
 }
 
 // used reports whether the cell's number was stored. In doubt it says so, which
 // leaves a gap where the opposite would repeat a number.
-func (u *upsert) used(c cell, found map[int]record) bool {
+func (u *upsert) used(c *cell, found map[int]record) bool {
 	stored, ok := found[c.record]
 	if !ok || !u.proposal.mayHit[c.record] {
 		return true
@@ -72,89 +104,36 @@ func (u *upsert) exactScopes(f *field) []*source {
 	})
 }
 
-// gaplessCells returns the cells of each gapless draw, in the order of their numbers.
-func (u *upsert) gaplessCells() map[*Draw][]*cell {
-	byDraw := map[*Draw][]*cell{}
-	for i, c := range u.numbering.cells {
-		if c.field.tag.Gapless {
-			byDraw[c.draw] = append(byDraw[c.draw], &u.numbering.cells[i])
-		}
-	}
-	return byDraw
-}
-
-// surplus returns the gapless numbers that went unused, if they are the last of their rows.
-func (u *upsert) surplus(found map[int]record) (surplus []store.Surplus, atTheEnd bool) {
-	for draw, cells := range u.gaplessCells() {
-		first := slices.IndexFunc(cells, func(c *cell) bool { return !u.used(*c, found) })
-		if first < 0 {
-			continue
-		}
-		if slices.ContainsFunc(cells[first:], func(c *cell) bool { return u.used(*c, found) }) {
-			return nil, false
-		}
-		surplus = append(surplus, store.Surplus{Name: draw.Name, First: cells[first].number, Last: cells[len(cells)-1].number})
-	}
-	return surplus, true
-}
-
-func (u *upsert) insertAgain(found map[int]record) error {
-	n, stmt, redo := u.numbering, u.db.Statement, u.redo
-	if redo == nil || redo.savepoint == nil || u.refilled() {
+func (u *upsert) insertAgain() error {
+	n, stmt, l := u.numbering, u.db.Statement, &u.ledger
+	if l.savepoint == nil {
 		return fmt.Errorf("seqplugin: %s: the records that the upsert hits keep changing, so a gapless number would be lost; %s", n.model.schema.Name, store.RunAgain)
 	}
-	u.redo = nil
-	if err := redo.savepoint.RollBack(n.target.ctx()); err != nil {
+	if err := l.savepoint.RollBack(n.target.ctx()); err != nil {
 		return err
 	}
-	for i, before := range redo.records {
-		if r := n.records[i]; r.entries != nil {
-			clear(r.entries)
-			maps.Copy(r.entries, before.entries)
-			continue
-		}
-		for _, column := range slices.Concat(n.model.schema.FieldsWithDefaultDBValue, u.readBack()) {
-			n.records[i].copyFrom(before, column)
-		}
-	}
-	if err := u.putUnusedLast(found); err != nil {
+	l.savepoint, l.shuffled = nil, true
+	l.before.restore(stmt.ReflectValue)
+	if err := u.proposeAgain(); err != nil {
 		return err
 	}
-	private := stmt.Schema
-	stmt.Schema = n.model.schema
-	u.restoreClause()
-	if err := u.propose(); err != nil {
-		return err
-	}
-	stmt.Schema, stmt.Vars = private, nil
+	stmt.Vars = nil
 	stmt.SQL.Reset()
 	u.db.Callback().Create().Get(insertCallback)(u.db)
 	return u.settle()
 }
 
-func (u *upsert) putUnusedLast(found map[int]record) error {
-	var moves []func()
-	for _, cells := range u.gaplessCells() {
-		var used, unused []cell
-		for _, c := range cells {
-			if u.used(*c, found) {
-				used = append(used, *c)
-			} else {
-				unused = append(unused, *c)
-			}
-		}
-		for i, moved := range append(used, unused...) {
-			moved.number, moved.origin = cells[i].number, cells[i].origin
-			moves = append(moves, func() { *cells[i] = moved }) // not yet: used looks at the other cells
-		}
-	}
-	for _, move := range moves {
-		move()
-	}
-	for i := range u.numbering.cells {
-		if err := u.numbering.write(&u.numbering.cells[i]); err != nil {
+// proposeAgain puts the numbers into the records as they were dealt.
+func (u *upsert) proposeAgain() error {
+	n, stmt := u.numbering, u.db.Statement
+	for _, c := range u.ledger.cells {
+		if err := n.write(c); err != nil {
 			return err
 		}
 	}
-	return nil
+	private := stmt.Schema
+	defer func() { stmt.Schema = private }()
+	stmt.Schema = n.model.schema
+	u.restoreClause()
+	return u.propose()
 }

@@ -22,7 +22,7 @@ func (u *upsert) settle() error {
 		return nil
 	case u.db.Error != nil:
 		return u.explainFailure(u.db.Error)
-	case u.plain, u.counts && u.db.RowsAffected == int64(len(n.records)):
+	case u.plain, u.counts && u.db.RowsAffected == int64(len(n.records)) && !u.ledger.shuffled:
 		return nil
 	case len(n.cells) == 0 && u.proposal.isHitOnlyBy(u.readBack()):
 		return nil
@@ -34,9 +34,9 @@ func (u *upsert) settle() error {
 	if err := u.checkFound(found); err != nil {
 		return err
 	}
-	surplus, atTheEnd := u.surplus(found)
-	if !atTheEnd {
-		return u.insertAgain(found)
+	surplus, changed := u.ledger.deal(func(c *cell) bool { return u.used(c, found) })
+	if changed {
+		return u.insertAgain()
 	}
 	if err := n.target.sequences.GiveBack(n.target.ctx(), n.target.conn(), surplus); err != nil || u.refilled() {
 		return err
@@ -63,7 +63,7 @@ func (u *upsert) findAll() (map[int]record, error) {
 	mayHit, found := map[int]bool{}, map[int]record{}
 	if u.returned && u.db.RowsAffected == int64(len(n.records)) { // a trigger may skip one
 		for i, r := range n.records {
-			if found[i] = r; u.redo != nil { // which resets the records
+			if found[i] = r; u.ledger.savepoint != nil { // a second run resets the records
 				found[i] = r.clone(n.model.schema)
 			}
 		}
