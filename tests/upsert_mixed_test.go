@@ -84,3 +84,70 @@ func TestMixedGaplessUpsertReturnsTheRecordsThatItStored(t *testing.T) {
 		a.requireDockets(7, 3)
 	})
 }
+
+func TestNewGaplessRecordsWithAndWithoutKeysNeverDeadlock(t *testing.T) {
+	a := serverApp(t).migrate(&Permit{})
+	repeatedly(t, 40, func(worker, round int) error {
+		tenant := int64(worker + 1)
+		return a.db.Save([]Permit{{ID: int64(100_000 + 4*round + worker), TenantID: tenant}, {TenantID: tenant}}).Error
+	})
+	require.EqualValues(t, 80, a.row("permit:s=1").Value)
+}
+
+func TestMixedGaplessUpsertOfMapsStoresNoReturnedLine(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.migrate(&Delivery{}).create(&Delivery{TenantID: 7, Ref: "old"})
+		batch := []entries{{"TenantID": 7, "Ref": "old", "Quantity": 1}, {"TenantID": 7, "Ref": "new", "Quantity": 2}}
+		conflict := clause.OnConflict{Columns: byRef, DoUpdates: clause.AssignmentColumns([]string{"quantity"})}
+		quantity := clause.Returning{Columns: []clause.Column{{Name: "quantity"}}}
+		require.NoError(t, a.db.Model(&Delivery{}).Clauses(conflict, quantity).Create(&batch).Error)
+		var numbers []int64
+		require.NoError(t, a.db.Model(&Delivery{}).Order("no").Pluck("no", &numbers).Error)
+		require.Equal(t, []int64{1, 2}, numbers)
+	})
+}
+
+func TestMixedGaplessUpsertStoresNullForAnEmbeddedNil(t *testing.T) {
+	type Address struct{ Street string }
+	type Shipment struct {
+		ID      int64
+		No      int64    `seq:"shipment,gapless"`
+		Ref     string   `gorm:"size:16;unique"`
+		Address *Address `gorm:"embedded"`
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.migrate(&Shipment{}).create(&Shipment{Ref: "old"})
+		proposed := a.pick(perEngine{mysql: "VALUES(street)", postgres: "excluded.street", sqlite: "excluded.street"})
+		conflict := clause.OnConflict{Columns: byRef, DoUpdates: clause.Assignments(entries{"street": gorm.Expr("COALESCE(" + proposed + ", 'unknown')")})}
+		require.NoError(t, a.db.Clauses(conflict, clause.Returning{}).Create(&[]Shipment{{Ref: "old"}, {Ref: "new"}}).Error)
+		require.NoError(t, a.db.Take(&Shipment{}, "ref = 'old' AND street = 'unknown'").Error)
+		require.NoError(t, a.db.Take(&Shipment{}, "ref = 'new' AND no = 2 AND street IS NULL").Error)
+	})
+}
+
+func TestReturningThatCompactsAnArrayMixesUpNoIDs(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.withDockets().create(&Docket{TenantID: 7, Ref: ptr("old")})
+		batch := [2]Docket{{TenantID: 7, Ref: ptr("old")}, {TenantID: 7, Ref: ptr("new")}}
+		require.NoError(t, a.db.Clauses(doNothing, clause.Returning{}).Create(&batch).Error)
+		var stored []Docket
+		require.NoError(t, a.db.Find(&stored).Error)
+		require.Subset(t, append(stored, Docket{}), batch[:])
+		a.requireDockets(7, 2)
+	})
+}
+
+func TestUpsertOfOneRecordWithTwoNumbersOfOneCounter(t *testing.T) {
+	type Transfer struct {
+		ID      int64
+		Ref     string `gorm:"size:16;unique"`
+		Out, In *int64 `seq:"posting,gapless"`
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.migrate(&Transfer{}).exec("INSERT INTO transfers (id, ref, " + a.db.Statement.Quote("out") + ") VALUES (1, 'old', 50)")
+		transfer := Transfer{Ref: "old"}
+		require.NoError(t, a.db.Clauses(clause.OnConflict{Columns: byRef, UpdateAll: true}).Create(&transfer).Error)
+		require.Equal(t, Transfer{1, "old", ptr[int64](50), ptr[int64](1)}, transfer)
+		require.EqualValues(t, 1, a.row("posting").Value)
+	})
+}

@@ -178,8 +178,14 @@ func (r record) clear(field *schema.Field) {
 // clone returns a copy of a struct whose fields can be set without changing r.
 func (r record) clone(model *schema.Schema) record {
 	copied := record{fields: addressableCopy(r.fields)}
+	copied.eachEmbeddedPointer(model, func(pointer reflect.Value) { pointer.Set(addressableCopy(pointer.Elem()).Addr()) })
+	return copied
+}
+
+// eachEmbeddedPointer visits those that are not nil, outer ones first, once for each of their fields.
+func (r record) eachEmbeddedPointer(model *schema.Schema, visit func(pointer reflect.Value)) {
 	for _, field := range model.Fields {
-		v := copied.fields
+		v := r.fields
 		for _, i := range field.StructField.Index {
 			if i >= 0 {
 				v = v.Field(i)
@@ -188,11 +194,10 @@ func (r record) clone(model *schema.Schema) record {
 			if v = v.Field(-i - 1); v.IsNil() {
 				break
 			}
-			v.Set(addressableCopy(v.Elem()).Addr())
+			visit(v)
 			v = v.Elem()
 		}
 	}
-	return copied
 }
 
 func addressableCopy(v reflect.Value) reflect.Value {

@@ -7,43 +7,32 @@ import (
 	"gorm.io/gorm/schema"
 )
 
-// snapshot is a batch as it was before an insert, after which GORM writes into
-// it whatever RETURNING names.
-type snapshot struct {
-	model           *schema.Schema
-	records, copies []record
-}
-
-func snapshotOf(model *schema.Schema, records []record) snapshot {
-	s := snapshot{model: model, records: records, copies: make([]record, len(records))}
+// snapshot returns a function that puts a batch back as it is now. After an insert
+// GORM writes into the records whatever RETURNING names, and may refill the batch.
+func snapshot(model *schema.Schema, batch reflect.Value, records []record) (restore func()) {
+	var steps []func()
+	keep := func(v reflect.Value) {
+		was := addressableCopy(v)
+		steps = append(steps, func() { v.Set(was) })
+	}
+	if batch.CanSet() {
+		keep(batch)
+	}
 	for i, r := range records {
-		if s.copies[i].entries = maps.Clone(r.entries); r.entries == nil {
-			s.copies[i] = r.clone(model)
+		if batch.Kind() == reflect.Slice { // whose elements keep did not copy
+			keep(batch.Index(i))
 		}
-	}
-	return s
-}
-
-// restore also puts the records back into batch, which GORM refills after RETURNING *.
-func (s snapshot) restore(batch reflect.Value) {
-	if batch.Kind() == reflect.Slice && batch.Len() < len(s.records) {
-		batch.SetLen(len(s.records))
-	}
-	for i, r := range s.records {
 		if r.entries != nil {
-			clear(r.entries)
-			maps.Copy(r.entries, s.copies[i].entries)
+			was := maps.Clone(r.entries)
+			steps = append(steps, func() { clear(r.entries); maps.Copy(r.entries, was) })
 			continue
 		}
-		if slot := batch.Index(i); slot.Kind() == reflect.Pointer && slot.CanSet() {
-			slot.Set(r.fields.Addr())
-		}
-		for _, field := range s.model.Fields {
-			if was := s.copies[i].get(field); was.IsValid() {
-				r.settable(field).Set(was)
-			} else if r.get(field).IsValid() {
-				r.clear(field)
-			}
+		keep(r.fields)
+		r.eachEmbeddedPointer(model, func(pointer reflect.Value) { keep(pointer.Elem()) })
+	}
+	return func() {
+		for _, step := range steps {
+			step()
 		}
 	}
 }

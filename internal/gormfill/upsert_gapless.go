@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -12,12 +13,11 @@ import (
 // back. Only a row's last numbers can be: if others went unused, the insert is
 // undone and run again with the numbers dealt anew.
 type ledger struct {
-	cells    []*cell          // in the order of their records
-	claimed  map[*Draw][]cell // in the order of their numbers
-	shuffled bool             // those two orders may differ
+	cells   []*cell          // in the order in which they were dealt
+	claimed map[*Draw][]cell // in the order of their numbers
 
 	savepoint *store.Savepoint // nil if the insert cannot run again
-	before    snapshot
+	restore   func()           // puts the records back as they were sent
 }
 
 // openLedger runs before the INSERT.
@@ -38,11 +38,25 @@ func (u *upsert) openLedger() (err error) {
 	if l.savepoint, err = n.target.sequences.Savepoint(n.target.ctx(), n.target.conn()); err != nil {
 		return fmt.Errorf("seqplugin: %s: %w; %s", n.model.schema.Name, err, store.RunAgain)
 	}
-	l.before = snapshotOf(n.model.schema, n.records)
-	// Beside records with no primary key, those with one are probably stored. The guess
-	// saves a rollback, which on MySQL would lock the gap that rivals insert into.
-	keyed := u.proposal.mayHitByPrimaryKey()
-	if _, l.shuffled = l.deal(func(c *cell) bool { return !keyed[c.record] }); !l.shuffled {
+	l.restore = snapshot(n.model.schema, u.db.Statement.ReflectValue, n.records)
+	return u.dealStoredLast()
+}
+
+// dealStoredLast spares a batch of stored and new records the rollback, which on MySQL
+// locks the gap that rivals insert into. It reads only records that are probably
+// stored: those that have a primary key, beside others that have none.
+func (u *upsert) dealStoredLast() error {
+	keyed, wanted, found := u.proposal.mayHitByPrimaryKey(), map[int]bool{}, map[int]record{}
+	for _, c := range u.ledger.cells {
+		wanted[c.record] = keyed[c.record] && len(keyed) < len(u.numbering.records)
+	}
+	if err := u.finder().byNaturalKeys(wanted, found, dialect.NoLock, true); err != nil {
+		return err
+	}
+	if _, changed := u.ledger.deal(func(c *cell) bool {
+		stored, ok := found[c.record]
+		return !ok || isBlank(stored.get(c.field.column))
+	}); !changed {
 		return nil
 	}
 	return u.proposeAgain()
@@ -57,11 +71,11 @@ func (l *ledger) deal(uses func(*cell) bool) (surplus []store.Surplus, changed b
 		c.number, c.origin = next.number, next.origin
 		dealt[c.draw]++
 	}
-	var unused []*cell
+	var used, unused []*cell
 	for _, c := range l.cells {
 		if had := c.number; uses(c) {
 			giveNext(c)
-			changed = changed || c.number != had
+			used, changed = append(used, c), changed || c.number != had
 		} else {
 			unused = append(unused, c)
 		}
@@ -74,6 +88,7 @@ func (l *ledger) deal(uses func(*cell) bool) (surplus []store.Surplus, changed b
 	for _, c := range unused {
 		giveNext(c)
 	}
+	l.cells = slices.Concat(used, unused)
 	return surplus, changed
 }
 
@@ -112,8 +127,8 @@ func (u *upsert) insertAgain() error {
 	if err := l.savepoint.RollBack(n.target.ctx()); err != nil {
 		return err
 	}
-	l.savepoint, l.shuffled = nil, true
-	l.before.restore(stmt.ReflectValue)
+	l.savepoint = nil
+	l.restore()
 	if err := u.proposeAgain(); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (u *upsert) settle() error {
 		return nil
 	case u.db.Error != nil:
 		return u.explainFailure(u.db.Error)
-	case u.plain, u.counts && u.db.RowsAffected == int64(len(n.records)) && !u.ledger.shuffled:
+	case u.plain, u.counts && u.db.RowsAffected == int64(len(n.records)):
 		return nil
 	case len(n.cells) == 0 && u.proposal.isHitOnlyBy(u.readBack()):
 		return nil
@@ -52,8 +52,13 @@ func (u *upsert) settle() error {
 
 // refilled reports whether GORM, after RETURNING *, has left only the records that it stored.
 func (u *upsert) refilled() bool {
-	dest := u.db.Statement.ReflectValue
-	return dest.Kind() == reflect.Slice && dest.Len() < len(u.numbering.records)
+	switch dest := u.db.Statement.ReflectValue; dest.Kind() {
+	case reflect.Slice:
+		return dest.Len() < len(u.numbering.records)
+	case reflect.Array: // which it pads
+		return dest.Index(dest.Len() - 1).IsZero()
+	}
+	return false
 }
 
 // findAll returns the stored record that each one became or hit. It asks for a
