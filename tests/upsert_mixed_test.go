@@ -114,13 +114,14 @@ func TestMixedGaplessUpsertStoresNullForAnEmbeddedNil(t *testing.T) {
 		No      int64    `seq:"shipment,gapless"`
 		Ref     string   `gorm:"size:16;unique"`
 		Address *Address `gorm:"embedded"`
+		Note    string
 	}
 	onEachEngine(t, func(t *testing.T, a *app) {
-		a.migrate(&Shipment{}).create(&Shipment{Ref: "old"})
+		a.migrate(&Shipment{}).create(&Shipment{Ref: "old", Address: &Address{"High Street"}})
 		proposed := a.pick(perEngine{mysql: "VALUES(street)", postgres: "excluded.street", sqlite: "excluded.street"})
-		conflict := clause.OnConflict{Columns: byRef, DoUpdates: clause.Assignments(entries{"street": gorm.Expr("COALESCE(" + proposed + ", 'unknown')")})}
+		conflict := clause.OnConflict{Columns: byRef, DoUpdates: clause.Assignments(entries{"note": gorm.Expr("COALESCE(" + proposed + ", 'unknown')")})}
 		require.NoError(t, a.db.Clauses(conflict, clause.Returning{}).Create(&[]Shipment{{Ref: "old"}, {Ref: "new"}}).Error)
-		require.NoError(t, a.db.Take(&Shipment{}, "ref = 'old' AND street = 'unknown'").Error)
+		require.NoError(t, a.db.Take(&Shipment{}, "ref = 'old' AND note = 'unknown'").Error)
 		require.NoError(t, a.db.Take(&Shipment{}, "ref = 'new' AND no = 2 AND street IS NULL").Error)
 	})
 }
