@@ -84,8 +84,8 @@ type transactions interface {
 	CommitTogether(ctx context.Context, tx Conn, sequences, records string) error
 	// ClaimAtOnce returns the table's statement for Claims. See Traits.ClaimsAtOnce.
 	ClaimAtOnce(t SequenceTable) ClaimStatement
-	// UpdateIn is Update as a part of tx, and waits that long for its lock.
-	UpdateIn(ctx context.Context, tx Conn, u *Update, wait time.Duration) (value int64, changed bool, err error)
+	// RaiseIn returns the Raise for rows that meet guard, whose values may go up to top.
+	RaiseIn(table string, c Columns, guard string, top int64) Raise
 	// Write returns a statement that changes rows which were read with an Exclusive lock.
 	Write(statement string) string
 }
@@ -98,7 +98,7 @@ type Traits struct {
 	// CreatesRowsAhead says that a row must be created on the claim pool before
 	// a transaction locks it.
 	CreatesRowsAhead bool
-	// ClaimsAtOnce says that the engine has statements for ClaimAtOnce and UpdateIn.
+	// ClaimsAtOnce says that the engine has statements for ClaimAtOnce and RaiseIn.
 	ClaimsAtOnce bool
 	// HeedsTarget says that an upsert can hit only its conflict target, heeds its
 	// WHERE, and can do nothing. Otherwise it assigns on a hit of any unique key.
@@ -187,6 +187,9 @@ type SequenceTable struct {
 // ClaimStatement returns one statement that creates, locks in order and raises
 // each row that can give its numbers.
 type ClaimStatement func(Claims) (query string, args []any)
+
+// Raise adds count to the named row's value as a part of tx, and waits that long for its lock.
+type Raise func(ctx context.Context, tx Conn, name string, count int64, wait time.Duration) (value int64, changed bool, err error)
 
 // Claims asks for Counts[i] numbers from the row Names[i]. A missing one takes
 // its settings from Bases[i].

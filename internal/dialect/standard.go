@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 )
 
 // Errors that a caller can give advice on.
@@ -24,13 +23,10 @@ func (standard) RequireAutocommit(context.Context, Conn) error              { re
 func (standard) CaughtUp(context.Context, Conn, func() error) error         { return nil }
 func (standard) CommitTogether(context.Context, Conn, string, string) error { return nil }
 func (standard) ClaimAtOnce(SequenceTable) ClaimStatement                   { return nil }
+func (standard) RaiseIn(string, Columns, string, int64) Raise               { return nil }
 func (standard) Write(statement string) string                              { return statement }
 
-func (standard) UpdateIn(context.Context, Conn, *Update, time.Duration) (int64, bool, error) {
-	return 0, false, errors.ErrUnsupported
-}
-
-func (u *Update) statement(newValue string) string {
+func (u Update) statement(newValue string) string {
 	return "UPDATE " + u.Table + " SET " + u.Column + " = " + newValue + " WHERE " + u.Row + " AND " + u.Guard
 }
 

@@ -101,14 +101,14 @@ func (s session) refresh(ctx context.Context, c *Cursor, r rule, attempt int) er
 func (s session) apply(ctx context.Context, c *Cursor, m move, pinned bool) (int64, error) {
 	row, delta := c.row, m.skip+m.n
 	if m.n == 0 {
-		_, done, err := s.dialect.Update(ctx, s.conn, s.guarded(row, "", row.Floor(), m.from))
+		_, done, err := s.update(ctx, row, "", row.Floor(), m.from)
 		c.wrapped = c.wrapped || done && m.wrap
 		return 0, err
 	}
 	if pinned {
 		m.from = interval{row.Value, row.Value}
 	}
-	last, done, err := s.dialect.Update(ctx, s.conn, s.guarded(row, s.columns.Value+" + ", delta, m.from))
+	last, done, err := s.update(ctx, row, s.columns.Value+" + ", delta, m.from)
 	switch {
 	case !done:
 		return 0, err
@@ -133,28 +133,33 @@ func (c *Cursor) won(last, n int64) Block {
 	return b
 }
 
-// guarded sets the row's value to the SQL in prefix followed by n, provided that
+// update sets the row's value to the SQL in prefix followed by n, provided that
 // its settings are still those of row and its value lies in from.
-func (s session) guarded(row storedRow, prefix string, n int64, from interval) dialect.Update {
+func (s session) update(ctx context.Context, row storedRow, prefix string, n int64, from interval) (value int64, done bool, err error) {
 	c := s.columns
-	u := dialect.Update{Table: s.table, Column: c.Value, Args: make([]any, 0, 9)}
+	u := dialect.Update{Table: s.table, Column: c.Value}
 	bind := func(value any) string { return s.dialect.Bind(&u.Args, value) }
-	sameMax := " = "
+	u.NewValue, u.Row = prefix+bind(n), c.Name+" = "+bind(row.Name)
+	u.Guard = c.Value + " BETWEEN " + bind(from.lo) + " AND " + bind(from.hi) + " AND " + s.hasSettingsOf(row, bind)
+	return s.dialect.Update(ctx, s.conn, u)
+}
+
+// hasSettingsOf returns a condition, for which bind writes the values.
+func (s *state) hasSettingsOf(row storedRow, bind func(value any) string) string {
+	c, sameMax := s.columns, " = "
 	if row.Max == math.MaxInt64 {
 		sameMax = " >= " // an unsigned column may hold more
 	}
-	u.NewValue, u.Row = prefix+bind(n), c.Name+" = "+bind(row.Name)
-	u.Guard = c.Step + " = " + bind(row.Step) + " AND " + c.Max + sameMax + bind(row.Max) +
-		" AND " + c.Value + " BETWEEN " + bind(from.lo) + " AND " + bind(from.hi)
+	condition := c.Step + " = " + bind(row.Step) + " AND " + c.Max + sameMax + bind(row.Max)
 	if c.Min != "" {
-		u.Guard += " AND " + c.Min + " = " + bind(row.Min)
+		condition += " AND " + c.Min + " = " + bind(row.Min)
 	}
 	switch {
 	case c.Code == "":
 	case row.nullCode:
-		u.Guard += " AND " + c.Code + " IS NULL"
+		condition += " AND " + c.Code + " IS NULL"
 	default:
-		u.Guard += " AND " + s.dialect.Exact(c.Code) + " = " + bind(row.Code)
+		condition += " AND " + s.dialect.Exact(c.Code) + " = " + bind(row.Code)
 	}
-	return u
+	return condition
 }

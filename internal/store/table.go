@@ -128,6 +128,7 @@ type description struct {
 	rollsBack bool
 	// The most that these columns hold, or 0 if they are not for integers.
 	valueCapacity, maxCapacity int64
+	served                     servedRows
 	claimStatement             dialect.ClaimStatement // nil if the engine or the table allows none
 }
 
