@@ -191,7 +191,6 @@ func TestGaplessUpsertInsertsOrHitsWithoutAGap(t *testing.T) {
 		stored.Note = "paid"
 		require.NoError(t, a.db.Save([]Invoice{stored, {TenantID: 7, Ref: ptr("b")}}).Error)
 
-		byRef := []clause.Column{{Name: "ref"}}
 		for i, conflict := range []clause.OnConflict{{DoNothing: true}, {Columns: byRef, UpdateAll: true}} {
 			require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
 				batch := []Invoice{{TenantID: 7, Ref: ptr("a"), Note: "paid"}, {TenantID: 7}, {TenantID: 7, Ref: ptr("b")}}

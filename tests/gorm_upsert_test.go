@@ -19,7 +19,13 @@ var (
 	doNothing        = clause.OnConflict{DoNothing: true}
 	updateAll        = clause.OnConflict{UpdateAll: true}
 	updateAllByEmail = clause.OnConflict{Columns: []clause.Column{{Name: "email"}}, UpdateAll: true}
+	byRef            = []clause.Column{{Name: "ref"}}
 )
+
+// proposed returns the SQL for a column of the record that an upsert proposes.
+func (a *app) proposed(column string) string {
+	return a.pick(perEngine{mysql: "VALUES(" + column + ")", postgres: "excluded." + column, sqlite: "excluded." + column})
+}
 
 // upsertForm is one way to write an upsert. MySQL ignores its key.
 type upsertForm struct {
@@ -141,7 +147,7 @@ func upsertPaths[T keyStyle](p paths) {
 	})
 	p.run("an expression cannot bring in a generated number", func(t *testing.T, a *app) {
 		a.seed(item{ID: 5, No: "old"})
-		proposed := gorm.Expr(a.pick(perEngine{mysql: "VALUES(no)", postgres: "excluded.no", sqlite: "excluded.no"}))
+		proposed := gorm.Expr(a.proposed("no"))
 		batch := as[T](item{ID: 5})
 		conflict := conflictOn(clause.OnConflict{DoUpdates: clause.Assignments(entries{"no": proposed})})
 		require.NoError(t, a.db.Clauses(conflict(a, "id")).Create(&batch).Error)

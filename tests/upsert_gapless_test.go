@@ -136,7 +136,7 @@ func TestUpsertThatLeavesANullNumberAloneGivesItsNumberBack(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, a *app) {
 		a.withDockets().exec("INSERT INTO dockets (id, tenant_id, ref) VALUES (500, 7, 'legacy')")
 		docket := Docket{TenantID: 7, Ref: ptr("legacy")}
-		conflict := clause.OnConflict{Columns: []clause.Column{{Name: "ref"}}, DoUpdates: clause.AssignmentColumns([]string{"note"})}
+		conflict := clause.OnConflict{Columns: byRef, DoUpdates: clause.AssignmentColumns([]string{"note"})}
 		require.NoError(t, a.db.Clauses(conflict).Create(&docket).Error)
 		require.Equal(t, Docket{ID: 500, TenantID: 7, Ref: ptr("legacy")}, docket)
 		a.requireDockets(7, 0)
@@ -151,7 +151,7 @@ func TestUpsertThatHitsTheSameNumberOfAnotherCounterLeavesNoGap(t *testing.T) {
 		Ref      string `gorm:"size:8;unique"`
 		Note     string
 	}
-	setNote := clause.OnConflict{Columns: []clause.Column{{Name: "ref"}}, DoUpdates: clause.AssignmentColumns([]string{"note"})}
+	setNote := clause.OnConflict{Columns: byRef, DoUpdates: clause.AssignmentColumns([]string{"note"})}
 	onEachEngine(t, func(t *testing.T, a *app) {
 		a.withDockets().create(&Docket{TenantID: 7, Ref: ptr("a")})
 		for _, conflict := range []clause.OnConflict{doNothing, setNote} {

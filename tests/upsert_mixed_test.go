@@ -18,8 +18,6 @@ type Delivery struct {
 	Quantity int64
 }
 
-var byRef = []clause.Column{{Name: "ref"}}
-
 func TestSavingStoredAndNewGaplessRecordsNeverDeadlocks(t *testing.T) {
 	const rounds = 40
 	a := serverApp(t).migrate(&Permit{})
@@ -51,7 +49,7 @@ func TestNewGaplessRecordsAreNumberedInOrderWhateverTheirKeys(t *testing.T) {
 
 func TestMixedGaplessUpsertAppliesItsUpdateOnce(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, a *app) {
-		proposed := a.pick(perEngine{mysql: "VALUES(quantity)", postgres: "excluded.quantity", sqlite: "excluded.quantity"})
+		proposed := a.proposed("quantity")
 		add := clause.OnConflict{Columns: byRef, DoUpdates: clause.Assignments(entries{"quantity": gorm.Expr("deliveries.quantity + " + proposed)})}
 		a.migrate(&Delivery{}).create(&Delivery{TenantID: 7, Ref: "old", Quantity: 10})
 
@@ -118,7 +116,7 @@ func TestMixedGaplessUpsertStoresNullForAnEmbeddedNil(t *testing.T) {
 	}
 	onEachEngine(t, func(t *testing.T, a *app) {
 		a.migrate(&Shipment{}).create(&Shipment{Ref: "old", Address: &Address{"High Street"}})
-		proposed := a.pick(perEngine{mysql: "VALUES(street)", postgres: "excluded.street", sqlite: "excluded.street"})
+		proposed := a.proposed("street")
 		conflict := clause.OnConflict{Columns: byRef, DoUpdates: clause.Assignments(entries{"note": gorm.Expr("COALESCE(" + proposed + ", 'unknown')")})}
 		require.NoError(t, a.db.Clauses(conflict, clause.Returning{}).Create(&[]Shipment{{Ref: "old"}, {Ref: "new"}}).Error)
 		require.NoError(t, a.db.Take(&Shipment{}, "ref = 'old' AND note = 'unknown'").Error)

@@ -19,7 +19,7 @@ func snapshot(model *schema.Schema, batch reflect.Value, records []record) (rest
 		keep(batch)
 	}
 	for i, r := range records {
-		if batch.Kind() == reflect.Slice { // whose elements keep did not copy
+		if batch.Kind() == reflect.Slice && batch.Index(i).Kind() != reflect.Struct { // it only refers to its record
 			keep(batch.Index(i))
 		}
 		if r.entries != nil {

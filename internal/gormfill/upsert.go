@@ -17,8 +17,8 @@ import (
 // replaced by a generated one.
 //
 // With only fresh keys (see proposal) the statement becomes a plain insert.
-// Otherwise it is guarded, and the records are read back. It reads nothing first
-// that may be absent, since such a read can lock the gap that a rival inserts into.
+// Otherwise it is guarded, and the records are read back. It avoids reading
+// first what may be absent, since such a read can lock the gap that a rival inserts into.
 type upsert struct {
 	numbering *numbering
 	db        *gorm.DB

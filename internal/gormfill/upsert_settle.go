@@ -3,7 +3,9 @@ package gormfill
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"gorm.io/gorm"
@@ -67,12 +69,7 @@ func (u *upsert) findAll() (map[int]record, error) {
 	n, finder := u.numbering, u.finder()
 	mayHit, found := map[int]bool{}, map[int]record{}
 	if u.returned && u.db.RowsAffected == int64(len(n.records)) { // a trigger may skip one
-		for i, r := range n.records {
-			if found[i] = r; u.ledger.savepoint != nil { // a second run resets the records
-				found[i] = r.clone(n.model.schema)
-			}
-		}
-		return found, nil
+		return maps.Collect(slices.All(n.records)), nil
 	}
 	for i, may := range u.proposal.mayHit {
 		mayHit[i] = may
