@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -149,4 +150,52 @@ func TestUpsertOfOneRecordWithTwoNumbersOfOneCounter(t *testing.T) {
 		require.Equal(t, Transfer{1, "old", ptr[int64](50), ptr[int64](1)}, transfer)
 		require.EqualValues(t, 1, a.row("posting").Value)
 	})
+}
+
+func TestMixedGaplessUpsertsWithKeysOfTheAppsOwnNeverDeadlock(t *testing.T) {
+	const rounds = 40
+	a := serverApp(t).migrate(&Permit{})
+	skipOnMySQL57(t, a)
+	a.create([]Permit{{TenantID: 1}, {TenantID: 2}, {TenantID: 3}, {TenantID: 4}})
+	for i, db := range []*gorm.DB{a.db, a.withoutPlugin()} {
+		repeatedly(t, rounds, func(worker, round int) error {
+			tenant := int64(worker + 1)
+			return db.Save([]Permit{{ID: tenant, TenantID: tenant}, {ID: int64(1000*(i+1) + 4*round + worker), TenantID: tenant}}).Error
+		})
+	}
+	require.EqualValues(t, 1+rounds, a.row("permit:s=1").Value)
+}
+
+func TestMixedGaplessUpsertOutlastsRivalsThatTakeItsKeys(t *testing.T) {
+	a := serverApp(t).withDockets()
+	if !a.onPostgres() {
+		t.Skip("on MySQL a rival waits for the keys of an insert that was undone")
+	}
+	rival, insert, runs := a.anotherProcess(), a.db.Callback().Create().Get("gorm:create"), 0
+	require.NoError(t, a.db.Callback().Create().Replace("gorm:create", func(db *gorm.DB) {
+		if runs++; runs <= 3 {
+			rival.create(&Docket{TenantID: 8, Ref: ptr(fmt.Sprint(runs))})
+		}
+		insert(db)
+	}))
+	batch := []Docket{{TenantID: 7, Ref: ptr("1")}, {TenantID: 7, Ref: ptr("2")}, {TenantID: 7, Ref: ptr("3")}, {TenantID: 7, Ref: ptr("mine")}}
+	require.NoError(t, a.db.Clauses(doNothing).Create(&batch).Error)
+	require.EqualValues(t, 1, batch[3].No)
+	a.requireDockets(7, 1)
+	a.requireDockets(8, 3)
+}
+
+func TestMixedGaplessUpsertDoesNotWaitBehindAChangeThatWaitsForIt(t *testing.T) {
+	a := serverApp(t).withDockets()
+	a.skipOnPostgres("only MySQL looks the records up on another connection")
+	altered := make(chan error, 1)
+	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
+		require.NoError(t, tx.Create(&Docket{TenantID: 7, Ref: ptr("old")}).Error)
+		go func() { altered <- a.db.Exec("ALTER TABLE dockets ADD COLUMN extra INT").Error }()
+		eventually(t, "the ALTER waits", func() bool { return a.running() == 1 })
+		defer func() { require.EqualValues(t, 1, a.running(), "only the ALTER is left") }()
+		return tx.Clauses(doNothing).Create([]Docket{{TenantID: 7, Ref: ptr("old")}, {TenantID: 7, Ref: ptr("new")}}).Error
+	}))
+	require.NoError(t, <-altered)
+	a.requireDockets(7, 2)
 }

@@ -110,6 +110,8 @@ type Traits struct {
 	Replays bool
 	// StaleReads says that a read with NoLock may miss a record that a write has just hit.
 	StaleReads bool
+	// UndoLocksGaps says that an insert that is rolled back keeps rivals out of the gaps that it leaves.
+	UndoLocksGaps bool
 	// LockTurn, if set, is the longest Read.Wait to ask for at once, since the
 	// server does not notice when its client has left.
 	LockTurn time.Duration

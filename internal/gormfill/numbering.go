@@ -37,6 +37,7 @@ type cell struct {
 	number int64
 	origin *counter.Origin
 	value  value
+	spare  bool // the number was not claimed, and must not be kept
 }
 
 // unplaced is a blank field whose counter cannot be told from its record.

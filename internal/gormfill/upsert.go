@@ -25,7 +25,6 @@ type upsert struct {
 	fillsAll  bool // the statement writes every tagged field that is not manual
 
 	original clause.Clause // the caller's ON CONFLICT, if any
-	updates  []string      // the columns that it assigns
 	skipped  []unplaced
 	proposal *proposal // nil if GORM refuses the records
 	plain    bool      // it became a plain insert
@@ -97,9 +96,6 @@ func (u *upsert) propose() error {
 	if u.plain = !slices.Contains(u.proposal.mayHit, true) && !ignores; u.plain {
 		delete(stmt.Clauses, onConflict)
 		return nil
-	}
-	for _, a := range conflict.DoUpdates {
-		u.updates = append(u.updates, a.Column.Name)
 	}
 	u.skips = !hasConflict || conflict.DoNothing && traits.HeedsTarget
 	if !u.skips {
@@ -212,13 +208,8 @@ func (u *upsert) readBack() (columns []*schema.Field) {
 }
 
 func (u *upsert) finder() finder {
-	columns := u.readBack()
-	for _, f := range u.numbering.model.fields {
-		for _, scope := range u.exactScopes(f) {
-			columns = append(columns, scope.field)
-		}
-	}
-	return finder{target: u.numbering.target, model: u.numbering.model, proposal: u.proposal, columns: columns}
+	t := u.numbering.target
+	return finder{target: t, model: u.numbering.model, proposal: u.proposal, columns: u.readBack(), conn: t.conn(), table: t.table()}
 }
 
 func (u *upsert) restoreClause() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
@@ -26,6 +27,10 @@ type finder struct {
 	model    *model
 	proposal *proposal
 	columns  []*schema.Field
+
+	conn  dialect.Conn
+	table string // as conn knows it
+	wait  time.Duration
 }
 
 // byNaturalKeys adds to found what the wanted records hit, by the first key that
@@ -208,7 +213,7 @@ func (f finder) writeSelect(stmt *gorm.Statement, first string, key dialect.Key,
 		}
 		stmt.WriteQuoted(column.DBName)
 	}
-	stmt.WriteString(" FROM " + f.target.table())
+	stmt.WriteString(" FROM " + f.table)
 	if key.Name != "" {
 		stmt.WriteString(f.target.sequences.Dialect().UsingKey(key))
 	}
@@ -233,8 +238,8 @@ func writeMatch(stmt *gorm.Statement, key dialect.Key, p probe) {
 }
 
 func (f finder) each(stmt *gorm.Statement, selects []string, lock dialect.Lock, scan func(*sql.Rows) error) error {
-	query := f.target.sequences.Dialect().Select(dialect.Read{Selects: selects, Lock: lock})
-	return dialect.Each(stmt.Context, f.target.conn(), query, stmt.Vars, scan)
+	query := f.target.sequences.Dialect().Select(dialect.Read{Selects: selects, Lock: lock, Wait: f.wait})
+	return dialect.Each(stmt.Context, f.conn, query, stmt.Vars, scan)
 }
 
 // scanRecord scans the current line into before, and then into these columns of a

@@ -1,8 +1,10 @@
 package gormfill
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/store"
@@ -15,60 +17,88 @@ import (
 type ledger struct {
 	cells   []*cell          // in the order in which they were dealt
 	claimed map[*Draw][]cell // in the order of their numbers
+	highest map[string]int64 // claimed or spare, by sequence: a twin may be of the same batch
 
-	savepoint *store.Savepoint // nil if the insert cannot run again
-	restore   func()           // puts the records back as they were sent
+	savepoint         *store.Savepoint // nil if every number is sure to be used
+	restore           func()           // puts the records back as they were sent
+	reruns, spareRuns int
 }
 
 // openLedger runs before the INSERT.
 func (u *upsert) openLedger() (err error) {
 	n, l := u.numbering, &u.ledger
-	l.claimed = map[*Draw][]cell{}
+	l.claimed, l.highest = map[*Draw][]cell{}, map[string]int64{}
 	mayBeUnused, mayLeaveHole := map[*Draw]bool{}, false
 	for i, c := range n.cells {
 		if c.field.tag.Gapless {
 			l.cells, l.claimed[c.draw] = append(l.cells, &n.cells[i]), append(l.claimed[c.draw], c)
+			l.highest[c.field.sequence] = max(l.highest[c.field.sequence], c.number)
 			mayLeaveHole = mayLeaveHole || mayBeUnused[c.draw]
-			mayBeUnused[c.draw] = mayBeUnused[c.draw] || u.proposal.mayHit[c.record]
+			if u.proposal.mayHit[c.record] {
+				mayBeUnused[c.draw] = true
+			}
 		}
 	}
-	if !mayLeaveHole {
+	if len(mayBeUnused) == 0 {
 		return nil
 	}
 	if l.savepoint, err = n.target.sequences.Savepoint(n.target.ctx(), n.target.conn()); err != nil {
 		return fmt.Errorf("seqplugin: %s: %w; %s", n.model.schema.Name, err, store.RunAgain)
 	}
 	l.restore = snapshot(n.model.schema, u.db.Statement.ReflectValue, n.records)
-	return u.dealStoredLast()
-}
-
-// dealStoredLast spares a batch of stored and new records the rollback, which on MySQL
-// locks the gap that rivals insert into. It reads only records that are probably
-// stored: those that have a primary key, beside others that have none.
-func (u *upsert) dealStoredLast() error {
-	keyed, wanted, found := u.proposal.mayHitByPrimaryKey(), map[int]bool{}, map[int]record{}
-	for _, c := range u.ledger.cells {
-		wanted[c.record] = keyed[c.record] && len(keyed) < len(u.numbering.records)
-	}
-	if err := u.finder().byNaturalKeys(wanted, found, dialect.NoLock, true); err != nil {
+	found, err := u.lookFirst(mayLeaveHole)
+	if err != nil || len(found) == 0 {
 		return err
 	}
-	if _, changed := u.ledger.deal(func(c *cell) bool {
+	l.deal(func(c *cell) bool {
 		stored, ok := found[c.record]
 		return !ok || isBlank(stored.get(c.field.column))
-	}); !changed {
-		return nil
+	})
+	for _, c := range l.cells {
+		if stored, ok := found[c.record]; ok && n.write(c) == nil && c.isIn(stored) {
+			l.giveSpare(c)
+		}
 	}
 	return u.proposeAgain()
 }
 
+// hintWait ends a look-up that waits behind a change to the table, which may be waiting for the caller.
+const hintWait = 250 * time.Millisecond
+
+// lookFirst returns records that will probably be hit, where finding that out
+// from the insert would do harm or cannot be done.
+func (u *upsert) lookFirst(mayLeaveHole bool) (map[int]record, error) {
+	t, finder, wanted, found := u.numbering.target, u.finder(), map[int]bool{}, map[int]record{}
+	for _, c := range u.ledger.cells {
+		wanted[c.record] = true
+	}
+	look := func() error { return finder.byNaturalKeys(wanted, found, dialect.NoLock, false) }
+	if u.skips && !u.counts { // skippedTwin would be blind
+		return found, look()
+	}
+	if !mayLeaveHole || !t.sequences.Dialect().Traits().UndoLocksGaps {
+		return nil, nil
+	}
+	table, err := t.describe()
+	if err != nil || table == nil {
+		return nil, err
+	}
+	// On the claim pool a read locks nothing and fixes no snapshot. If it fails, a second run makes up for it.
+	_ = t.sequences.OnPool(t.ctx(), "", func(_ context.Context, conn dialect.Conn) error {
+		finder.conn, finder.table, finder.wait = conn, table.Name, hintWait
+		_ = look()
+		return nil
+	})
+	return found, nil
+}
+
 // deal gives each row's first numbers to the cells that use one, and the surplus
-// to the others. It reports whether any of the former got a new number.
+// to the others unless they have a spare. It reports whether any of the former got a new number.
 func (l *ledger) deal(uses func(*cell) bool) (surplus []store.Surplus, changed bool) {
 	dealt := map[*Draw]int{}
 	giveNext := func(c *cell) {
 		next := l.claimed[c.draw][dealt[c.draw]]
-		c.number, c.origin = next.number, next.origin
+		c.number, c.origin, c.spare = next.number, next.origin, false
 		dealt[c.draw]++
 	}
 	var used, unused []*cell
@@ -86,7 +116,9 @@ func (l *ledger) deal(uses func(*cell) bool) (surplus []store.Surplus, changed b
 		}
 	}
 	for _, c := range unused {
-		giveNext(c)
+		if !c.spare {
+			giveNext(c)
+		}
 	}
 	l.cells = slices.Concat(used, unused)
 	return surplus, changed
@@ -96,38 +128,19 @@ func (l *ledger) deal(uses func(*cell) bool) (surplus []store.Surplus, changed b
 // leaves a gap where the opposite would repeat a number.
 func (u *upsert) used(c *cell, found map[int]record) bool {
 	stored, ok := found[c.record]
-	if !ok || !u.proposal.mayHit[c.record] {
-		return true
-	}
-	// A record that was hit may hold the same number from another counter.
-	for _, key := range u.proposal.generated[c.record] {
-		if key.field.soleKey {
-			return key.isIn(stored) || c.isIn(stored) && hasColumn(u.updates, c.field.column.DBName)
-		}
-	}
-	return c.isIn(stored) && u.db.RowsAffected > 0 && !slices.ContainsFunc(u.exactScopes(c.field), func(scope *source) bool {
-		text, _, _ := scope.text(stored)
-		return text != c.place.scopes[slices.Index(c.field.inputs.scopes, scope)]
-	})
-}
-
-// exactScopes returns the scopes of a gapless field that a record is sure to be
-// stored with. The server may respell a text.
-func (u *upsert) exactScopes(f *field) []*source {
-	return slices.DeleteFunc(slices.Clone(f.inputs.scopes), func(scope *source) bool {
-		return !f.tag.Gapless || !scope.stored() || !isIntegerType(scope.typ) || u.proposal.positionOf(scope.field.DBName) < 0
-	})
+	return !ok || !u.proposal.mayHit[c.record] || c.isIn(stored)
 }
 
 func (u *upsert) insertAgain() error {
 	n, stmt, l := u.numbering, u.db.Statement, &u.ledger
-	if l.savepoint == nil {
+	// A rival can take each record's key once, unless it also deletes.
+	if l.reruns++; l.savepoint == nil || l.reruns > len(n.records)+2*maxSpareRuns {
 		return fmt.Errorf("seqplugin: %s: the records that the upsert hits keep changing, so a gapless number would be lost; %s", n.model.schema.Name, store.RunAgain)
 	}
 	if err := l.savepoint.RollBack(n.target.ctx()); err != nil {
 		return err
 	}
-	l.savepoint = nil
+	u.db.Error, u.db.RowsAffected = nil, 0
 	l.restore()
 	if err := u.proposeAgain(); err != nil {
 		return err

@@ -12,8 +12,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/dialect"
 )
 
-// guard rewrites an upsert so that it fails if it hits a record by a fresh key,
-// and never puts a generated number over a stored one.
+// guard rewrites an upsert so that it fails if it hits a record by a fresh key or
+// a twin, and never puts a generated number over a stored one.
 type guard struct {
 	proposal  *proposal
 	numbering *numbering
@@ -41,18 +41,15 @@ func (g guard) applyTo(conflict clause.OnConflict) clause.OnConflict {
 		movable = -1
 	}
 	collides, freshColumn := g.hitsByFreshKey()
+	if g.dialect().Traits().HeedsTarget {
+		conflict.Where = g.checkingFirst(collides, conflict.Where)
+		return conflict
+	}
+	conflict.DoUpdates = g.failingOnTwins(conflict.DoUpdates)
 	if collides == nil {
 		return conflict
 	}
-	check := expr(g.dialect().Traits().FailIf, collides)
-	if g.dialect().Traits().HeedsTarget {
-		conditions := []clause.Expression{check}
-		if len(conflict.Where.Exprs) > 0 {
-			conditions = append(conditions, expr("(?)", whereCondition{conflict.Where}))
-		}
-		conflict.Where = clause.Where{Exprs: conditions}
-		return conflict
-	}
+	check := g.failIf(collides)
 	// The check rides on an assignment, which must come first since each sees those
 	// before it. A sharding key may not be assigned, so it prefers one that is made
 	// anyway. It never doubles one: on MariaDB that garbles a TEXT column.
@@ -63,6 +60,43 @@ func (g guard) applyTo(conflict clause.OnConflict) clause.OnConflict {
 	}
 	conflict.DoUpdates = slices.Insert(conflict.DoUpdates, 0, clause.Assignment{Column: column, Value: expr("CASE WHEN ? THEN ? ELSE ? END", check, value, value)})
 	return conflict
+}
+
+func (g guard) failIf(condition clause.Expression) clause.Expression {
+	return expr(g.dialect().Traits().FailIf, condition)
+}
+
+// checkingFirst puts the checks before the caller's WHERE.
+func (g guard) checkingFirst(collides clause.Expression, where clause.Where) clause.Where {
+	var conditions []clause.Expression
+	if collides != nil {
+		conditions = append(conditions, g.failIf(collides))
+	}
+	for _, f := range g.numbering.model.fields {
+		if twin := g.hitsTwin(f); twin != nil {
+			conditions = append(conditions, g.failIf(twin))
+		}
+	}
+	if len(where.Exprs) > 0 {
+		conditions = append(conditions, expr("(?)", whereCondition{where}))
+	}
+	return clause.Where{Exprs: conditions}
+}
+
+// failingOnTwins makes each gapless column's own assignment check it, while it is still as stored.
+func (g guard) failingOnTwins(updates clause.Set) clause.Set {
+	for _, f := range g.numbering.model.fields {
+		twin, stored := g.hitsTwin(f), g.stored(f.column.DBName)
+		if twin == nil {
+			continue
+		}
+		i := slices.IndexFunc(updates, func(a clause.Assignment) bool { return strings.EqualFold(a.Column.Name, stored.Name) })
+		if i < 0 {
+			i, updates = len(updates), append(updates, clause.Assignment{Column: stored, Value: stored})
+		}
+		updates[i].Value = expr("CASE WHEN NOT (?) THEN ? ELSE ? END", g.failIf(twin), stored, updates[i].Value)
+	}
+	return updates
 }
 
 // whereCondition builds a WHERE clause without its keyword.

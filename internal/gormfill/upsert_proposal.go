@@ -205,17 +205,6 @@ func (p *proposal) collision() (int, bool) {
 	return 0, false
 }
 
-// mayHitByPrimaryKey returns the records whose primary key the caller set, if it can be hit.
-func (p *proposal) mayHitByPrimaryKey() map[int]bool {
-	records := map[int]bool{}
-	if i := slices.IndexFunc(p.keys, func(key proposedKey) bool { return key.Primary && key.hittable }); i >= 0 {
-		for _, probe := range p.keys[i].natural {
-			records[probe.record] = true
-		}
-	}
-	return records
-}
-
 func (p *proposal) allFresh() bool { return !slices.Contains(p.hasFreshKey, false) }
 
 func (p *proposal) hasNaturalKeys() bool {

@@ -22,9 +22,14 @@ func (u *upsert) settle() error {
 	switch {
 	case u.proposal == nil:
 		return nil
+	case u.trippedOnTwin():
+		return u.insertWithSpares()
 	case u.db.Error != nil:
 		return u.explainFailure(u.db.Error)
 	case u.plain, u.counts && u.db.RowsAffected == int64(len(n.records)):
+		if _, changed := u.ledger.deal(func(*cell) bool { return true }); changed {
+			return u.insertAgain()
+		}
 		return nil
 	case len(n.cells) == 0 && u.proposal.isHitOnlyBy(u.readBack()):
 		return nil
@@ -35,6 +40,9 @@ func (u *upsert) settle() error {
 	}
 	if err := u.checkFound(found); err != nil {
 		return err
+	}
+	if u.skippedTwin(found) {
+		return u.insertWithSpares()
 	}
 	surplus, changed := u.ledger.deal(func(c *cell) bool { return u.used(c, found) })
 	if changed {
