@@ -3,10 +3,13 @@ package tests
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
+
+	"github.com/seqplugin/seqplugin"
 )
 
 // These batches have a record that may be stored before a new one of the same gapless counter.
@@ -186,13 +189,15 @@ func TestMixedGaplessUpsertOutlastsRivalsThatTakeItsKeys(t *testing.T) {
 }
 
 func TestMixedGaplessUpsertDoesNotWaitBehindAChangeThatWaitsForIt(t *testing.T) {
-	a := serverApp(t).withDockets()
+	a := serverApp(t, seqplugin.WithTimeout(time.Hour)).withDockets()
 	a.skipOnPostgres("only MySQL looks the records up on another connection")
 	altered := make(chan error, 1)
 	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
 		require.NoError(t, tx.Create(&Docket{TenantID: 7, Ref: ptr("old")}).Error)
 		go func() { altered <- a.db.Exec("ALTER TABLE dockets ADD COLUMN extra INT").Error }()
-		eventually(t, "the ALTER waits", func() bool { return a.running() == 1 })
+		eventually(t, "the ALTER waits", func() bool {
+			return a.server.Int("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE db = DATABASE() AND state LIKE '%metadata lock'") == 1
+		})
 		defer func() { require.EqualValues(t, 1, a.running(), "only the ALTER is left") }()
 		return tx.Clauses(doNothing).Create([]Docket{{TenantID: 7, Ref: ptr("old")}, {TenantID: 7, Ref: ptr("new")}}).Error
 	}))
