@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 // These batches have a record that may be stored before a new one of the same gapless counter.
@@ -189,7 +190,8 @@ func TestMixedGaplessUpsertOutlastsRivalsThatTakeItsKeys(t *testing.T) {
 }
 
 func TestMixedGaplessUpsertDoesNotWaitBehindAChangeThatWaitsForIt(t *testing.T) {
-	a := serverApp(t, seqplugin.WithTimeout(time.Hour)).withDockets()
+	server := testdb.New(t)
+	a := appOn(t, server, seqplugin.WithClaimPool(server.Open()), seqplugin.WithTimeout(time.Second)).withDockets()
 	a.skipOnPostgres("only MySQL looks the records up on another connection")
 	altered := make(chan error, 1)
 	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
@@ -198,9 +200,9 @@ func TestMixedGaplessUpsertDoesNotWaitBehindAChangeThatWaitsForIt(t *testing.T) 
 		eventually(t, "the ALTER waits", func() bool {
 			return a.server.Int("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE db = DATABASE() AND state LIKE '%metadata lock'") == 1
 		})
-		defer func() { require.EqualValues(t, 1, a.running(), "only the ALTER is left") }()
 		return tx.Clauses(doNothing).Create([]Docket{{TenantID: 7, Ref: ptr("old")}, {TenantID: 7, Ref: ptr("new")}}).Error
 	}))
 	require.NoError(t, <-altered)
+	a.requireNothingWaits()
 	a.requireDockets(7, 2)
 }

@@ -209,7 +209,7 @@ func (u *upsert) readBack() (columns []*schema.Field) {
 
 func (u *upsert) finder() finder {
 	t := u.numbering.target
-	return finder{target: t, model: u.numbering.model, proposal: u.proposal, columns: u.readBack(), conn: t.conn(), table: t.table()}
+	return finder{target: t, model: u.numbering.model, proposal: u.proposal, columns: u.readBack(), ctx: t.ctx(), conn: t.conn(), table: t.table()}
 }
 
 func (u *upsert) restoreClause() {

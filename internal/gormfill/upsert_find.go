@@ -1,12 +1,12 @@
 package gormfill
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
@@ -28,9 +28,9 @@ type finder struct {
 	proposal *proposal
 	columns  []*schema.Field
 
+	ctx   context.Context
 	conn  dialect.Conn
 	table string // as conn knows it
-	wait  time.Duration
 }
 
 // byNaturalKeys adds to found what the wanted records hit, by the first key that
@@ -238,8 +238,8 @@ func writeMatch(stmt *gorm.Statement, key dialect.Key, p probe) {
 }
 
 func (f finder) each(stmt *gorm.Statement, selects []string, lock dialect.Lock, scan func(*sql.Rows) error) error {
-	query := f.target.sequences.Dialect().Select(dialect.Read{Selects: selects, Lock: lock, Wait: f.wait})
-	return dialect.Each(stmt.Context, f.conn, query, stmt.Vars, scan)
+	query := f.target.sequences.Dialect().Select(dialect.Read{Selects: selects, Lock: lock})
+	return dialect.Each(f.ctx, f.conn, query, stmt.Vars, scan)
 }
 
 // scanRecord scans the current line into before, and then into these columns of a

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/store"
@@ -62,9 +61,6 @@ func (u *upsert) openLedger() (err error) {
 	return u.proposeAgain()
 }
 
-// hintWait ends a look-up that waits behind a change to the table, which may be waiting for the caller.
-const hintWait = 250 * time.Millisecond
-
 // lookFirst returns records that will probably be hit, where finding that out
 // from the insert would do harm or cannot be done.
 func (u *upsert) lookFirst(mayLeaveHole bool) (map[int]record, error) {
@@ -84,9 +80,9 @@ func (u *upsert) lookFirst(mayLeaveHole bool) (map[int]record, error) {
 		return nil, err
 	}
 	// On the claim pool a read locks nothing and fixes no snapshot. If it fails, a second run makes up for it.
-	_ = t.sequences.OnPool(t.ctx(), "", func(_ context.Context, conn dialect.Conn) error {
-		finder.conn, finder.table, finder.wait = conn, table.Name, hintWait
-		_ = look()
+	_ = t.sequences.OnPool(t.ctx(), "", func(ctx context.Context, conn dialect.Conn) error {
+		finder.ctx, finder.conn, finder.table = ctx, conn, table.Name
+		_ = look() // an error would be retried
 		return nil
 	})
 	return found, nil
