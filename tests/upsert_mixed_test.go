@@ -191,7 +191,7 @@ func TestMixedGaplessUpsertOutlastsRivalsThatTakeItsKeys(t *testing.T) {
 
 func TestMixedGaplessUpsertDoesNotWaitBehindAChangeThatWaitsForIt(t *testing.T) {
 	server := testdb.New(t)
-	a := appOn(t, server, seqplugin.WithClaimPool(server.Open()), seqplugin.WithTimeout(time.Second)).withDockets()
+	a := appOn(t, server, seqplugin.WithClaimPool(server.Open()), seqplugin.WithTimeout(time.Hour)).withDockets()
 	a.skipOnPostgres("only MySQL looks the records up on another connection")
 	altered := make(chan error, 1)
 	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
@@ -205,4 +205,49 @@ func TestMixedGaplessUpsertDoesNotWaitBehindAChangeThatWaitsForIt(t *testing.T) 
 	require.NoError(t, <-altered)
 	a.requireNothingWaits()
 	a.requireDockets(7, 2)
+}
+
+func TestMixedGaplessUpsertGoesWithoutABusyClaimPool(t *testing.T) {
+	server := testdb.New(t)
+	pool := server.Open()
+	a := appOn(t, server, seqplugin.WithClaimPool(pool), seqplugin.WithoutPrefetch()).migrate(&Delivery{})
+	a.create(&Delivery{TenantID: 7, Ref: "old"})
+	pool.SetMaxOpenConns(1)
+	conn, err := pool.Conn(t.Context())
+	require.NoError(t, err)
+	defer conn.Close()
+
+	require.NoError(t, a.db.Clauses(doNothing).Create([]Delivery{{TenantID: 7, Ref: "old"}, {TenantID: 7, Ref: "new"}}).Error)
+	require.EqualValues(t, 2, a.row("delivery:s=7").Value)
+	require.Zero(t, pool.Stats().WaitCount)
+}
+
+func TestMixedGaplessUpsertOfMapsGetsTheServersKeys(t *testing.T) {
+	type Parcel struct {
+		ID  string `gorm:"type:uuid;default:gen_random_uuid()"`
+		No  int64  `seq:"parcel,gapless"`
+		Ref string `gorm:"unique"`
+	}
+	a := appOn(t, testdb.NewOnly(t, testdb.Postgres, "keys from a default"))
+	a.migrate(&Parcel{}).create(&Parcel{Ref: "old"})
+	batch := []entries{{"Ref": "old"}, {"Ref": "new"}}
+	require.NoError(t, a.db.Model(&Parcel{}).Clauses(clause.OnConflict{Columns: byRef, UpdateAll: true}).Create(&batch).Error)
+	require.Len(t, batch, 2)
+	require.NoError(t, a.db.Take(&Parcel{}, "ref = 'new' AND no = 2 AND id = ?", batch[1]["id"]).Error)
+}
+
+// GORM scans the returned lines by position, although the Where leaves one out.
+func TestUpsertThatSkipsARecordMixesUpNoReturnedLines(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.migrate(&Delivery{}).create([]Delivery{{TenantID: 7, Ref: "full", Quantity: 9}, {TenantID: 7, Ref: "empty"}})
+		conflict := clause.OnConflict{
+			Columns: byRef, DoUpdates: clause.AssignmentColumns([]string{"quantity"}),
+			Where: clause.Where{Exprs: []clause.Expression{gorm.Expr("deliveries.quantity = 0")}},
+		}
+		batch := []Delivery{{TenantID: 7, Ref: "full", Quantity: 1}, {TenantID: 7, Ref: "new"}, {TenantID: 7, Ref: "empty", Quantity: 2}}
+		require.NoError(t, a.db.Clauses(conflict, clause.Returning{}).Create(&batch).Error)
+		var stored []Delivery
+		require.NoError(t, a.db.Find(&stored).Error)
+		require.ElementsMatch(t, stored, batch)
+	})
 }

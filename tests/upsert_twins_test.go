@@ -128,12 +128,54 @@ func TestBatchThatHitsItsOwnRecordOfAnotherCounterLeavesNoGap(t *testing.T) {
 		if a.onPostgres() { // which refuses to update a record twice
 			forms = forms[:1]
 		}
-		for i, form := range forms {
-			first, second, ref := fmt.Sprint("x", i), fmt.Sprint("y", i), fmt.Sprint(i)
-			require.NoError(t, a.db.Clauses(form...).Create([]Slip{{Branch: first, Ref: ref}, {Branch: second, Ref: ref}}).Error)
-			require.NoError(t, a.db.Take(&Slip{}, "branch = ? AND no = 1", first).Error)
-			require.EqualValues(t, 1, a.row("slip:s="+first).Value)
-			require.Zero(t, a.row("slip:s="+second).Value)
+		spellings := []string{"a"}
+		if a.db.Name() == "mysql" {
+			spellings = append(spellings, "A")
+		}
+		id := int64(500)
+		for _, form := range forms {
+			for _, spelling := range spellings {
+				id += 2
+				first, second := fmt.Sprint("x", id), fmt.Sprint("y", id)
+				batch := []Slip{{ID: id, Branch: first, Ref: fmt.Sprint("a", id)}, {ID: id + 1, Branch: second, Ref: fmt.Sprint(spelling, id)}}
+				require.NoError(t, a.db.Clauses(form...).Create(batch).Error)
+				require.NoError(t, a.db.Take(&Slip{}, "branch = ? AND no = 1", first).Error)
+				require.EqualValues(t, 1, a.row("slip:s="+first).Value)
+				require.Zero(t, a.row("slip:s="+second).Value)
+			}
+		}
+	})
+}
+
+func TestUpsertThatMovesTheSameNumberToItsCounterUsesIt(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.withDockets().create(&Docket{TenantID: 7, Ref: ptr("a")})
+		batch := []Docket{{TenantID: 8, Ref: ptr("a")}, {TenantID: 8, Ref: ptr("b")}}
+		require.NoError(t, a.db.Clauses(clause.OnConflict{Columns: byRef, UpdateAll: true}).Create(batch).Error)
+		a.requireDockets(8, 2)
+	})
+}
+
+func TestBatchThatOnlyHitsItsNumbersStaysWithinTheColumn(t *testing.T) {
+	type Token struct {
+		ID     int64
+		Branch string `gorm:"size:8;uniqueIndex:token_no"`
+		No     int8   `gorm:"uniqueIndex:token_no" seq:"token,scope=Branch,gapless"`
+		Ref    string `gorm:"size:16;unique"`
+	}
+	tokens := func(branch string) (batch []Token) {
+		for i := range 100 {
+			batch = append(batch, Token{Branch: branch, Ref: fmt.Sprint(i)})
+		}
+		return batch
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.migrate(&Token{}).create(tokens("x"))
+		for _, conflict := range []clause.OnConflict{doNothing, {Columns: byRef, DoUpdates: clause.AssignmentColumns([]string{"ref"})}} {
+			batch := tokens("y")
+			require.NoError(t, a.db.Clauses(conflict).Create(batch).Error)
+			require.EqualValues(t, 100, batch[99].No)
+			require.Zero(t, a.row("token:s=y").Value)
 		}
 	})
 }
@@ -181,4 +223,22 @@ func TestUpsertThatHitsTheSameTextOfAnotherCounterKeepsIt(t *testing.T) {
 			require.Zero(t, a.row("stub:s=y").Value)
 		}
 	})
+}
+
+func TestUpsertKeepsATextNumberThatIsAUniqueKey(t *testing.T) {
+	type Stub struct {
+		ID     int64
+		Branch string
+		No     string `gorm:"type:text;unique" seq:"stub,format={.Branch}-{seq},scope=Branch,gapless"`
+		Ref    string `gorm:"size:16;unique"`
+	}
+	a := appOn(t, mariaDB(t, "it can index a TEXT column whole, and garbles one that is assigned twice"))
+	stored := Stub{Branch: "x", Ref: "a"}
+	a.migrate(&Stub{}).create(&stored)
+	for _, conflict := range []clause.OnConflict{doNothing, {DoUpdates: clause.AssignmentColumns([]string{"no"})}} {
+		stub := Stub{Branch: "x", Ref: "a"}
+		require.NoError(t, a.db.Clauses(conflict).Create(&stub).Error)
+		require.NoError(t, a.db.Take(&Stub{}, stored).Error)
+		require.Equal(t, stored, stub)
+	}
 }

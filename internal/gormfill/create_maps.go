@@ -17,7 +17,7 @@ func (c *creation) prepareMaps(fillsAll bool) (err error) {
 	case single && !fillsAll:
 		return nil
 	case single:
-	case n.target.sequences.Dialect().Traits().ReturnsInOrder && !returns && (c.upsert == nil || c.upsert.ledger.savepoint == nil):
+	case n.target.sequences.Dialect().Traits().ReturnsInOrder && !returns:
 		for _, r := range n.records {
 			c.maps = append(c.maps, r.entries)
 		}
@@ -33,9 +33,11 @@ func (c *creation) prepareMaps(fillsAll bool) (err error) {
 
 // takeReturnedMaps moves the lines that GORM appended into their records, unless one was skipped.
 func (c *creation) takeReturnedMaps() {
-	if count := len(c.numbering.records); len(c.maps) == 2*count {
+	count := len(c.numbering.records)
+	if len(c.maps) == 2*count {
 		for i, returned := range c.maps[count:] {
 			maps.Copy(c.maps[i], returned)
 		}
 	}
+	c.maps = c.maps[:min(count, len(c.maps))] // for another run
 }

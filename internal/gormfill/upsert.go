@@ -22,16 +22,18 @@ import (
 type upsert struct {
 	numbering *numbering
 	db        *gorm.DB
-	fillsAll  bool // the statement writes every tagged field that is not manual
+	fillsAll  bool   // the statement writes every tagged field that is not manual
+	afterRun  func() // follows each run of the INSERT but the first
 
-	original clause.Clause // the caller's ON CONFLICT, if any
-	skipped  []unplaced
-	proposal *proposal // nil if GORM refuses the records
-	plain    bool      // it became a plain insert
-	skips    bool      // it leaves a record that it hits as it is, and does not count it
-	counts   bool      // its RowsAffected is the number of records inserted
-	returned bool      // RETURNING brings back all that a read-back would
-	ledger   ledger
+	original   clause.Clause // the caller's ON CONFLICT, if any
+	overwrites []string      // the columns that it sets as proposed, on every hit
+	skipped    []unplaced
+	proposal   *proposal // nil if GORM refuses the records
+	plain      bool      // it became a plain insert
+	skips      bool      // it leaves a record that it hits as it is, and does not count it
+	counts     bool      // its RowsAffected is the number of records inserted
+	returned   bool      // RETURNING brings back all that a read-back would
+	ledger     ledger
 }
 
 const (
@@ -97,9 +99,15 @@ func (u *upsert) propose() error {
 		delete(stmt.Clauses, onConflict)
 		return nil
 	}
+	u.overwrites = nil
+	for _, a := range conflict.DoUpdates {
+		if assignsProposed(a) && (len(conflict.Where.Exprs) == 0 || !traits.HeedsTarget) {
+			u.overwrites = append(u.overwrites, a.Column.Name)
+		}
+	}
 	u.skips = !hasConflict || conflict.DoNothing && traits.HeedsTarget
 	if !u.skips {
-		stmt.AddClause(guard{u.proposal, n, u.skipped}.applyTo(conflict))
+		stmt.AddClause(guard{u}.applyTo(conflict))
 		if u.returned = traits.ReturnsInOrder && u.returnsEveryNumber(conflict); u.returned {
 			stmt.AddClause(u.returning())
 		}
@@ -126,11 +134,12 @@ func (u *upsert) returnsEveryNumber(conflict clause.OnConflict) bool {
 		return false
 	}
 	return !slices.ContainsFunc(u.numbering.model.fields, func(f *field) bool {
-		written := slices.ContainsFunc(conflict.DoUpdates, func(a clause.Assignment) bool {
-			return a.Column.Name == f.column.DBName && a.Value == clause.Column{Table: "excluded", Name: f.column.DBName}
-		})
-		return !f.column.Readable || !f.column.PrimaryKey && !written
+		return !f.column.Readable || !f.column.PrimaryKey && !slices.Contains(u.overwrites, f.column.DBName)
 	})
+}
+
+func assignsProposed(a clause.Assignment) bool {
+	return a.Value == clause.Column{Table: "excluded", Name: a.Column.Name}
 }
 
 // returning asks for the tagged columns, and for those that GORM would ask for.
@@ -160,14 +169,10 @@ func (u *upsert) requireStored(presets []cell) error {
 	if err := t.sequences.ReserveWrite(t.ctx(), t.conn()); err != nil {
 		return err
 	}
-	lock := dialect.Exclusive // the one that the insert is about to take
-	if u.skips {
-		lock = dialect.Latest
-	}
 	found := map[int]record{}
 	// A record that names its primary key must be that record. The number's own
 	// index would find whoever got the number after a rollback.
-	if err := u.finder().byNaturalKeys(wanted, found, lock, true); err != nil {
+	if err := u.finder().byNaturalKeys(wanted, found, u.lockOfAHit(), true); err != nil {
 		return err
 	}
 	for _, c := range presets {
@@ -183,6 +188,14 @@ func (u *upsert) requireStored(presets []cell) error {
 	return nil
 }
 
+// lockOfAHit is the lock that the insert takes on a record that it hits.
+func (u *upsert) lockOfAHit() dialect.Lock {
+	if u.skips {
+		return dialect.Latest
+	}
+	return dialect.Exclusive
+}
+
 // isIn reports whether a stored record holds the cell's value. A CHAR column may pad it.
 func (c cell) isIn(stored record) bool {
 	held := valueOf(stored.get(c.field.column))
@@ -196,10 +209,13 @@ func (u *upsert) readBack() (columns []*schema.Field) {
 	for _, f := range m.fields {
 		columns = append(columns, f.column)
 	}
-	_, returned := u.db.Statement.Clauses[returning]
-	for _, column := range m.schema.FieldsWithDefaultDBValue {
-		guessed := column == m.schema.PrioritizedPrimaryField && column.AutoIncrement
-		misplaced := returned && column.Readable && u.db.Statement.Schema != m.schema && u.numbering.records[0].entries == nil
+	list, returned := u.db.Statement.Clauses[returning].Expression.(clause.Returning)
+	for _, column := range m.schema.Fields {
+		byServer := slices.Contains(m.schema.FieldsWithDefaultDBValue, column)
+		guessed := byServer && column == m.schema.PrioritizedPrimaryField && column.AutoIncrement
+		listed := len(list.Columns) == 0 || slices.ContainsFunc(list.Columns, func(c clause.Column) bool { return c.Name == "*" || c.Name == column.DBName })
+		misplaced := returned && (listed || byServer) && column.DBName != "" && column.Readable &&
+			u.db.Statement.Schema != m.schema && u.numbering.records[0].entries == nil
 		if (guessed || misplaced) && !slices.Contains(columns, column) {
 			columns = append(columns, column)
 		}

@@ -16,76 +16,94 @@ import (
 type ledger struct {
 	cells   []*cell          // in the order in which they were dealt
 	claimed map[*Draw][]cell // in the order of their numbers
-	highest map[string]int64 // claimed or spare, by sequence: a twin may be of the same batch
 
-	savepoint         *store.Savepoint // nil if every number is sure to be used
-	restore           func()           // puts the records back as they were sent
-	reruns, spareRuns int
+	savepoint *store.Savepoint // nil if the insert cannot need a second run
+	restore   func()           // puts the records back as they were sent
+	reruns    int
+	sparedAll bool
 }
 
 // openLedger runs before the INSERT.
 func (u *upsert) openLedger() (err error) {
 	n, l := u.numbering, &u.ledger
-	l.claimed, l.highest = map[*Draw][]cell{}, map[string]int64{}
-	mayBeUnused, mayLeaveHole := map[*Draw]bool{}, false
+	l.claimed = map[*Draw][]cell{}
+	mayBeUnused, mayRunAgain := map[*Draw]bool{}, false
 	for i, c := range n.cells {
 		if c.field.tag.Gapless {
 			l.cells, l.claimed[c.draw] = append(l.cells, &n.cells[i]), append(l.claimed[c.draw], c)
-			l.highest[c.field.sequence] = max(l.highest[c.field.sequence], c.number)
-			mayLeaveHole = mayLeaveHole || mayBeUnused[c.draw]
-			if u.proposal.mayHit[c.record] {
-				mayBeUnused[c.draw] = true
-			}
+			mayHit := u.proposal.mayHit[c.record]
+			mayRunAgain = mayRunAgain || mayBeUnused[c.draw] || mayHit && u.mayMeetTwin(&c)
+			mayBeUnused[c.draw] = mayBeUnused[c.draw] || mayHit
 		}
 	}
-	if len(mayBeUnused) == 0 {
+	if !mayRunAgain {
 		return nil
 	}
 	if l.savepoint, err = n.target.sequences.Savepoint(n.target.ctx(), n.target.conn()); err != nil {
 		return fmt.Errorf("seqplugin: %s: %w; %s", n.model.schema.Name, err, store.RunAgain)
 	}
 	l.restore = snapshot(n.model.schema, u.db.Statement.ReflectValue, n.records)
-	found, err := u.lookFirst(mayLeaveHole)
-	if err != nil || len(found) == 0 {
+	found, err := u.lookFirst()
+	if u.proposal.addRepeats(found, n.records); err != nil || len(found) == 0 {
 		return err
 	}
-	l.deal(func(c *cell) bool {
-		stored, ok := found[c.record]
-		return !ok || isBlank(stored.get(c.field.column))
-	})
-	for _, c := range l.cells {
-		if stored, ok := found[c.record]; ok && n.write(c) == nil && c.isIn(stored) {
-			l.giveSpare(c)
-		}
+	if err := u.dealAround(found); err != nil {
+		return err
 	}
 	return u.proposeAgain()
 }
 
 // lookFirst returns records that will probably be hit, where finding that out
 // from the insert would do harm or cannot be done.
-func (u *upsert) lookFirst(mayLeaveHole bool) (map[int]record, error) {
-	t, finder, wanted, found := u.numbering.target, u.finder(), map[int]bool{}, map[int]record{}
-	for _, c := range u.ledger.cells {
-		wanted[c.record] = true
-	}
-	look := func() error { return finder.byNaturalKeys(wanted, found, dialect.NoLock, false) }
+func (u *upsert) lookFirst() (found map[int]record, err error) {
+	t, finder, found := u.numbering.target, u.finder(), map[int]record{}
 	if u.skips && !u.counts { // skippedTwin would be blind
-		return found, look()
+		return u.lookUp(finder, dialect.NoLock)
 	}
-	if !mayLeaveHole || !t.sequences.Dialect().Traits().UndoLocksGaps {
-		return nil, nil
+	if len(u.numbering.records) == 1 || !t.sequences.Dialect().Traits().UndoLocksGaps {
+		return found, nil
 	}
 	table, err := t.describe()
-	if err != nil || table == nil {
-		return nil, err
+	if table != nil { // on the claim pool a read locks nothing and fixes no snapshot
+		t.sequences.Glance(t.ctx(), func(ctx context.Context, conn dialect.Conn) {
+			finder.ctx, finder.conn, finder.table = ctx, conn, table.Name
+			found, _ = u.lookUp(finder, dialect.NoLock) // a second run makes up for a failure
+		})
 	}
-	// On the claim pool a read locks nothing and fixes no snapshot. If it fails, a second run makes up for it.
-	_ = t.sequences.OnPool(t.ctx(), "", func(ctx context.Context, conn dialect.Conn) error {
-		finder.ctx, finder.conn, finder.table = ctx, conn, table.Name
-		_ = look() // an error would be retried
-		return nil
-	})
-	return found, nil
+	return found, err
+}
+
+// lookUp returns the gapless numbers of the stored records that would be hit.
+func (u *upsert) lookUp(finder finder, lock dialect.Lock) (map[int]record, error) {
+	wanted, found := map[int]bool{}, map[int]record{}
+	finder.columns = nil
+	for _, c := range u.ledger.cells {
+		if wanted[c.record] = true; !slices.Contains(finder.columns, c.field.column) {
+			finder.columns = append(finder.columns, c.field.column)
+		}
+	}
+	return found, finder.byNaturalKeys(wanted, found, lock, false)
+}
+
+// dealAround deals the numbers on the guess that these records will be hit.
+func (u *upsert) dealAround(found map[int]record) error {
+	l := &u.ledger
+	// A record outside a partial key matches by it all the same, and must keep its turn.
+	if !slices.ContainsFunc(u.proposal.keys, func(key proposedKey) bool { return key.hittable && key.Where != "" }) {
+		l.deal(func(c *cell) bool {
+			stored, ok := found[c.record]
+			return !ok || isBlank(stored.get(c.field.column)) || c.isIn(stored) && !u.mayMeetTwin(c)
+		})
+	}
+	for _, c := range l.cells {
+		if err := u.numbering.write(c); err != nil {
+			return err
+		}
+		if claimed := l.claimed[c.draw]; u.isTwin(c, found) { // twins share a spare, so that it fits the column
+			c.number, c.spare = max(c.number, claimed[len(claimed)-1].number)+1, true
+		}
+	}
+	return nil
 }
 
 // deal gives each row's first numbers to the cells that use one, and the surplus
@@ -128,22 +146,35 @@ func (u *upsert) used(c *cell, found map[int]record) bool {
 }
 
 func (u *upsert) insertAgain() error {
-	n, stmt, l := u.numbering, u.db.Statement, &u.ledger
-	// A rival can take each record's key once, unless it also deletes.
-	if l.reruns++; l.savepoint == nil || l.reruns > len(n.records)+2*maxSpareRuns {
+	if err := u.undoInsert(); err != nil {
+		return err
+	}
+	return u.redoInsert()
+}
+
+func (u *upsert) undoInsert() error {
+	n, l := u.numbering, &u.ledger
+	// Each number costs a run if a rival takes its key, and one if it meets a twin.
+	if l.reruns++; l.savepoint == nil || l.reruns > 2*len(l.cells)+3 {
 		return fmt.Errorf("seqplugin: %s: the records that the upsert hits keep changing, so a gapless number would be lost; %s", n.model.schema.Name, store.RunAgain)
 	}
 	if err := l.savepoint.RollBack(n.target.ctx()); err != nil {
 		return err
 	}
-	u.db.Error, u.db.RowsAffected = nil, 0
 	l.restore()
+	return nil
+}
+
+func (u *upsert) redoInsert() error {
+	stmt := u.db.Statement
+	u.db.Error, u.db.RowsAffected = nil, 0
 	if err := u.proposeAgain(); err != nil {
 		return err
 	}
 	stmt.Vars = nil
 	stmt.SQL.Reset()
 	u.db.Callback().Create().Get(insertCallback)(u.db)
+	u.afterRun()
 	return u.settle()
 }
 

@@ -14,11 +14,7 @@ import (
 
 // guard rewrites an upsert so that it fails if it hits a record by a fresh key or
 // a twin, and never puts a generated number over a stored one.
-type guard struct {
-	proposal  *proposal
-	numbering *numbering
-	skipped   []unplaced
-}
+type guard struct{ *upsert }
 
 func (g guard) dialect() dialect.Dialect { return g.numbering.target.sequences.Dialect() }
 
@@ -45,21 +41,32 @@ func (g guard) applyTo(conflict clause.OnConflict) clause.OnConflict {
 		conflict.Where = g.checkingFirst(collides, conflict.Where)
 		return conflict
 	}
+	if collides != nil {
+		conflict.DoUpdates = g.failingOn(collides, conflict.DoUpdates, movable, freshColumn)
+	}
 	conflict.DoUpdates = g.failingOnTwins(conflict.DoUpdates)
-	if collides == nil {
-		return conflict
-	}
-	check := g.failIf(collides)
-	// The check rides on an assignment, which must come first since each sees those
-	// before it. A sharding key may not be assigned, so it prefers one that is made
-	// anyway. It never doubles one: on MariaDB that garbles a TEXT column.
-	column, value := clause.Column{Name: freshColumn}, expr("?", g.stored(freshColumn))
-	if movable >= 0 {
-		column, value = conflict.DoUpdates[movable].Column, g.proposed(conflict.DoUpdates[movable].Column.Name)
-		conflict.DoUpdates = slices.Delete(conflict.DoUpdates, movable, movable+1)
-	}
-	conflict.DoUpdates = slices.Insert(conflict.DoUpdates, 0, clause.Assignment{Column: column, Value: expr("CASE WHEN ? THEN ? ELSE ? END", check, value, value)})
 	return conflict
+}
+
+// failingOn makes the check ride on an assignment, which must come first since each
+// sees those before it. A sharding key may not be assigned, so it prefers one that is
+// made anyway. It avoids doubling one: on MariaDB that garbles a TEXT column.
+func (g guard) failingOn(collides clause.Expression, updates clause.Set, movable int, name string) clause.Set {
+	for _, other := range g.proposal.sent.Columns {
+		if assignmentTo(name, updates) >= 0 && assignmentTo(other.Name, updates) < 0 {
+			name = other.Name
+		}
+	}
+	column, value := clause.Column{Name: name}, expr("?", g.stored(name))
+	if movable >= 0 {
+		column, value = updates[movable].Column, g.proposed(updates[movable].Column.Name)
+		updates = slices.Delete(updates, movable, movable+1)
+	}
+	return slices.Insert(updates, 0, clause.Assignment{Column: column, Value: expr("CASE WHEN ? THEN ? ELSE ? END", g.failIf(collides), value, value)})
+}
+
+func assignmentTo(column string, updates clause.Set) int {
+	return slices.IndexFunc(updates, func(a clause.Assignment) bool { return strings.EqualFold(a.Column.Name, column) })
 }
 
 func (g guard) failIf(condition clause.Expression) clause.Expression {
@@ -90,7 +97,7 @@ func (g guard) failingOnTwins(updates clause.Set) clause.Set {
 		if twin == nil {
 			continue
 		}
-		i := slices.IndexFunc(updates, func(a clause.Assignment) bool { return strings.EqualFold(a.Column.Name, stored.Name) })
+		i := assignmentTo(stored.Name, updates)
 		if i < 0 {
 			i, updates = len(updates), append(updates, clause.Assignment{Column: stored, Value: stored})
 		}

@@ -196,13 +196,28 @@ func (p *proposal) collision() (int, bool) {
 			taken[probe.identity] = true
 		}
 		for _, probe := range key.fresh {
-			if taken[probe.identity] {
+			if taken[probe.identity] && !slices.ContainsFunc(p.generated[probe.record], func(c *cell) bool { return c.spare }) {
 				return probe.record, true
 			}
 			taken[probe.identity] = true
 		}
 	}
 	return 0, false
+}
+
+// addRepeats adds to found the earlier record of the batch that one would hit.
+func (p *proposal) addRepeats(found map[int]record, records []record) {
+	for _, key := range p.keys {
+		first := map[string]int{}
+		for _, probe := range key.natural {
+			earlier, repeats := first[probe.identity]
+			if _, stored := found[probe.record]; !repeats {
+				first[probe.identity] = probe.record
+			} else if !stored && key.hittable && key.Where == "" {
+				found[probe.record] = records[earlier]
+			}
+		}
+	}
 }
 
 func (p *proposal) allFresh() bool { return !slices.Contains(p.hasFreshKey, false) }

@@ -23,7 +23,7 @@ func (u *upsert) settle() error {
 	case u.proposal == nil:
 		return nil
 	case u.trippedOnTwin():
-		return u.insertWithSpares()
+		return u.insertAroundTwins()
 	case u.db.Error != nil:
 		return u.explainFailure(u.db.Error)
 	case u.plain, u.counts && u.db.RowsAffected == int64(len(n.records)):
@@ -42,7 +42,7 @@ func (u *upsert) settle() error {
 		return err
 	}
 	if u.skippedTwin(found) {
-		return u.insertWithSpares()
+		return u.insertAroundTwins()
 	}
 	surplus, changed := u.ledger.deal(func(c *cell) bool { return u.used(c, found) })
 	if changed {

@@ -11,10 +11,21 @@ import (
 // A twin is a stored record that an upsert hits, and that holds the very gapless
 // number that was proposed, from another period or scope. Read back, it would pass
 // for a new record, and the number would be lost. So a run that meets one is undone,
-// and the next proposes spares: numbers past those claimed, which are never kept.
+// and the next proposes a spare to it: a number past those claimed, which is never kept.
 
-// maxSpareRuns tells twins, which spares soon get past, from a sequence that is behind.
-const maxSpareRuns = 8
+// mayMeetTwin is false if a record that c hits ends up in c's counter. Then the
+// number is used if the record holds it, whoever put it there.
+func (u *upsert) mayMeetTwin(c *cell) bool {
+	in := &c.field.inputs
+	return u.skips || c.place.period != "" && in.date == nil || slices.ContainsFunc(in.all, func(s *source) bool {
+		return !s.stored() || !slices.Contains(u.overwrites, s.field.DBName)
+	})
+}
+
+func (u *upsert) isTwin(c *cell, found map[int]record) bool {
+	stored, ok := found[c.record]
+	return ok && c.isIn(stored) && u.mayMeetTwin(c)
+}
 
 // hitsTwin returns the condition that a record with a generated number in f hits a
 // twin, or nil if none can.
@@ -26,7 +37,7 @@ func (g guard) hitsTwin(f *field) clause.Expression {
 			continue
 		}
 		number, _ := p.probe(i, []int{p.positionOf(name)}, []bool{false}, false)
-		if slices.ContainsFunc(cells, func(c *cell) bool { return c.field.column == f.column }) {
+		if slices.ContainsFunc(cells, func(c *cell) bool { return c.field.column == f.column && g.mayMeetTwin(c) }) {
 			ours[i] = number
 		} else {
 			theirs[number.identity] = true
@@ -85,20 +96,42 @@ func (u *upsert) skippedTwin(found map[int]record) bool {
 	return u.ledger.savepoint != nil && int64(len(holders)) > u.db.RowsAffected
 }
 
-func (u *upsert) insertWithSpares() error {
+// insertAroundTwins follows a run that may have met one.
+func (u *upsert) insertAroundTwins() error {
 	l := &u.ledger
-	if l.spareRuns++; l.spareRuns > maxSpareRuns {
+	if err := u.undoInsert(); err != nil {
+		return err
+	}
+	found, err := u.lookUp(u.finder(), u.lockOfAHit())
+	switch {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(l.cells, func(c *cell) bool { return u.isTwin(c, found) }):
+		u.proposal.addRepeats(found, u.numbering.records)
+		err = u.dealAround(found)
+	case l.sparedAll: // a number that needs no spare is in the way
 		return u.errCollision(-1)
+	default:
+		u.spareAll()
+	}
+	if err != nil {
+		return err
+	}
+	return u.redoInsert()
+}
+
+// spareAll gets past a twin that cannot be looked up, such as a record of the same
+// batch whose key only the server takes for equal. So no two spares are alike.
+func (u *upsert) spareAll() {
+	l, highest := &u.ledger, map[string]int64{}
+	for _, c := range l.cells {
+		highest[c.field.sequence] = max(highest[c.field.sequence], c.number)
 	}
 	for _, c := range l.cells {
 		if u.proposal.mayHit[c.record] {
-			l.giveSpare(c)
+			highest[c.field.sequence]++
+			c.number, c.spare = highest[c.field.sequence], true
 		}
 	}
-	return u.insertAgain()
-}
-
-func (l *ledger) giveSpare(c *cell) {
-	l.highest[c.field.sequence]++
-	c.number, c.spare = l.highest[c.field.sequence], true
+	l.sparedAll = true
 }

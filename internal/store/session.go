@@ -16,6 +16,7 @@ const (
 	poolSize = 8
 	// connLifetime lets the pool follow an address that has moved to a new primary.
 	connLifetime  = 10 * time.Second
+	longestGlance = time.Second
 	maxReconnects = 2 // each lost reply may cost a block
 )
 
@@ -23,6 +24,10 @@ func sizePool(pool *sql.DB) {
 	pool.SetMaxOpenConns(poolSize)
 	pool.SetMaxIdleConns(poolSize)
 	pool.SetConnMaxLifetime(connLifetime)
+}
+
+func isFull(pool sql.DBStats) bool {
+	return pool.MaxOpenConnections > 0 && pool.InUse >= pool.MaxOpenConnections
 }
 
 // session is the table on one connection.
@@ -114,7 +119,7 @@ func (t *Table) onPool(ctx context.Context, name string, do func(context.Context
 	}
 	conn, err := t.config.Pool.Conn(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
-		if stats := t.config.Pool.Stats(); stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections {
+		if stats := t.config.Pool.Stats(); isFull(stats) {
 			return fmt.Errorf("%w, as all %d were in use: %w", errPoolBusy, stats.MaxOpenConnections, err)
 		}
 	}
@@ -158,4 +163,15 @@ func pause(ctx context.Context, attempt int) error {
 // OnPool calls do with a connection of the claim pool, for a read on behalf of the named row.
 func (t *Table) OnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
 	return t.pooled().connect(ctx, name, do)
+}
+
+// Glance calls do with a connection of the claim pool, for a read that the caller
+// can go without. It gives up if none is free, or after a moment.
+func (t *Table) Glance(ctx context.Context, do func(context.Context, dialect.Conn)) {
+	if isFull(t.config.Pool.Stats()) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestGlance)
+	defer cancel()
+	do(ctx, t.config.Pool)
 }
