@@ -241,4 +241,8 @@ func TestUpsertKeepsATextNumberThatIsAUniqueKey(t *testing.T) {
 		require.NoError(t, a.db.Take(&Stub{}, stored).Error)
 		require.Equal(t, stored, stub)
 	}
+
+	a.exec("INSERT INTO stubs (branch, no, ref) VALUES ('x', '', 'blank')")
+	require.NoError(t, a.db.Clauses(clause.OnConflict{DoUpdates: clause.AssignmentColumns([]string{"no"})}).Create(&Stub{Branch: "x", Ref: "blank"}).Error)
+	require.NoError(t, a.db.Take(&Stub{}, "ref = 'blank' AND no = 'x-2'").Error)
 }

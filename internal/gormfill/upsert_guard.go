@@ -44,29 +44,20 @@ func (g guard) applyTo(conflict clause.OnConflict) clause.OnConflict {
 	if collides != nil {
 		conflict.DoUpdates = g.failingOn(collides, conflict.DoUpdates, movable, freshColumn)
 	}
-	conflict.DoUpdates = g.failingOnTwins(conflict.DoUpdates)
+	conflict.DoUpdates = g.failingOnTwins(conflict.DoUpdates) // last, so that it doubles none either
 	return conflict
 }
 
 // failingOn makes the check ride on an assignment, which must come first since each
 // sees those before it. A sharding key may not be assigned, so it prefers one that is
-// made anyway. It avoids doubling one: on MariaDB that garbles a TEXT column.
+// made anyway, and moves it: on MariaDB a second one could garble a TEXT column.
 func (g guard) failingOn(collides clause.Expression, updates clause.Set, movable int, name string) clause.Set {
-	for _, other := range g.proposal.sent.Columns {
-		if assignmentTo(name, updates) >= 0 && assignmentTo(other.Name, updates) < 0 {
-			name = other.Name
-		}
-	}
 	column, value := clause.Column{Name: name}, expr("?", g.stored(name))
 	if movable >= 0 {
 		column, value = updates[movable].Column, g.proposed(updates[movable].Column.Name)
 		updates = slices.Delete(updates, movable, movable+1)
 	}
 	return slices.Insert(updates, 0, clause.Assignment{Column: column, Value: expr("CASE WHEN ? THEN ? ELSE ? END", g.failIf(collides), value, value)})
-}
-
-func assignmentTo(column string, updates clause.Set) int {
-	return slices.IndexFunc(updates, func(a clause.Assignment) bool { return strings.EqualFold(a.Column.Name, column) })
 }
 
 func (g guard) failIf(condition clause.Expression) clause.Expression {
@@ -97,7 +88,7 @@ func (g guard) failingOnTwins(updates clause.Set) clause.Set {
 		if twin == nil {
 			continue
 		}
-		i := assignmentTo(stored.Name, updates)
+		i := slices.IndexFunc(updates, func(a clause.Assignment) bool { return strings.EqualFold(a.Column.Name, stored.Name) })
 		if i < 0 {
 			i, updates = len(updates), append(updates, clause.Assignment{Column: stored, Value: stored})
 		}
