@@ -238,6 +238,14 @@ func TestMixedGaplessUpsertOfMapsGetsTheServersKeys(t *testing.T) {
 
 // GORM scans the returned lines by position, although the Where leaves one out.
 func TestUpsertThatSkipsARecordMixesUpNoReturnedLines(t *testing.T) {
+	type Delivery struct {
+		ID       int64
+		TenantID int64
+		No       int64  `seq:"delivery,scope=TenantID,gapless"`
+		Ref      string `gorm:"size:16;unique"`
+		Quantity int64
+		Total    int64 `gorm:"->;-:migration"` // no column
+	}
 	onEachEngine(t, func(t *testing.T, a *app) {
 		a.migrate(&Delivery{}).create([]Delivery{{TenantID: 7, Ref: "full", Quantity: 9}, {TenantID: 7, Ref: "empty"}})
 		conflict := clause.OnConflict{
@@ -250,4 +258,15 @@ func TestUpsertThatSkipsARecordMixesUpNoReturnedLines(t *testing.T) {
 		require.NoError(t, a.db.Find(&stored).Error)
 		require.ElementsMatch(t, stored, batch)
 	})
+}
+
+func TestRecordThatTheTransactionDeletedKeepsItsTurn(t *testing.T) {
+	a := serverApp(t).withDockets()
+	a.create(&Docket{TenantID: 7, Ref: ptr("a")})
+	batch := []Docket{{TenantID: 7, Ref: ptr("a")}, {TenantID: 7, Ref: ptr("b")}}
+	require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
+		require.NoError(t, tx.Delete(&Docket{}, "ref = 'a'").Error)
+		return tx.Clauses(doNothing).Create(batch).Error
+	}))
+	require.Equal(t, []int64{2, 3}, []int64{batch[0].No, batch[1].No})
 }

@@ -246,3 +246,47 @@ func TestUpsertKeepsATextNumberThatIsAUniqueKey(t *testing.T) {
 	require.NoError(t, a.db.Clauses(clause.OnConflict{DoUpdates: clause.AssignmentColumns([]string{"no"})}).Create(&Stub{Branch: "x", Ref: "blank"}).Error)
 	require.NoError(t, a.db.Take(&Stub{}, "ref = 'blank' AND no = 'x-2'").Error)
 }
+
+func TestImportedRecordDoesNotHideASkippedOneWithTheSameNumber(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *app) {
+		a.withDockets()
+		require.NoError(t, a.db.Transaction(func(tx *gorm.DB) error {
+			require.NoError(t, tx.Create(&Docket{TenantID: 7, Ref: ptr("a")}).Error)
+			batch := []Docket{{TenantID: 9, No: 77, Ref: ptr("imported")}, {TenantID: 8, Ref: ptr("a")}}
+			return tx.Clauses(a.insertIgnore(), seqplugin.AllowPreset()).Create(batch).Error
+		}))
+		a.requireDockets(8, 0)
+	})
+}
+
+func TestRecordsOutsideAPartialKeyAreNotTakenForThoseWithTheirNumbers(t *testing.T) {
+	type Tenancy struct {
+		ID     int64
+		Branch string `gorm:"uniqueIndex:tenancy_no"`
+		No     int64  `gorm:"uniqueIndex:tenancy_no" seq:"tenancy,scope=Branch,gapless"`
+		Ref    string `gorm:"uniqueIndex:,where:live"`
+		Live   bool
+	}
+	conflict := clause.OnConflict{
+		Columns: byRef, TargetWhere: clause.Where{Exprs: []clause.Expression{gorm.Expr("live")}},
+		DoUpdates: clause.AssignmentColumns([]string{"live"}),
+	}
+	onEachEngine(t, func(t *testing.T, a *app) {
+		if a.db.Name() == "mysql" {
+			t.Skip("MySQL has no partial keys")
+		}
+		live := []Tenancy{{Branch: "x", Ref: "a", Live: true}, {Branch: "x", Ref: "b", Live: true}, {Branch: "x", Ref: "c", Live: true}}
+		a.migrate(&Tenancy{}).create(&live)
+		for _, batch := range [][]Tenancy{
+			{{Branch: "y", Ref: "a"}},
+			{{Branch: "z", Ref: "a"}, {Branch: "z", Ref: "b"}, {Branch: "z", Ref: "c", Live: true}},
+			{{Branch: "w", Ref: "a"}, live[0]},
+		} {
+			require.NoError(t, a.db.Clauses(conflict).Create(&batch).Error)
+			var stored []Tenancy
+			require.NoError(t, a.db.Find(&stored, "branch = ?", batch[0].Branch).Error)
+			require.Subset(t, batch, stored)
+			require.Len(t, stored, int(a.row("tenancy:s="+batch[0].Branch).Value))
+		}
+	})
+}

@@ -26,7 +26,8 @@ type upsert struct {
 	afterRun  func() // follows each run of the INSERT but the first
 
 	original   clause.Clause // the caller's ON CONFLICT, if any
-	overwrites []string      // the columns that it sets as proposed, on every hit
+	assigns    []string      // the columns that it updates
+	overwrites []string      // those that it sets as proposed, on every hit
 	skipped    []unplaced
 	proposal   *proposal // nil if GORM refuses the records
 	plain      bool      // it became a plain insert
@@ -99,8 +100,9 @@ func (u *upsert) propose() error {
 		delete(stmt.Clauses, onConflict)
 		return nil
 	}
-	u.overwrites = nil
+	u.assigns, u.overwrites = nil, nil
 	for _, a := range conflict.DoUpdates {
+		u.assigns = append(u.assigns, a.Column.Name)
 		if assignsProposed(a) && (len(conflict.Where.Exprs) == 0 || !traits.HeedsTarget) {
 			u.overwrites = append(u.overwrites, a.Column.Name)
 		}
@@ -188,6 +190,12 @@ func (u *upsert) requireStored(presets []cell) error {
 	return nil
 }
 
+// updates reports whether the caller asked to change the records that are hit.
+func (u *upsert) updates() bool {
+	conflict, _ := u.original.Expression.(clause.OnConflict)
+	return u.original.Expression != nil && !conflict.DoNothing
+}
+
 // lockOfAHit is the lock that the insert takes on a record that it hits.
 func (u *upsert) lockOfAHit() dialect.Lock {
 	if u.skips {
@@ -209,13 +217,16 @@ func (u *upsert) readBack() (columns []*schema.Field) {
 	for _, f := range m.fields {
 		columns = append(columns, f.column)
 	}
-	list, returned := u.db.Statement.Clauses[returning].Expression.(clause.Returning)
+	stmt := u.db.Statement
+	list, returned := stmt.Clauses[returning].Expression.(clause.Returning)
+	// Under a Where, GORM writes the line of one record over another's own values.
+	shifts := u.updates() && slices.Contains(stmt.BuildClauses, returning)
 	for _, column := range m.schema.Fields {
 		byServer := slices.Contains(m.schema.FieldsWithDefaultDBValue, column)
 		guessed := byServer && column == m.schema.PrioritizedPrimaryField && column.AutoIncrement
-		listed := len(list.Columns) == 0 || slices.ContainsFunc(list.Columns, func(c clause.Column) bool { return c.Name == "*" || c.Name == column.DBName })
-		misplaced := returned && (listed || byServer) && column.DBName != "" && column.Readable &&
-			u.db.Statement.Schema != m.schema && u.numbering.records[0].entries == nil
+		listed := shifts && u.proposal.positionOf(column.DBName) >= 0 &&
+			(len(list.Columns) == 0 || slices.ContainsFunc(list.Columns, func(c clause.Column) bool { return c.Name == "*" || c.Name == column.DBName }))
+		misplaced := returned && (listed || byServer) && column.Readable && stmt.Schema != m.schema && u.numbering.records[0].entries == nil
 		if (guessed || misplaced) && !slices.Contains(columns, column) {
 			columns = append(columns, column)
 		}
@@ -225,7 +236,7 @@ func (u *upsert) readBack() (columns []*schema.Field) {
 
 func (u *upsert) finder() finder {
 	t := u.numbering.target
-	return finder{target: t, model: u.numbering.model, proposal: u.proposal, columns: u.readBack(), ctx: t.ctx(), conn: t.conn(), table: t.table()}
+	return finder{target: t, model: u.numbering.model, proposal: u.proposal, columns: slices.Concat(u.readBack(), u.crossingKeyFields()), ctx: t.ctx(), conn: t.conn(), table: t.table()}
 }
 
 func (u *upsert) restoreClause() {

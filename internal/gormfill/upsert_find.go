@@ -81,7 +81,9 @@ func (f finder) outsidePartialKeys(cells []cell, found map[int]record) error {
 		at, byServer := p.positionsOf(own.Columns), make([]bool, len(own.Columns))
 		var probes []probe
 		for _, natural := range key.natural {
-			if i := natural.record; len(p.generated[i]) > 0 && !p.became(i, found) {
+			i := natural.record // a number from a scope or a period may be another record's too
+			settled := p.became(i, found) && slices.ContainsFunc(p.generated[i], func(c *cell) bool { return c.draw.Base == "" })
+			if len(p.generated[i]) > 0 && !settled {
 				if probe, _ := p.probe(i, at, byServer, key.NullsMatch); probe.values != nil {
 					probes = append(probes, probe)
 				}
@@ -106,13 +108,28 @@ func (f finder) note(found map[int]record, i int, matches []record) {
 	}
 }
 
-func (f finder) find(key dialect.Key, probes []probe, lock dialect.Lock, found map[int]record) error {
-	var keyFields []*schema.Field
+// fieldsOf returns the fields of those of the key's columns that the model has.
+func (m *model) fieldsOf(key dialect.Key) (fields []*schema.Field) {
 	for _, column := range key.Columns {
-		if i := slices.IndexFunc(f.model.schema.DBNames, func(name string) bool { return strings.EqualFold(name, column) }); i >= 0 {
-			keyFields = append(keyFields, f.model.schema.FieldsByDBName[f.model.schema.DBNames[i]])
+		if i := slices.IndexFunc(m.schema.DBNames, func(name string) bool { return strings.EqualFold(name, column) }); i >= 0 {
+			fields = append(fields, m.schema.FieldsByDBName[m.schema.DBNames[i]])
 		}
 	}
+	return fields
+}
+
+// identityOf is equal for stored records that are equal in these fields.
+func identityOf(ctx context.Context, stored record, fields []*schema.Field) (identity string) {
+	for _, field := range fields {
+		v, _ := field.ValueOf(ctx, stored.fields)
+		text, _ := sqlText(v)
+		identity += text + "\x00"
+	}
+	return identity
+}
+
+func (f finder) find(key dialect.Key, probes []probe, lock dialect.Lock, found map[int]record) error {
+	keyFields := f.model.fieldsOf(key)
 	var err error
 	for chunk := range slices.Chunk(probes, probesPerList) {
 		if len(chunk) > 1 && len(keyFields) == len(key.Columns) && !key.NullsMatch {
@@ -160,12 +177,7 @@ func (f finder) findEqual(key dialect.Key, keyFields []*schema.Field, probes []p
 	byIdentity := make(map[string][]record, len(probes))
 	err := f.each(stmt, []string{stmt.SQL.String()}, lock, func(rows *sql.Rows) error {
 		stored, err := scanRecord(stmt, rows, f.model, columns)
-		identity := ""
-		for _, field := range keyFields {
-			v, _ := field.ValueOf(stmt.Context, stored.fields)
-			text, _ := sqlText(v)
-			identity += text + "\x00"
-		}
+		identity := identityOf(stmt.Context, stored, keyFields)
 		byIdentity[identity] = append(byIdentity[identity], stored)
 		return err
 	})

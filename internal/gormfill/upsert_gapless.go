@@ -47,9 +47,11 @@ func (u *upsert) openLedger() (err error) {
 	if u.proposal.addRepeats(found, n.records); err != nil || len(found) == 0 {
 		return err
 	}
+	inOrder := l.cells
 	if err := u.dealAround(found); err != nil {
 		return err
 	}
+	l.cells = inOrder // a wrong guess must not cost a record its turn
 	return u.proposeAgain()
 }
 
@@ -57,7 +59,8 @@ func (u *upsert) openLedger() (err error) {
 // from the insert would do harm or cannot be done.
 func (u *upsert) lookFirst() (found map[int]record, err error) {
 	t, finder, found := u.numbering.target, u.finder(), map[int]record{}
-	if u.skips && !u.counts { // skippedTwin would be blind
+	numbered := slices.CompactFunc(slices.Clone(u.ledger.cells), func(a, b *cell) bool { return a.record == b.record })
+	if u.skips && (!u.counts || len(numbered) < len(u.numbering.records)) { // skippedTwin would be blind
 		return u.lookUp(finder, dialect.NoLock)
 	}
 	if len(u.numbering.records) == 1 || !t.sequences.Dialect().Traits().UndoLocksGaps {
@@ -88,19 +91,24 @@ func (u *upsert) lookUp(finder finder, lock dialect.Lock) (map[int]record, error
 // dealAround deals the numbers on the guess that these records will be hit.
 func (u *upsert) dealAround(found map[int]record) error {
 	l := &u.ledger
-	// A record outside a partial key matches by it all the same, and must keep its turn.
-	if !slices.ContainsFunc(u.proposal.keys, func(key proposedKey) bool { return key.hittable && key.Where != "" }) {
+	// A record outside a partial key matches by it all the same, so it keeps its turn and shares no spare.
+	partial := slices.ContainsFunc(u.proposal.keys, func(key proposedKey) bool { return key.hittable && key.Where != "" })
+	if !partial {
 		l.deal(func(c *cell) bool {
 			stored, ok := found[c.record]
 			return !ok || isBlank(stored.get(c.field.column)) || c.isIn(stored) && !u.mayMeetTwin(c)
 		})
 	}
+	taken := map[*Draw]int64{}
 	for _, c := range l.cells {
 		if err := u.numbering.write(c); err != nil {
 			return err
 		}
 		if claimed := l.claimed[c.draw]; u.isTwin(c, found) { // twins share a spare, so that it fits the column
-			c.number, c.spare = max(c.number, claimed[len(claimed)-1].number)+1, true
+			c.number, c.spare = max(c.number, claimed[len(claimed)-1].number, taken[c.draw])+1, true
+			if partial {
+				taken[c.draw] = c.number
+			}
 		}
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
@@ -39,6 +38,9 @@ func (u *upsert) settle() error {
 		return err
 	}
 	if err := u.checkFound(found); err != nil {
+		return err
+	}
+	if err := u.uncross(found); err != nil {
 		return err
 	}
 	if u.skippedTwin(found) {
@@ -114,8 +116,6 @@ func (u *upsert) findAll() (map[int]record, error) {
 // records that were skipped.
 func (u *upsert) checkFound(found map[int]record) error {
 	n, p := u.numbering, u.proposal
-	conflict, _ := u.original.Expression.(clause.OnConflict)
-	updates := u.original.Expression != nil && !conflict.DoNothing
 	dropped := ignoresErrors(u.db.Statement) && u.db.RowsAffected < int64(len(n.records))
 	for _, c := range n.cells {
 		_, ok := found[c.record]
@@ -125,7 +125,7 @@ func (u *upsert) checkFound(found map[int]record) error {
 		case c.field.tag.Gapless:
 			return fmt.Errorf("seqplugin: %s: cannot find what the upsert made of record %d, whose gapless number would be lost; insert only valid records, on a unique key that the statement sets", c.field.label, c.record)
 		case u.refilled():
-		case !updates && p.hasFreshKey[c.record]:
+		case !u.updates() && p.hasFreshKey[c.record]:
 			n.records[c.record].clear(c.field.column)
 		default:
 			n.target.forget()

@@ -66,12 +66,16 @@ func (g guard) hitsTwin(f *field) clause.Expression {
 	list([]string{name}, numbers)
 	for _, key := range p.keys {
 		var keyed [][]any
+		columns := p.withColumnsOf(slices.Clone(key.Columns), f)
+		at, none := p.positionsOf(columns), make([]bool, len(columns))
 		for _, natural := range key.natural {
-			if number := ours[natural.record]; number.values != nil && theirs[number.identity] {
-				keyed = append(keyed, slices.Concat(number.values, natural.values))
+			if number, ok := ours[natural.record]; ok && theirs[number.identity] {
+				if whole, _ := p.probe(natural.record, at, none, false); whole.values != nil {
+					keyed = append(keyed, whole.values)
+				}
 			}
 		}
-		list(slices.Concat([]string{name}, key.Columns), keyed)
+		list(columns, keyed)
 	}
 	if isOurs == nil {
 		return nil
