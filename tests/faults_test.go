@@ -318,3 +318,19 @@ func TestWarmCallersNeverWaitForClaimsThatTake200ms(t *testing.T) {
 	}
 	require.Equal(t, []int64{1, 1}, []int64{a.stats("s").Waits, a.stats("other").Waits}, "only the very first calls")
 }
+
+func TestRowThatARivalCreatedIsReadAfterAFailedRollback(t *testing.T) {
+	a, link, direct := relayedApp(t, seqplugin.Sequence{Name: "s"})
+	direct.skipOnPostgres("one statement creates and claims the row")
+	rival := direct.hold("INSERT INTO t_sequence (name, code, value, min, max, step) VALUES ('s:s=1', '', 40, 0, 1000, 10)")
+	link.ForgetRequests()
+	link.LoseReplies(1, "ROLLBACK")
+	claimed := make(chan error, 1)
+	go func() { claimed <- a.nextErr("s:s=1") }()
+	eventually(t, "the row is inserted again", func() bool { return link.Requests("INSERT") > 0 })
+	require.NoError(t, rival.Commit())
+
+	require.NoError(t, <-claimed)
+	require.Zero(t, link.RepliesToLose())
+	require.EqualValues(t, 42, a.next("s:s=1"))
+}
