@@ -235,7 +235,7 @@ func TestUpsertKeepsATextNumberThatIsAUniqueKey(t *testing.T) {
 	a := appOn(t, mariaDB(t, "it can index a TEXT column whole, and garbles one that is assigned twice"))
 	stored := Stub{Branch: "x", Ref: "a"}
 	a.migrate(&Stub{}).create(&stored)
-	for _, conflict := range []clause.OnConflict{doNothing, {DoUpdates: clause.AssignmentColumns([]string{"no"})}} {
+	for _, conflict := range []clause.OnConflict{doNothing, updating("no")} {
 		stub := Stub{Branch: "x", Ref: "a"}
 		require.NoError(t, a.db.Clauses(conflict).Create(&stub).Error)
 		require.NoError(t, a.db.Take(&Stub{}, stored).Error)
@@ -243,7 +243,7 @@ func TestUpsertKeepsATextNumberThatIsAUniqueKey(t *testing.T) {
 	}
 
 	a.exec("INSERT INTO stubs (branch, no, ref) VALUES ('x', '', 'blank')")
-	require.NoError(t, a.db.Clauses(clause.OnConflict{DoUpdates: clause.AssignmentColumns([]string{"no"})}).Create(&Stub{Branch: "x", Ref: "blank"}).Error)
+	require.NoError(t, a.db.Clauses(updating("no")).Create(&Stub{Branch: "x", Ref: "blank"}).Error)
 	require.NoError(t, a.db.Take(&Stub{}, "ref = 'blank' AND no = 'x-2'").Error)
 }
 

@@ -204,10 +204,15 @@ func (u *upsert) lockOfAHit() dialect.Lock {
 	return dialect.Exclusive
 }
 
-// isIn reports whether a stored record holds the cell's value. A CHAR column may pad it.
+// isIn reports whether a stored record holds the cell's value.
 func (c cell) isIn(stored record) bool {
-	held := valueOf(stored.get(c.field.column))
-	return held.number == c.value.number && strings.TrimRight(held.text, " ") == strings.TrimRight(c.value.text, " ")
+	return valueOf(stored.get(c.field.column)).unpadded() == c.value.unpadded()
+}
+
+// unpadded drops the spaces that a CHAR column may add.
+func (v value) unpadded() value {
+	v.text = strings.TrimRight(v.text, " ")
+	return v
 }
 
 // readBack returns the tagged columns, and those that GORM may have written

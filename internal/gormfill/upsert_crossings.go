@@ -3,7 +3,6 @@ package gormfill
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm/schema"
 
@@ -46,10 +45,14 @@ func (u *upsert) uncross(found map[int]record) error {
 			x.proposed[probe.record] += probe.identity
 		}
 	}
-	if err := x.findElsewhere(x.overtaken()); err != nil {
-		return err
+	overtaken := x.overtaken()
+	if len(overtaken) > 0 {
+		if err := x.findElsewhere(overtaken); err != nil {
+			return err
+		}
+		overtaken = x.overtaken()
 	}
-	if records := append(x.overtaken(), x.stranded()...); len(records) > 0 {
+	if records := slices.Concat(overtaken, x.stranded()); len(records) > 0 {
 		return fmt.Errorf("seqplugin: %s: record %d shares one unique key with a later record and differs in another, so a gapless number could repeat; upsert them in separate calls",
 			u.ledger.cells[0].field.label, slices.Min(records))
 	}
@@ -65,7 +68,8 @@ func (x crossings) crossedBy(later func(*cell) bool) (records []int) {
 	last := map[string]int{}
 	for _, c := range x.ledger.cells {
 		if stored, ok := x.found[c.record]; ok && later(c) {
-			last[x.rowOf(stored)] = max(last[x.rowOf(stored)], c.record)
+			row := x.rowOf(stored)
+			last[row] = max(last[row], c.record)
 		}
 	}
 	for i, stored := range x.found {
@@ -92,22 +96,21 @@ func (x crossings) stranded() []int {
 			explained[c.field.label+x.rowOf(stored)] = true
 		}
 	}
-	unpadded := func(v value) value { v.text = strings.TrimRight(v.text, " "); return v }
 	for _, c := range x.ledger.cells {
 		if stored, ok := x.found[c.record]; ok && !explained[c.field.label+x.rowOf(stored)] {
-			held[unpadded(valueOf(stored.get(c.field.column)))] = true
+			held[valueOf(stored.get(c.field.column)).unpadded()] = true
 		}
 	}
 	return slices.DeleteFunc(x.crossedBy(func(*cell) bool { return true }), func(i int) bool {
 		return !slices.ContainsFunc(x.proposal.generated[i], func(c *cell) bool {
-			return c.field.tag.Gapless && !c.isIn(x.found[i]) && held[unpadded(c.value)]
+			return c.field.tag.Gapless && !c.isIn(x.found[i]) && held[c.value.unpadded()]
 		})
 	})
 }
 
 // findElsewhere gives each of the records the first other row that one of its keys matches.
 func (x crossings) findElsewhere(records []int) error {
-	wanted, lock := map[int]bool{}, dialect.NoLock
+	finder, wanted, lock := x.finder(), map[int]bool{}, dialect.NoLock
 	if x.numbering.target.sequences.Dialect().Traits().StaleReads {
 		lock = dialect.Latest
 	}
@@ -117,7 +120,7 @@ func (x crossings) findElsewhere(records []int) error {
 	for _, key := range x.proposal.keys {
 		matches := map[int]record{}
 		probes := slices.DeleteFunc(slices.Clone(key.natural), func(p probe) bool { return !key.hittable || !wanted[p.record] })
-		if err := x.finder().find(key.Key, probes, lock, matches); err != nil {
+		if err := finder.find(key.Key, probes, lock, matches); err != nil {
 			return err
 		}
 		for i, stored := range matches {

@@ -44,8 +44,12 @@ func (u *upsert) openLedger() (err error) {
 	}
 	l.restore = snapshot(n.model.schema, u.db.Statement.ReflectValue, n.records)
 	found, err := u.lookFirst()
-	if u.proposal.addRepeats(found, n.records); err != nil || len(found) == 0 {
+	if err != nil {
 		return err
+	}
+	u.proposal.addRepeats(found, n.records)
+	if len(found) == 0 {
+		return nil
 	}
 	inOrder := l.cells
 	if err := u.dealAround(found); err != nil {
@@ -81,7 +85,8 @@ func (u *upsert) lookUp(finder finder, lock dialect.Lock) (map[int]record, error
 	wanted, found := map[int]bool{}, map[int]record{}
 	finder.columns = nil
 	for _, c := range u.ledger.cells {
-		if wanted[c.record] = true; !slices.Contains(finder.columns, c.field.column) {
+		wanted[c.record] = true
+		if !slices.Contains(finder.columns, c.field.column) {
 			finder.columns = append(finder.columns, c.field.column)
 		}
 	}

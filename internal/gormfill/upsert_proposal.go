@@ -208,12 +208,15 @@ func (p *proposal) collision() (int, bool) {
 // addRepeats adds to found the earlier record of the batch that one would hit.
 func (p *proposal) addRepeats(found map[int]record, records []record) {
 	for _, key := range p.keys {
+		if !key.hittable || key.Where != "" {
+			continue
+		}
 		first := map[string]int{}
 		for _, probe := range key.natural {
 			earlier, repeats := first[probe.identity]
 			if _, stored := found[probe.record]; !repeats {
 				first[probe.identity] = probe.record
-			} else if !stored && key.hittable && key.Where == "" {
+			} else if !stored {
 				found[probe.record] = records[earlier]
 			}
 		}

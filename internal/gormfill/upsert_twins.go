@@ -30,13 +30,17 @@ func (u *upsert) isTwin(c *cell, found map[int]record) bool {
 // hitsTwin returns the condition that a record with a generated number in f hits a
 // twin, or nil if none can.
 func (g guard) hitsTwin(f *field) clause.Expression {
+	if !f.tag.Gapless {
+		return nil
+	}
 	p, name := g.proposal, f.column.DBName
+	numberAt := []int{p.positionOf(name)}
 	ours, theirs := map[int]probe{}, map[string]bool{}
 	for i, cells := range p.generated {
-		if !f.tag.Gapless || !p.mayHit[i] {
+		if !p.mayHit[i] {
 			continue
 		}
-		number, _ := p.probe(i, []int{p.positionOf(name)}, []bool{false}, false)
+		number, _ := p.probe(i, numberAt, []bool{false}, false)
 		if slices.ContainsFunc(cells, func(c *cell) bool { return c.field.column == f.column && g.mayMeetTwin(c) }) {
 			ours[i] = number
 		} else {
@@ -91,13 +95,16 @@ func (u *upsert) trippedOnTwin() bool {
 // skippedTwin reports whether more records seem to hold a new gapless number than
 // were written. An insert that skips what it hits takes no condition.
 func (u *upsert) skippedTwin(found map[int]record) bool {
+	if u.ledger.savepoint == nil {
+		return false
+	}
 	holders := map[int]bool{}
 	for _, c := range u.ledger.cells {
 		if u.used(c, found) {
 			holders[c.record] = true
 		}
 	}
-	return u.ledger.savepoint != nil && int64(len(holders)) > u.db.RowsAffected
+	return int64(len(holders)) > u.db.RowsAffected
 }
 
 // insertAroundTwins follows a run that may have met one.
