@@ -32,6 +32,8 @@ linters:
           files: ["**/internal/store/*.go", "!$test"]
           allow:
             - $gostd
+            - github.com/seqplugin/seqplugin/internal/bounded
+            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/fault
         dialect:

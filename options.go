@@ -55,7 +55,7 @@ func newConfig(opts []Option) (config, error) {
 }
 
 func (c *config) storeConfig(d dialect.Dialect, pool *sql.DB) store.Config {
-	return store.Config{Dialect: d, Names: c.columns.names(c.table), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout}
+	return store.Config{Dialect: d, Table: c.table, Columns: c.columns.names(), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout}
 }
 
 // WithPostgres tells [NewAllocator] that its database is PostgreSQL, through pgx
@@ -88,7 +88,7 @@ func WithTable(name string) Option {
 // WithColumns names the sequence table's columns where they are not standard.
 func WithColumns(columns Columns) Option {
 	return func(c *config) error {
-		n := columns.names("")
+		n := columns.names()
 		if slices.Contains([]string{n.Name, n.Value, n.Max, n.Step}, "") {
 			return errors.New("WithColumns got NoColumn for Name, Value, Max or Step; only Code and Min may be missing")
 		}
@@ -104,16 +104,17 @@ func WithColumns(columns Columns) Option {
 	}
 }
 
-func (c Columns) names(table string) store.Names {
+func (c Columns) names() store.Columns {
 	pick := func(given, standard string) string {
 		if given = identifier(given); given == NoColumn {
 			return ""
 		}
 		return cmp.Or(given, standard)
 	}
-	return store.Names{
-		Table: table, Name: pick(c.Name, "name"), Code: pick(c.Code, "code"), Value: pick(c.Value, "value"),
-		Min: pick(c.Min, "min"), Max: pick(c.Max, "max"), Step: pick(c.Step, "step"),
+	standard := store.StandardColumns
+	return store.Columns{
+		Name: pick(c.Name, standard.Name), Code: pick(c.Code, standard.Code), Value: pick(c.Value, standard.Value),
+		Min: pick(c.Min, standard.Min), Max: pick(c.Max, standard.Max), Step: pick(c.Step, standard.Step),
 	}
 }
 

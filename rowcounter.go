@@ -38,16 +38,16 @@ func (c *rowCounter) Claim(demand counter.Demand) (counter.Block, error) {
 	if a.uses.of(id).gapless {
 		return counter.None, fault.Sequence(ErrInvalidTag, id.Name, "is gapless, so only Create, Assign and NextGapless may take its numbers; use another sequence")
 	}
-	req := store.Request{Total: demand.Total, Oldest: demand.Oldest, OldestAsked: demand.OldestAsked, Forecast: demand.Forecast, Wrap: a.mayWrap(id)}
+	wrap := a.mayWrap(id)
 	lastDay := int32(math.MaxInt32)
-	if req.Wrap {
+	if wrap {
 		// An idle process could hold this block through a whole pass, and then
 		// print a string that another process has printed that day.
 		lastDay = int32(a.calendar.Today())
 	}
 
 	start := time.Now()
-	b, err := table.Claim(a.life, &c.cursor, req)
+	b, err := table.Claim(a.life, &c.cursor, demand, wrap)
 	if err != nil {
 		if !table.IsMissing(err) || !a.uses.of(id).makesRow {
 			c.noteFailure(err, time.Since(start), demand.Total == 0)

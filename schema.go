@@ -28,7 +28,7 @@ type Sequence struct {
 }
 
 // sequenceDDL tells the migrator's statement for a Sequence from any other.
-const sequenceDDL = "code varchar(5) NOT NULL DEFAULT '00000', value bigint NOT NULL DEFAULT 0, min bigint"
+var sequenceDDL = strings.Join(store.ColumnDefinitions(store.StandardColumns)[1:], ", ")
 
 // TableName returns t_sequence, whatever the naming strategy.
 func (Sequence) TableName() string { return "t_sequence" }

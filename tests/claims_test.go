@@ -9,13 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/store"
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
-
-var standard = store.Names{Table: "t_sequence", Name: "name", Code: "code", Value: "value", Min: "min", Max: "max", Step: "step"}
 
 // model is the claim rule for a claimer that always knows the row, in
 // arithmetic that cannot overflow.
@@ -55,7 +54,7 @@ func TestClaimsMatchTheModel(t *testing.T) {
 		t.Run(map[bool]string{false: "insert id", true: "trigger"}[hidesID], func(t *testing.T) {
 			a := serverApp(t)
 			server := a.server
-			config := store.Config{Dialect: dialect.Named(server.Dialector().Name()), Names: standard, Pool: server.Open(mysqlParams(server, "interpolateParams=true")...), Timeout: time.Minute}
+			config := store.Config{Dialect: dialect.Named(server.Dialector().Name()), Table: "t_sequence", Columns: store.StandardColumns, Pool: server.Open(mysqlParams(server, "interpolateParams=true")...), Timeout: time.Minute}
 			require.NoError(t, store.NewTable(config).Create(t.Context()))
 			server.Exec("INSERT INTO t_sequence (name) VALUES ('s'), ('warm-up')")
 			if hidesID {
@@ -70,7 +69,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	m := &model{wrap: rapid.Bool().Draw(t, "wrap"), java: rapid.Bool().Draw(t, "java")}
 	config.JavaInterop = m.java
 	table := store.NewTable(config)
-	_, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "warm-up"}}, store.Request{}) // finds out about the trigger
+	_, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "warm-up"}}, counter.Demand{}, false) // finds out about the trigger
 	require.NoError(t, err)
 
 	base := rapid.SampledFrom([]int64{0, math.MaxInt32 - 30, 1<<53 - 30, math.MaxInt64 - 60}).Draw(t, "base")
@@ -93,7 +92,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	claim := func(t *rapid.T) {
 		who, need := rapid.IntRange(0, 2).Draw(t, "who"), rapid.Int64Range(1, 30).Draw(t, "need")
 		cursors[who].Name = "s"
-		got, err := table.Claim(t.Context(), &cursors[who], store.Request{Total: need, Oldest: need, Wrap: m.wrap})
+		got, err := table.Claim(t.Context(), &cursors[who], counter.Demand{Total: need, Oldest: need}, m.wrap)
 		first, last, wantErr := m.claim(need, highest[who])
 		if require.ErrorIs(t, err, wantErr); err != nil {
 			return
@@ -114,7 +113,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 
 func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 	server := testdb.New(t)
-	table := store.NewTable(store.Config{Dialect: dialect.Named(server.Dialector().Name()), Names: standard, Pool: server.SQL, Timeout: time.Minute})
+	table := store.NewTable(store.Config{Dialect: dialect.Named(server.Dialector().Name()), Table: "t_sequence", Columns: store.StandardColumns, Pool: server.SQL, Timeout: time.Minute})
 	require.NoError(t, table.Create(t.Context()))
 	server.Exec("INSERT INTO t_sequence (name) VALUES ('s')")
 	for _, c := range []struct{ step, max, need, want, size int64 }{
@@ -127,7 +126,7 @@ func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 		{1, 1e9, 7, 1e6, 7},
 	} {
 		server.Exec("UPDATE t_sequence SET value = 0, step = ?, max = ?", c.step, c.max)
-		got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Total: c.need, Forecast: c.want})
+		got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, counter.Demand{Total: c.need, Forecast: c.want}, false)
 		require.NoError(t, err)
 		require.Equal(t, c.size, got.Last, "%+v", c)
 	}
@@ -135,10 +134,10 @@ func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 
 func TestDemandBeyondTheRangeClaimsOnlyForTheFirstCaller(t *testing.T) {
 	server := testdb.New(t)
-	table := store.NewTable(store.Config{Dialect: dialect.Named(server.Dialector().Name()), Names: standard, Pool: server.SQL, Timeout: time.Minute})
+	table := store.NewTable(store.Config{Dialect: dialect.Named(server.Dialector().Name()), Table: "t_sequence", Columns: store.StandardColumns, Pool: server.SQL, Timeout: time.Minute})
 	require.NoError(t, table.Create(t.Context()))
 	require.NoError(t, table.Define(t.Context(), store.Row{Name: "s", Max: 9999, Step: 10}))
-	got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, store.Request{Total: 20_001, Oldest: 1, OldestAsked: 1})
+	got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, counter.Demand{Total: 20_001, Oldest: 1, OldestAsked: 1}, false)
 	require.NoError(t, err)
 	require.EqualValues(t, 10, got.Last)
 }

@@ -100,18 +100,9 @@ type Traits struct {
 	CreatesRowsAhead bool
 	// ClaimsAtOnce says that the engine has statements for ClaimAtOnce and RaiseIn.
 	ClaimsAtOnce bool
-	// HeedsTarget says that an upsert can hit only its conflict target, heeds its
-	// WHERE, and can do nothing. Otherwise it assigns on a hit of any unique key.
-	HeedsTarget bool
-	// ReturnsInOrder says that RETURNING lists the records as an upsert proposed them.
-	ReturnsInOrder bool
 	// Replays says that a driver may send an autocommitted statement again after a
 	// lost reply, so that an insert fails on the record that it stored.
 	Replays bool
-	// StaleReads says that a read with NoLock may miss a record that a write has just hit.
-	StaleReads bool
-	// UndoLocksGaps says that an insert that is rolled back keeps rivals out of the gaps that it leaves.
-	UndoLocksGaps bool
 	// LockTurn, if set, is the longest Read.Wait to ask for at once, since the
 	// server does not notice when its client has left.
 	LockTurn time.Duration
@@ -123,11 +114,30 @@ type Traits struct {
 	ReadsLatest  string // if set, selects whether each read of this transaction sees all that is committed
 	TableOptions string // follows the columns in CREATE TABLE
 	AsText       string // follows an integer column whose type may change under a prepared statement
-	Proposed     string // in an upsert, the proposed record's column ?
-	Tuples       string // opens a list of tuples after IN
+
+	Upsert UpsertTraits
+}
+
+// UpsertTraits say how an engine's upserts behave, and how they are written.
+type UpsertTraits struct {
+	// HeedsTarget says that an upsert can hit only its conflict target, heeds its
+	// WHERE, and can do nothing. Otherwise it assigns on a hit of any unique key.
+	HeedsTarget bool
+	// ReturnsInOrder says that RETURNING lists the records as an upsert proposed them.
+	ReturnsInOrder bool
+	// StaleReads says that a read with NoLock may miss a record that a write has just hit.
+	StaleReads bool
+	// UndoLocksGaps says that an insert that is rolled back keeps rivals out of the gaps that it leaves.
+	UndoLocksGaps bool
+
+	Proposed string // the proposed record's column ?
+	Tuples   string // opens a list of tuples after IN
 	// FailIf is a condition that raises a Tripped error if ? holds, and is otherwise true or NULL.
 	FailIf string
 }
+
+// UsingKey returns what follows a table's name to keep a statement, and so its locks, on a key.
+func UsingKey(d Dialect, key Key) string { return d.UsingKey(key) }
 
 // Class is a kind of error from a server or a driver.
 type Class int

@@ -17,7 +17,7 @@ func (c *creation) prepareMaps(fillsAll bool) (err error) {
 	case single && !fillsAll:
 		return nil
 	case single:
-	case n.target.sequences.Dialect().Traits().ReturnsInOrder && !returns:
+	case n.target.sequences.Dialect().Traits().Upsert.ReturnsInOrder && !returns:
 		for _, r := range n.records {
 			c.maps = append(c.maps, r.entries)
 		}

@@ -205,4 +205,4 @@ func (t target) asSeenHere() (*store.Table, error) {
 }
 
 // beside returns the sequence table for work that is no part of the app's transaction.
-func (t target) beside() *store.Table { return t.sequences.Beside(t.conn()) }
+func (t target) beside() *store.Table { return t.sequences.Outside(t.conn()) }

@@ -87,7 +87,7 @@ func (u *upsert) propose() error {
 		return err
 	}
 	conflict, hasConflict := stmt.Clauses[onConflict].Expression.(clause.OnConflict)
-	traits, ignores := n.target.sequences.Dialect().Traits(), ignoresErrors(stmt)
+	traits, ignores := n.target.sequences.Dialect().Traits().Upsert, ignoresErrors(stmt)
 	var hittable func(dialect.Key) bool
 	if traits.HeedsTarget && !ignores {
 		hittable = targetOf(conflict)

@@ -111,7 +111,7 @@ func (x crossings) stranded() []int {
 // findElsewhere gives each of the records the first other row that one of its keys matches.
 func (x crossings) findElsewhere(records []int) error {
 	finder, wanted, lock := x.finder(), map[int]bool{}, dialect.NoLock
-	if x.numbering.target.sequences.Dialect().Traits().StaleReads {
+	if x.numbering.target.sequences.Dialect().Traits().Upsert.StaleReads {
 		lock = dialect.Latest
 	}
 	for _, i := range records {

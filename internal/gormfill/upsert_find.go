@@ -227,7 +227,7 @@ func (f finder) writeSelect(stmt *gorm.Statement, first string, key dialect.Key,
 	}
 	stmt.WriteString(" FROM " + f.table)
 	if key.Name != "" {
-		stmt.WriteString(f.target.sequences.Dialect().UsingKey(key))
+		stmt.WriteString(dialect.UsingKey(f.target.sequences.Dialect(), key))
 	}
 	stmt.WriteString(" WHERE ")
 	if key.Where != "" {

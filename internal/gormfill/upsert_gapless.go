@@ -67,12 +67,12 @@ func (u *upsert) lookFirst() (found map[int]record, err error) {
 	if u.skips && (!u.counts || len(numbered) < len(u.numbering.records)) { // skippedTwin would be blind
 		return u.lookUp(finder, dialect.NoLock)
 	}
-	if len(u.numbering.records) == 1 || !t.sequences.Dialect().Traits().UndoLocksGaps {
+	if len(u.numbering.records) == 1 || !t.sequences.Dialect().Traits().Upsert.UndoLocksGaps {
 		return found, nil
 	}
 	table, err := t.describe()
 	if table != nil { // on the claim pool a read locks nothing and fixes no snapshot
-		t.sequences.Glance(t.ctx(), func(ctx context.Context, conn dialect.Conn) {
+		t.sequences.TryOnPool(t.ctx(), func(ctx context.Context, conn dialect.Conn) {
 			finder.ctx, finder.conn, finder.table = ctx, conn, table.Name
 			found, _ = u.lookUp(finder, dialect.NoLock) // a second run makes up for a failure
 		})

@@ -37,7 +37,7 @@ func (g guard) applyTo(conflict clause.OnConflict) clause.OnConflict {
 		movable = -1
 	}
 	collides, freshColumn := g.hitsByFreshKey()
-	if g.dialect().Traits().HeedsTarget {
+	if g.dialect().Traits().Upsert.HeedsTarget {
 		conflict.Where = g.checkingFirst(collides, conflict.Where)
 		return conflict
 	}
@@ -61,7 +61,7 @@ func (g guard) failingOn(collides clause.Expression, updates clause.Set, movable
 }
 
 func (g guard) failIf(condition clause.Expression) clause.Expression {
-	return expr(g.dialect().Traits().FailIf, condition)
+	return expr(g.dialect().Traits().Upsert.FailIf, condition)
 }
 
 // checkingFirst puts the checks before the caller's WHERE.
@@ -111,11 +111,11 @@ func joined(separator string, parts []any) clause.Expression {
 }
 
 func (g guard) proposed(column string) clause.Expression {
-	return expr(g.dialect().Traits().Proposed, clause.Column{Name: column})
+	return expr(g.dialect().Traits().Upsert.Proposed, clause.Column{Name: column})
 }
 
 func (g guard) stored(column string) clause.Column {
-	if !g.dialect().Traits().HeedsTarget {
+	if !g.dialect().Traits().Upsert.HeedsTarget {
 		return clause.Column{Name: column}
 	}
 	stmt := g.numbering.target.db.Statement
@@ -254,7 +254,7 @@ func (g guard) among(columns []string, tuples [][]any) clause.Expression {
 	}
 	opening := ""
 	if len(columns) > 1 {
-		opening = g.dialect().Traits().Tuples
+		opening = g.dialect().Traits().Upsert.Tuples
 	}
 	return expr("(? IN ("+opening+strings.Join(list, ", ")+"))", vars...)
 }

@@ -94,7 +94,7 @@ func (u *upsert) findAll() (map[int]record, error) {
 	if err == nil {
 		err = finder.outsidePartialKeys(n.cells, found)
 	}
-	if err != nil || !n.target.sequences.Dialect().Traits().StaleReads {
+	if err != nil || !n.target.sequences.Dialect().Traits().Upsert.StaleReads {
 		return found, err
 	}
 	if n.target.inTransaction() && !n.ownsTx() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
@@ -30,22 +31,22 @@ type Cursor struct {
 
 // Claim claims a block on the claim pool, usually with one statement. A claim
 // whose outcome is unknown is dropped.
-func (t *Table) Claim(ctx context.Context, c *Cursor, req Request) (block Block, err error) {
+func (t *Table) Claim(ctx context.Context, c *Cursor, demand counter.Demand, wrap bool) (block Block, err error) {
 	if !t.Caches() {
 		c = &Cursor{ID: c.ID} // rollbacks move the row back
 	}
 	err = t.run(ctx, c.Name, func(ctx context.Context, s session) (err error) {
-		block, err = s.claim(ctx, c, req)
+		block, err = s.claim(ctx, c, demand, wrap)
 		c.known = err == nil
 		return err
 	})
 	return block, err
 }
 
-func (s session) claim(ctx context.Context, c *Cursor, req Request) (Block, error) {
+func (s session) claim(ctx context.Context, c *Cursor, demand counter.Demand, wrap bool) (Block, error) {
 	caches := s.dialect.Traits().Caches
 	// The Java library never sees a derived row.
-	r := rule{Request: req, exact: !caches, java: caches && s.config.JavaInterop && c.Base == "", highest: c.highest}
+	r := rule{Demand: demand, wrap: wrap, exact: !caches, java: caches && s.config.JavaInterop && c.Base == "", highest: c.highest}
 	for attempt := 0; ; attempt++ {
 		pinned := !caches || s.valueHidden.Load()
 		fresh := !c.known || attempt > 0 || pinned

@@ -3,6 +3,7 @@ package store
 import (
 	"math"
 
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
@@ -12,18 +13,10 @@ const claimsPerPass = 1000
 // maxBlock leaves a counter room to count past the end of any block.
 const maxBlock = 1 << 62
 
-// Request says how many numbers to claim.
-type Request struct {
-	Total       int64 // what all callers lack; claimed if the range has it
-	Oldest      int64 // what the oldest caller lacks; a row that does not wrap gives nothing rather than less
-	OldestAsked int64 // all that this caller asked for, which must fit in one pass
-	Forecast    int64 // grow towards this many
-	Wrap        bool
-}
-
 // rule is everything besides the row that decides a claim.
 type rule struct {
-	Request
+	counter.Demand
+	wrap    bool
 	exact   bool  // claim Total and no more
 	java    bool  // skip a step first
 	highest int64 // the highest number that this process has claimed
@@ -50,11 +43,11 @@ func planMove(row storedRow, r rule) (move, error) {
 	if r.java {
 		skip = row.Step
 	}
-	if !r.Wrap && r.highest > 0 && row.Value < r.highest {
+	if !r.wrap && r.highest > 0 && row.Value < r.highest {
 		return move{}, fault.Sequence(fault.ErrRegressed, row.Name,
 			"stands at %d, but this process has already claimed up to %d; Advance it past every number in use", row.Value, r.highest)
 	}
-	if r.Wrap && r.OldestAsked > row.Span() {
+	if r.wrap && r.OldestAsked > row.Span() {
 		return move{}, fault.BatchRepeats(row.Name, r.OldestAsked)
 	}
 	if row.Value < floor && floor < top {
@@ -62,7 +55,7 @@ func planMove(row storedRow, r rule) (move, error) {
 	}
 
 	least := int64(1)
-	if !r.Wrap {
+	if !r.wrap {
 		least = max(r.Oldest, 1)
 	}
 	room := max(top-max(row.Value, floor), 0) - skip
@@ -71,7 +64,7 @@ func planMove(row storedRow, r rule) (move, error) {
 	case top < row.Max:
 		return move{}, fault.Sequence(fault.ErrInvalidSequence, row.Name,
 			"has outgrown its value column, which holds at most %d; make the column a bigint", top)
-	case r.Wrap && row.Span() > skip:
+	case r.wrap && row.Span() > skip:
 		return move{from: interval{top - skip, math.MaxInt64}, wrap: true}, nil
 	default:
 		return move{}, fault.Sequence(fault.ErrExhausted, row.Name,
@@ -83,7 +76,7 @@ func planMove(row storedRow, r rule) (move, error) {
 	}
 	n := min(blockSize(row.Row, r), room, maxBlock)
 	lo := floor
-	if !r.Wrap {
+	if !r.wrap {
 		lo = max(lo, r.highest)
 	}
 	return move{from: interval{lo, top - skip - n}, n: n, skip: skip}, nil

@@ -16,7 +16,7 @@ const (
 	poolSize = 8
 	// connLifetime lets the pool follow an address that has moved to a new primary.
 	connLifetime  = 10 * time.Second
-	longestGlance = time.Second
+	longestTry    = time.Second
 	maxReconnects = 2 // each lost reply may cost a block
 )
 
@@ -165,13 +165,13 @@ func (t *Table) OnPool(ctx context.Context, name string, do func(context.Context
 	return t.pooled().connect(ctx, name, do)
 }
 
-// Glance calls do with a connection of the claim pool, for a read that the caller
+// TryOnPool calls do with a connection of the claim pool, for a read that the caller
 // can go without. It gives up if none is free, or after a moment.
-func (t *Table) Glance(ctx context.Context, do func(context.Context, dialect.Conn)) {
+func (t *Table) TryOnPool(ctx context.Context, do func(context.Context, dialect.Conn)) {
 	if isFull(t.config.Pool.Stats()) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, longestGlance)
+	ctx, cancel := context.WithTimeout(ctx, longestTry)
 	defer cancel()
 	do(ctx, t.config.Pool)
 }

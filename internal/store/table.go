@@ -25,16 +25,32 @@ const (
 	DefaultStep = 1000
 )
 
-// Names are the sequence table's identifiers. Code and Min are empty if it
-// has no such column.
-type Names struct {
-	Table, Name, Code, Value, Min, Max, Step string
+// Columns names the sequence table's columns. Code and Min are empty if it has no such column.
+type Columns = dialect.Columns
+
+// StandardColumns are the names in a table that is not configured otherwise.
+var StandardColumns = Columns{Name: "name", Code: "code", Value: "value", Min: "min", Max: "max", Step: "step"}
+
+// ColumnDefinitions returns the DDL of each column that a new table gets.
+func ColumnDefinitions(c Columns) []string {
+	definitions := []string{c.Name + " varchar(100) NOT NULL PRIMARY KEY"}
+	if c.Code != "" {
+		definitions = append(definitions, c.Code+" varchar(5) NOT NULL DEFAULT '"+DefaultCode+"'")
+	}
+	definitions = append(definitions, c.Value+" bigint NOT NULL DEFAULT 0")
+	if c.Min != "" {
+		definitions = append(definitions, c.Min+" bigint NOT NULL DEFAULT 0")
+	}
+	return append(definitions,
+		fmt.Sprintf("%s bigint NOT NULL DEFAULT %d", c.Max, DefaultMax),
+		fmt.Sprintf("%s int NOT NULL DEFAULT %d", c.Step, DefaultStep))
 }
 
 // Config describes a sequence table and how to reach it.
 type Config struct {
 	Dialect     dialect.Dialect
-	Names       Names
+	Table       string  // "table" or "database.table", unquoted
+	Columns     Columns // unquoted
 	Pool        *sql.DB // for claims
 	OwnPool     bool    // the table sizes and closes Pool
 	JavaInterop bool
@@ -74,12 +90,12 @@ func NewTable(config Config) *Table {
 		}
 		return config.Dialect.Quote(name)
 	}
-	n := config.Names
+	n := config.Columns
 	s := &state{
-		config: config, dialect: config.Dialect, name: quote(n.Table), lockWaiters: make(chan struct{}, poolSize/2),
+		config: config, dialect: config.Dialect, name: quote(config.Table), lockWaiters: make(chan struct{}, poolSize/2),
 		columns: dialect.Columns{Name: quote(n.Name), Code: quote(n.Code), Value: quote(n.Value), Min: quote(n.Min), Max: quote(n.Max), Step: quote(n.Step)},
 	}
-	if database, name, ok := strings.Cut(n.Table, "."); ok {
+	if database, name, ok := strings.Cut(config.Table, "."); ok {
 		s.name = quote(database) + "." + quote(name)
 	}
 	s.selectList = selectListOf(s.dialect, s.columns)
@@ -99,9 +115,9 @@ func (t *Table) Caches() bool { return t.dialect.Traits().Caches }
 // Via returns the table as the app's connection or transaction sees it.
 func (t *Table) Via(conn dialect.Conn) *Table { return &Table{state: t.state, via: conn} }
 
-// Beside returns the table for use while the app holds conn. That is the claim
+// Outside returns the table for use while the app holds conn. That is the claim
 // pool's view, unless a statement there would wait for conn.
-func (t *Table) Beside(conn dialect.Conn) *Table {
+func (t *Table) Outside(conn dialect.Conn) *Table {
 	if t.Caches() {
 		return t.pooled()
 	}
@@ -149,11 +165,11 @@ func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, 
 		return nil, fmt.Errorf("%w: table %s is temporary or UNLOGGED, so a crash would restart every sequence; use an ordinary table (ALTER TABLE ... SET LOGGED)",
 			fault.ErrInvalidSequence, s.name)
 	}
-	value, _ := table.Column(s.config.Names.Value)
-	most, _ := table.Column(s.config.Names.Max)
+	value, _ := table.Column(s.config.Columns.Value)
+	most, _ := table.Column(s.config.Columns.Max)
 	d := &description{table: table.Name, unique: table.View, rollsBack: table.RollsBack, valueCapacity: value.Capacity, maxCapacity: most.Capacity}
 	if i := slices.IndexFunc(table.Keys, func(key dialect.Key) bool {
-		return len(key.Columns) == 1 && key.Where == "" && strings.EqualFold(key.Columns[0], s.config.Names.Name)
+		return len(key.Columns) == 1 && key.Where == "" && strings.EqualFold(key.Columns[0], s.config.Columns.Name)
 	}); i >= 0 {
 		d.key, d.unique = &table.Keys[i], true
 	}
@@ -174,19 +190,7 @@ func (t *Table) Create(ctx context.Context) error {
 		if _, err := t.describe(ctx, conn); t.dialect.Classify(err) != dialect.MissingTable {
 			return err
 		}
-		c := t.columns
-		columns := []string{c.Name + " varchar(100) NOT NULL PRIMARY KEY"}
-		if c.Code != "" {
-			columns = append(columns, c.Code+" varchar(5) NOT NULL DEFAULT '"+DefaultCode+"'")
-		}
-		columns = append(columns, c.Value+" bigint NOT NULL DEFAULT 0")
-		if c.Min != "" {
-			columns = append(columns, c.Min+" bigint NOT NULL DEFAULT 0")
-		}
-		columns = append(columns,
-			fmt.Sprintf("%s bigint NOT NULL DEFAULT %d", c.Max, DefaultMax),
-			fmt.Sprintf("%s int NOT NULL DEFAULT %d", c.Step, DefaultStep))
-		return t.dialect.CreateTable(ctx, conn, t.name, strings.Join(columns, ", "))
+		return t.dialect.CreateTable(ctx, conn, t.name, strings.Join(ColumnDefinitions(t.columns), ", "))
 	})
 }
 
@@ -226,9 +230,9 @@ func (t *Table) SameDatabase(ctx context.Context, conn dialect.Conn, wholeDataba
 	if !t.Caches() {
 		return true, nil
 	}
-	serverSuffices := !wholeDatabase && strings.Contains(t.config.Names.Table, ".")
+	serverSuffices := !wholeDatabase && strings.Contains(t.config.Table, ".")
 	var locations [2]string
-	for i, view := range []*Table{t.Via(conn), t.Beside(conn)} {
+	for i, view := range []*Table{t.Via(conn), t.Outside(conn)} {
 		if err := view.connect(ctx, "", func(ctx context.Context, conn dialect.Conn) (err error) {
 			locations[i], err = t.dialect.Location(ctx, conn, serverSuffices)
 			return err

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
@@ -72,7 +73,7 @@ func idsOf(wants []Want) []ID {
 // prepareFor does what must be done before tx locks the first of the rows.
 func (t *Table) prepareFor(ctx context.Context, tx dialect.Conn, ids []ID) error {
 	if t.dialect.Traits().CreatesRowsAhead {
-		return t.Beside(tx).Prepare(ctx, ids)
+		return t.Outside(tx).Prepare(ctx, ids)
 	}
 	return t.ReserveWrite(ctx, tx)
 }
@@ -101,7 +102,7 @@ func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[stri
 func planExactly(row storedRow, w Want) (blocks []Block, err error) {
 	c := Cursor{row: row} // with no high-water mark, since a rollback moves the row back
 	for missing := w.Count; missing > 0; {
-		m, err := planMove(c.row, rule{Request: Request{Total: missing, Oldest: missing, OldestAsked: w.Count, Wrap: w.Wrap}, exact: true})
+		m, err := planMove(c.row, rule{Demand: counter.Demand{Total: missing, Oldest: missing, OldestAsked: w.Count}, wrap: w.Wrap, exact: true})
 		switch {
 		case err != nil:
 			return nil, err
