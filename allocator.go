@@ -6,11 +6,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/counter"
-	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -21,15 +19,9 @@ import (
 // context. Any other waits for a claim, until its context ends or the time set
 // by [WithTimeout] is over.
 type Allocator struct {
-	counters registry
-	uses     uses
-	config   config
-	calendar *format.Calendar
-	table    atomic.Pointer[store.Table] // nil until a plugin is given its database
-	engine   string                      // the name of that database's dialector
-	monitor  monitor
-	life     context.Context // ends at Close, and every claim with it
-	end      context.CancelFunc
+	core   *alloc.Allocator
+	config config
+	engine string // the name of the dialector of a plugin's first database
 }
 
 // NewAllocator returns an allocator for a program without GORM. It expects MySQL
@@ -41,61 +33,24 @@ func NewAllocator(db *sql.DB, opts ...Option) (*Allocator, error) {
 	if err != nil {
 		return nil, err
 	}
-	if db = cmp.Or(a.config.pool, db); db == nil {
+	pool := cmp.Or(a.config.pool, db)
+	if pool == nil {
 		return nil, errors.New("seqplugin: NewAllocator got nil; pass an open *sql.DB")
 	}
-	a.table.Store(store.NewTable(a.config.storeConfig(a.config.dialect(), db)))
+	a.core.Attach(store.NewTable(a.config.storeConfig(a.config.dialect(), pool)), nil)
 	return a, nil
 }
 
+// newAllocator returns an allocator with no table yet. Even with an error, it is safe to use.
 func newAllocator(opts []Option) (*Allocator, error) {
 	config, err := newConfig(opts)
-	a := &Allocator{config: config, calendar: format.NewCalendar(config.clock, config.location)}
-	a.life, a.end = context.WithCancel(context.Background())
-	a.counters.init(a.newRowCounter)
-	a.monitor.observer = config.observer
-	return a, err
-}
-
-// tableFor returns the table, or why the named row, if any, cannot be used now.
-func (a *Allocator) tableFor(ctx context.Context, name string) (*store.Table, error) {
-	if err := store.CheckName(name); err != nil {
-		return nil, err
-	}
-	switch table := a.table.Load(); {
-	case a.life.Err() != nil:
-		return nil, fault.Closed(name)
-	case ctx == nil:
-		return nil, errors.New("seqplugin: the context is nil; pass one such as context.Background()")
-	case table == nil:
-		return nil, fault.Sequence(fault.ErrNoDatabase, cmp.Or(name, "*"), "was used too early; call db.Use with the plugin first")
-	default:
-		return table, nil
-	}
+	return &Allocator{core: alloc.New(config.allocConfig()), config: config}, err
 }
 
 // Next returns the next number of the named sequence.
 func (a *Allocator) Next(ctx context.Context, name string) (int64, error) {
-	n, _, err := a.next(ctx, name)
+	n, _, err := a.core.Next(ctx, name)
 	return n, err
-}
-
-func (a *Allocator) next(ctx context.Context, name string) (int64, *counter.Origin, error) {
-	for {
-		n, origin, err := a.counters.named(name).counter.Next(ctx)
-		if err == nil || !errors.Is(err, errForgotten) {
-			return n, origin, err
-		}
-	}
-}
-
-func (a *Allocator) take(ctx context.Context, id store.ID, n int64) ([]counter.Block, error) {
-	for {
-		blocks, err := a.counters.get(id).counter.Take(ctx, n)
-		if !errors.Is(err, errForgotten) {
-			return blocks, err
-		}
-	}
 }
 
 const maxBatch = 1_000_000
@@ -107,71 +62,36 @@ func (a *Allocator) NextN(ctx context.Context, name string, n int) ([]int64, err
 		return nil, fmt.Errorf("seqplugin: sequence %.100q cannot give %d numbers at once; ask for 0 to %d", name, n, maxBatch)
 	}
 	if n == 0 {
-		_, err := a.tableFor(ctx, name)
+		_, err := a.core.Table(ctx, name)
 		return nil, err
 	}
-	blocks, err := a.take(ctx, a.counters.named(name).cursor.ID, int64(n))
-	if err != nil {
-		return nil, err
-	}
-	numbers := make([]int64, 0, n)
-	for _, b := range blocks {
-		for i := range b.Len() {
-			numbers = append(numbers, b.First+i)
-		}
-	}
-	return numbers, nil
+	return a.core.NextN(ctx, name, n)
 }
 
 // NextString returns the next number in the standard format: today's date as
 // yyyyMMdd, the row's code, and the number padded to as many digits as the
 // row's max has.
 func (a *Allocator) NextString(ctx context.Context, name string) (string, error) {
-	return a.nextString(ctx, name, nil)
+	return a.core.NextString(ctx, name, nil)
 }
 
 // NextStringWithCode is NextString with code in place of the row's code.
 func (a *Allocator) NextStringWithCode(ctx context.Context, name, code string) (string, error) {
-	return a.nextString(ctx, name, &code)
-}
-
-// datedAttempts bounds the search for a block that may be printed with today's
-// date. Two are enough unless the clock jumps back and forth.
-const datedAttempts = 5
-
-func errUnsteadyClock(name string) error {
-	return fmt.Errorf("seqplugin: sequence %q: the date keeps going back between claims; check the clock", name)
-}
-
-func (a *Allocator) nextString(ctx context.Context, name string, code *string) (string, error) {
-	for range datedAttempts {
-		today := a.calendar.Today()
-		n, origin, err := a.next(ctx, name)
-		if err != nil {
-			return "", err
-		}
-		if origin.LastDay >= int32(today) {
-			return format.Standard(today, *cmp.Or(code, &origin.Code), n, format.Digits(origin.Max)), nil
-		}
-		a.counters.named(name).dropOlderThan(today)
-	}
-	return "", errUnsteadyClock(name)
+	return a.core.NextString(ctx, name, &code)
 }
 
 // Counter is a handle on one sequence for hot loops. It is safe for concurrent use.
-type Counter struct {
-	counter counter.Cache
-}
+type Counter counter.Cache
 
 // Counter returns the handle of the named sequence, and keeps that sequence in
 // memory until Close. An unknown name is reported by [Counter.Next].
 func (a *Allocator) Counter(name string) *Counter {
-	return &a.counters.keep(store.IDOf(name)).Counter
+	return (*Counter)(a.core.Keep(name))
 }
 
 // Next is [Allocator.Next] without the look-up of the name.
 func (c *Counter) Next(ctx context.Context) (n int64, err error) {
-	n, err = c.counter.Inlined(ctx, counter.PastMark)
+	n, err = (*counter.Cache)(c).Inlined(ctx, counter.PastMark)
 	return n, err
 }
 
@@ -182,31 +102,12 @@ func (c *Counter) Next(ctx context.Context) (n int64, err error) {
 // Other processes keep the blocks that they hold, so an import beside them
 // should take its numbers from NextN.
 func (a *Allocator) Advance(ctx context.Context, name string, value int64) error {
-	table, err := a.tableFor(ctx, name)
-	if err != nil {
-		return err
-	}
-	if err := table.Advance(ctx, store.Mark{ID: store.IDOf(name), Value: value}); err != nil {
-		return err
-	}
-	a.dropUpTo(name, value)
-	return nil
-}
-
-func (a *Allocator) dropUpTo(name string, value int64) {
-	if c := a.counters.existing(name); c != nil {
-		c.dropUpTo(value)
-	}
+	return a.core.Advance(ctx, name, value)
 }
 
 // Close drops the numbers in memory, ends the claims under way, and closes the
 // pool if the library opened it. Later calls return [ErrClosed]. Close may be
 // called more than once.
 func (a *Allocator) Close() error {
-	a.counters.close()
-	a.end()
-	if table := a.table.Load(); table != nil {
-		return table.Close()
-	}
-	return nil
+	return a.core.Close()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
@@ -24,7 +25,7 @@ type config struct {
 	columns     Columns
 	pool        *sql.DB
 	counter     counter.Config
-	observer    func(Event)
+	observer    func(alloc.Event)
 	location    *time.Location
 	clock       func() time.Time // nil for the system's
 	javaInterop bool
@@ -52,6 +53,12 @@ func newConfig(opts []Option) (config, error) {
 		}
 	}
 	return c, nil
+}
+
+func (c *config) allocConfig() alloc.Config {
+	return alloc.Config{
+		Counter: c.counter, Clock: c.clock, Location: c.location, Observer: c.observer, JavaInterop: c.javaInterop, NoCycle: c.noCycle,
+	}
 }
 
 func (c *config) storeConfig(d dialect.Dialect, pool *sql.DB) store.Config {
@@ -161,7 +168,7 @@ func WithObserver(observe func(Event)) Option {
 		if observe == nil {
 			return errors.New("WithObserver got nil; pass a function")
 		}
-		c.observer = observe
+		c.observer = func(e alloc.Event) { observe(eventOf(e)) }
 		return nil
 	}
 }

@@ -31,7 +31,7 @@ var _ gorm.Plugin = (*Plugin)(nil)
 func New(opts ...Option) *Plugin {
 	a, err := newAllocator(opts)
 	c := &a.config
-	return &Plugin{allocator: a, optionErr: err, filler: gormfill.New(numbers{a}, gormfill.Config{
+	return &Plugin{allocator: a, optionErr: err, filler: gormfill.New(a.core, gormfill.Config{
 		Tags: c.tags, Clock: c.clock, Location: c.location, Timeout: c.counter.Timeout, JavaInterop: c.javaInterop, SequenceDDL: sequenceDDL,
 	})}
 }
@@ -46,20 +46,20 @@ func (p *Plugin) Initialize(db *gorm.DB) error {
 		return errors.New("seqplugin: db.Use got an empty Plugin; make one with New")
 	case p.optionErr != nil:
 		return p.optionErr
-	case p.allocator.life.Err() != nil:
+	case p.allocator.core.Closed():
 		return fmt.Errorf("%w: db.Use got a closed plugin; make another with New", ErrClosed)
 	}
 	if err := p.filler.AddShard(db, p.admit); err != nil {
 		return err
 	}
-	return p.filler.Register(db, p.allocator.table.Load().Dialect().Traits().TableOptions)
+	return p.filler.Register(db, p.allocator.core.Attached().Dialect().Traits().TableOptions)
 }
 
 // admit accepts one more database, and reports whether claims run on it. Calls
 // take turns.
 func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (home bool, err error) {
 	a, d := p.allocator, dialect.Named(db.Name())
-	switch first := a.table.Load(); {
+	switch first := a.core.Attached(); {
 	case d == nil:
 		return false, fmt.Errorf("seqplugin: db.Use got a %s database; use MySQL, MariaDB, PostgreSQL or SQLite", db.Name())
 	case first != nil && (db.Name() != a.engine || !first.Caches()):
@@ -73,8 +73,8 @@ func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (home bool, err error
 			return false, fmt.Errorf("seqplugin: no pool for claims: %w; pass a separate one with WithClaimPool", err)
 		}
 	}
-	a.engine, a.monitor.logger = db.Name(), db.Logger
-	a.table.Store(store.NewTable(config))
+	a.engine = db.Name()
+	a.core.Attach(store.NewTable(config), db.Logger)
 	return home, nil
 }
 

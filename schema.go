@@ -45,7 +45,7 @@ const NoColumn = "-"
 // CreateTable creates the sequence table if it is missing, with no rows. It is
 // safe from many processes at once, and needs no DDL rights if the table exists.
 func (a *Allocator) CreateTable(ctx context.Context) error {
-	table, err := a.tableFor(ctx, "")
+	table, err := a.core.Table(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
 		}
 	}
 	for _, row := range rows {
-		table, err := a.tableFor(ctx, row.Name)
+		table, err := a.core.Table(ctx, row.Name)
 		if err != nil {
 			return err
 		}
@@ -93,26 +93,12 @@ func (s Sequence) withDefaults() (store.Row, error) {
 // its old max. It never lowers one. A max that a field known to this process could
 // not hold or print is [ErrExhausted], so widen the field and its format first.
 func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error {
-	table, err := a.tableFor(ctx, name)
-	if err != nil {
-		return err
-	}
-	id := store.IDOf(name)
-	row, err := table.Find(ctx, id)
-	if err != nil || newMax <= row.Max {
-		return err
-	}
-	for _, reached := range []store.ID{id, {Base: id.Sequence()}} {
-		if limit, label := a.uses.of(reached).tightest(row.Code); newMax > limit {
-			return fault.Sequence(ErrExhausted, name, "cannot go up to %d, since %s holds at most %d; widen that field, its format and its column first", newMax, label, limit)
-		}
-	}
-	return table.Extend(ctx, row, id, newMax)
+	return a.core.Extend(ctx, name, newMax)
 }
 
 // List returns every row of the table in name order, derived rows included.
 func (a *Allocator) List(ctx context.Context) ([]Sequence, error) {
-	table, err := a.tableFor(ctx, "")
+	table, err := a.core.Table(ctx, "")
 	if err != nil {
 		return nil, err
 	}

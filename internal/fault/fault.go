@@ -1,5 +1,5 @@
-// Package fault holds the sentinel errors that every layer shares. The root
-// package exports and documents them.
+// Package fault holds the errors that every layer shares: the kinds, which the root
+// package exports and documents, and the types that carry an error's row or field.
 package fault
 
 import (
@@ -23,7 +23,7 @@ var ErrNoDatabase = errors.New("seqplugin: no database")
 
 // Sequence returns an error of the given kind about the named sequence.
 func Sequence(kind error, name, format string, args ...any) error {
-	return fmt.Errorf("%w: sequence %q %w", kind, name, fmt.Errorf(format, args...))
+	return AboutRow(name, fmt.Errorf("%w: sequence %q %w", kind, name, fmt.Errorf(format, args...)))
 }
 
 // IsRefusal reports whether err is a definite no, as opposed to a failure to
@@ -41,7 +41,7 @@ func Closed(name string) error {
 
 // Tag returns an ErrInvalidTag about the field called label.
 func Tag(label string, cause error) error {
-	return fmt.Errorf("%w: %s: %w", ErrInvalidTag, label, cause)
+	return &TagError{Label: label, Cause: cause}
 }
 
 // BatchRepeats is the error for a batch of n numbers that would wrap onto itself.

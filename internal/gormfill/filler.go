@@ -6,57 +6,27 @@
 package gormfill
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"gorm.io/gorm"
 
-	"github.com/seqplugin/seqplugin/internal/counter"
-	"github.com/seqplugin/seqplugin/internal/dialect"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/alloc"
 )
 
-// Numbers is the allocator as this package needs it.
-type Numbers interface {
-	// Table returns the sequence table, or why the named row cannot be used now.
-	Table(ctx context.Context, name string) (*store.Table, error)
-	// Declare refuses uses that contradict those made so far.
-	Declare(uses ...Use) error
-	// Take gives cached numbers to each draw that has none yet.
-	Take(ctx context.Context, draws []*Draw) error
-	// TakeIn claims on the app's transaction. The draws must be in name order.
-	TakeIn(ctx context.Context, tx dialect.Conn, draws []*Draw) error
-	// Held returns the next number of a row that is in memory, if there is one.
-	Held(name string) (int64, *counter.Origin, bool)
-	// DropUpTo drops the numbers of a row up to value from memory.
-	DropUpTo(name string, value int64)
-	// MayWrap reports whether a row starts again after its max.
-	MayWrap(id store.ID) bool
-}
-
-// Use is what a tag or a call says about a sequence.
-type Use struct {
-	Label    string // Model.Field, for errors
-	Sequence string
-	Derived  bool // it counts in the derived rows, and not in the sequence's own
-	Gapless  bool
-	NoWrap   bool
-	MakesRow bool // Create makes the row when a claim finds it missing
-	// Limit, if set, returns the largest number that fits, given the row's code.
-	Limit func(code string) int64
-}
-
-// Draw is the numbers that one statement takes from one row.
+// Draw is a draw with the first field that it feeds.
 type Draw struct {
-	store.ID
-	Count  int64
-	Dated  bool  // they are printed with a date
-	Limit  int64 // the largest number that these records can hold
-	Blocks []counter.Block
+	alloc.Draw
+	field *field
+}
 
-	field *field // the first that it feeds
+func plainDraws(draws []*Draw) []*alloc.Draw {
+	plain := make([]*alloc.Draw, len(draws))
+	for i, d := range draws {
+		plain[i] = &d.Draw
+	}
+	return plain
 }
 
 // Config is what a Filler needs from the plugin's options.
@@ -72,7 +42,7 @@ type Config struct {
 
 // Filler serves one plugin. It is safe for concurrent use.
 type Filler struct {
-	numbers Numbers
+	numbers *alloc.Allocator
 	config  Config
 
 	models sync.Map // *schema.Schema -> *model, nil for one without tags
@@ -86,7 +56,7 @@ type Filler struct {
 }
 
 // New returns a Filler that draws on numbers.
-func New(numbers Numbers, config Config) *Filler {
+func New(numbers *alloc.Allocator, config Config) *Filler {
 	return &Filler{numbers: numbers, config: config}
 }
 

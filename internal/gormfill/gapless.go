@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
@@ -19,7 +20,7 @@ func (n *numbering) takeInTx(draws []*Draw) error {
 			return err
 		}
 	}
-	return n.target.filler.numbers.TakeIn(n.target.ctx(), n.target.conn(), draws)
+	return n.target.filler.numbers.TakeIn(n.target.ctx(), n.target.conn(), plainDraws(draws))
 }
 
 // beginGapless makes sure that a claim on the named row stands or falls with the records.
@@ -81,13 +82,13 @@ func (f *Filler) NextGapless(tx *gorm.DB, name string) (int64, error) {
 		return 0, err
 	}
 	const label = "NextGapless"
-	draw := &Draw{ID: store.IDOf(name), Count: 1}
+	draw := &alloc.Draw{ID: store.IDOf(name), Count: 1}
 	n := numbering{target: target{filler: f, db: tx, sequences: sequences}, ownsTx: func() bool { return false }}
 	if err = n.beginGapless(label, name); err == nil {
-		err = f.numbers.Declare(Use{Label: label, Sequence: draw.Sequence(), Derived: draw.Base != "", Gapless: true, NoWrap: true})
+		err = f.numbers.Declare(alloc.Use{Label: label, Sequence: draw.Sequence(), Derived: draw.Base != "", Gapless: true, NoWrap: true})
 	}
 	if err == nil {
-		err = f.numbers.TakeIn(n.target.ctx(), n.target.conn(), []*Draw{draw})
+		err = f.numbers.TakeIn(n.target.ctx(), n.target.conn(), []*alloc.Draw{draw})
 	}
 	if err != nil {
 		n.undo()

@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
@@ -115,9 +116,9 @@ func (f *Filler) fieldsIn(m *model, table string) ([]*field, error) {
 }
 
 func (f *Filler) declare(fields []*field) error {
-	var uses []Use
+	var uses []alloc.Use
 	for _, field := range fields {
-		use := Use{
+		use := alloc.Use{
 			Label: field.label, Sequence: field.sequence, Derived: field.tag.Derived(), Gapless: field.tag.Gapless, NoWrap: field.neverWraps(),
 			MakesRow: field.createsItsRow(), Limit: field.limitWith,
 		}

@@ -9,6 +9,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/store"
@@ -90,7 +91,7 @@ func (n *numbering) fill(fields []*field, mayBeStored bool) (skipped []unplaced,
 		if !isBlank(n.records[c.record].get(c.field.column)) {
 			return nil, fmt.Errorf("seqplugin: %s: %w: record %d shares this field with an earlier one; pass each record once", c.field.label, gorm.ErrInvalidData, c.record)
 		}
-		c.number, c.origin = c.draw.next()
+		c.number, c.origin = c.draw.Next()
 		if err := n.write(c); err != nil {
 			return nil, err
 		}
@@ -113,7 +114,7 @@ type drawSet map[string]*Draw
 func (s drawSet) of(f *field, p *place) *Draw {
 	d := s[p.id.Name]
 	if d == nil {
-		d = &Draw{ID: p.id, field: f}
+		d = &Draw{Draw: alloc.Draw{ID: p.id}, field: f}
 		if f.tag.Text && len(f.inputs.all) > 0 { // or else its Use says it all
 			d.Limit = f.limitAt(p, "")
 		}
@@ -121,14 +122,6 @@ func (s drawSet) of(f *field, p *place) *Draw {
 	}
 	d.Dated = d.Dated || f.tag.Text && p.series.Dated()
 	return d
-}
-
-func (d *Draw) next() (int64, *counter.Origin) {
-	b := d.Blocks[0]
-	if d.Blocks[0].First++; b.First == b.Last {
-		d.Blocks = d.Blocks[1:]
-	}
-	return b.First, b.Origin
 }
 
 // take gets the draws' numbers.
@@ -144,9 +137,9 @@ func (n *numbering) take(draws []*Draw) error {
 		}
 	}
 	// The cached ones come first, so that no claim is waited for while a gapless row is locked.
-	err := numbers.Take(n.target.ctx(), cached)
+	err := numbers.Take(n.target.ctx(), plainDraws(cached))
 	if err != nil && sequences.IsMissing(err) && slices.ContainsFunc(cached, func(d *Draw) bool { return d.field.createsItsRow() }) {
-		err = n.creatingRows(cached, false, func() error { return numbers.Take(n.target.ctx(), cached) })
+		err = n.creatingRows(cached, false, func() error { return numbers.Take(n.target.ctx(), plainDraws(cached)) })
 	}
 	if err == nil {
 		// A claim that failed may have raised some rows, unless the engine has one writer.

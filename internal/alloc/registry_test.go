@@ -1,4 +1,4 @@
-package seqplugin
+package alloc
 
 import (
 	"strconv"
@@ -7,26 +7,27 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 func TestIdleCountersAreForgottenOnTime(t *testing.T) {
 	for rows, after := range map[int]time.Duration{3: 24 * time.Hour, crowd + 1: sweepInterval} {
 		synctest.Test(t, func(t *testing.T) {
-			a, err := newAllocator(nil)
-			require.NoError(t, err)
+			a := New(Config{Location: time.UTC})
 			defer a.Close()
 			r := &a.counters
 			holds := func() int {
 				synctest.Wait()
 				return len(r.all())
 			}
-			handle := a.Counter(RowName("s", "kept", ""))
+			handle := a.Keep(scoped("kept"))
 			for i := range rows {
-				r.named(RowName("s", strconv.Itoa(i), ""))
+				r.named(scoped(strconv.Itoa(i)))
 			}
 			var stale *rowCounter
 			for range rows + 2 { // enough to get it into the snapshot
-				stale = r.named(RowName("s", "0", ""))
+				stale = r.named(scoped("0"))
 			}
 
 			time.Sleep(after - time.Second)
@@ -34,11 +35,13 @@ func TestIdleCountersAreForgottenOnTime(t *testing.T) {
 			time.Sleep(time.Second)
 			require.Equal(t, 1, holds())
 			require.Nil(t, r.sweeper, "no timer is left")
-			require.Same(t, handle, a.Counter(RowName("s", "kept", "")))
+			require.Same(t, handle, a.Keep(scoped("kept")))
 
-			_, err = stale.Next(t.Context())
+			_, _, err := stale.cache.Next(t.Context())
 			require.ErrorIs(t, err, errForgotten, "a caller that raced with the sweep looks again")
-			require.NotSame(t, stale, r.named(RowName("s", "0", "")))
+			require.NotSame(t, stale, r.named(scoped("0")))
 		})
 	}
 }
+
+func scoped(scope string) string { return store.Derive("s", []string{scope}, "").Name }

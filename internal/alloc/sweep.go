@@ -1,4 +1,4 @@
-package seqplugin
+package alloc
 
 import (
 	"errors"
@@ -51,20 +51,7 @@ func (r *registry) sweep() {
 	}
 	before := len(r.byName)
 	for name, c := range r.byName {
-		idle := &c.idleness
-		if idle.kept {
-			continue
-		}
-		stats := c.stats()
-		if c.cursor.Base == "" && stats.Claims > 0 {
-			r.markKept(c)
-			continue
-		}
-		if activity := c.counter.Stats().Used + stats.Claims + stats.Failures; activity != idle.activity {
-			idle.activity, idle.sweeps = activity, 0
-			continue
-		}
-		if idle.sweeps++; idle.sweeps >= patience && c.counter.CloseIfIdle(errForgotten) {
+		if r.idleSweeps(c) >= patience && c.cache.CloseIfIdle(errForgotten) {
 			r.publish(nil)
 			delete(r.byName, name)
 			r.forgettable--
@@ -78,4 +65,25 @@ func (r *registry) sweep() {
 	} else {
 		r.sweeper = nil
 	}
+}
+
+// idleSweeps returns how many sweeps in a row, this one included, have found c unused.
+// It returns 0 for a counter that is kept, as that of a sequence's own row is once it has claimed.
+func (r *registry) idleSweeps(c *rowCounter) int {
+	idle := &c.idleness
+	if idle.kept {
+		return 0
+	}
+	stats := c.stats()
+	activity := c.cache.Stats().Used + stats.Claims + stats.Failures
+	switch {
+	case c.id.Base == "" && stats.Claims > 0:
+		r.markKept(c)
+		return 0
+	case activity != idle.activity:
+		idle.activity, idle.sweeps = activity, 0
+	default:
+		idle.sweeps++
+	}
+	return idle.sweeps
 }

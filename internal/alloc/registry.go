@@ -1,4 +1,4 @@
-package seqplugin
+package alloc
 
 import (
 	"maps"
@@ -50,7 +50,8 @@ func (r *registry) get(id store.ID) *rowCounter {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.add(id)
-	if r.misses++; r.misses > len(r.byName) { // by now the misses have cost as much as a copy
+	r.misses++
+	if r.misses > len(r.byName) { // by now the misses have cost as much as a copy
 		r.publish(maps.Clone(r.byName))
 	}
 	return c
@@ -74,16 +75,19 @@ func (r *registry) keep(id store.ID) *rowCounter {
 	return c
 }
 
+// add returns the row's counter, which it makes if need be. For a bad name, or after
+// close, that is one which only returns the error, and is not kept.
 func (r *registry) add(id store.ID) *rowCounter {
 	if c := r.byName[id.Name]; c != nil {
 		return c
 	}
-	c, err := r.newCounter(id), store.CheckName(id.Name)
+	c := r.newCounter(id)
+	err := store.CheckName(id.Name)
 	if err == nil && r.closed {
 		err = fault.Closed(id.Name)
 	}
 	if err != nil {
-		c.counter.Close(err)
+		c.cache.Close(err)
 		return c
 	}
 	r.byName[id.Name] = c
@@ -105,6 +109,6 @@ func (r *registry) close() {
 		r.sweeper.Stop()
 	}
 	for name, c := range r.byName {
-		c.counter.Close(fault.Closed(name))
+		c.cache.Close(fault.Closed(name))
 	}
 }

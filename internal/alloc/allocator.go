@@ -1,0 +1,134 @@
+package alloc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// Config is what an Allocator needs from the options.
+type Config struct {
+	Counter     counter.Config
+	Clock       func() time.Time // nil for the system's
+	Location    *time.Location
+	Observer    func(Event) // nil for none
+	JavaInterop bool
+	NoCycle     bool
+}
+
+// Allocator hands out the numbers of one sequence table. It is safe for concurrent use.
+type Allocator struct {
+	counters registry
+	uses     uses
+	config   Config
+	calendar *format.Calendar
+	table    atomic.Pointer[store.Table] // nil until Attach
+	monitor  monitor
+	life     context.Context // ends at Close, and every claim with it
+	end      context.CancelFunc
+}
+
+// New returns an allocator that refuses every call until it is given its table with Attach.
+func New(config Config) *Allocator {
+	a := &Allocator{config: config, calendar: format.NewCalendar(config.Clock, config.Location)}
+	a.life, a.end = context.WithCancel(context.Background())
+	a.counters.init(a.newRowCounter)
+	a.monitor.observer = config.Observer
+	return a
+}
+
+// Attach gives the allocator its table, and a logger for warnings unless that is nil. Call it once.
+func (a *Allocator) Attach(table *store.Table, logger Logger) {
+	a.monitor.logger = logger
+	a.table.Store(table)
+}
+
+// Attached returns the table, or nil before Attach.
+func (a *Allocator) Attached() *store.Table { return a.table.Load() }
+
+// Closed reports whether Close has been called.
+func (a *Allocator) Closed() bool { return a.life.Err() != nil }
+
+// Table returns the sequence table, or why the named row, if any, cannot be used now.
+func (a *Allocator) Table(ctx context.Context, name string) (*store.Table, error) {
+	if err := store.CheckName(name); err != nil {
+		return nil, err
+	}
+	table := a.Attached()
+	switch {
+	case a.Closed():
+		return nil, fault.Closed(name)
+	case ctx == nil:
+		return nil, errors.New("seqplugin: the context is nil; pass one such as context.Background()")
+	case table == nil:
+		return nil, fault.Sequence(fault.ErrNoDatabase, cmp.Or(name, "*"), "was used too early; call db.Use with the plugin first")
+	}
+	return table, nil
+}
+
+// Advance moves a row forward so that value counts as used, and drops the numbers up to there.
+func (a *Allocator) Advance(ctx context.Context, name string, value int64) error {
+	table, err := a.Table(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := table.Advance(ctx, store.Mark{ID: store.IDOf(name), Value: value}); err != nil {
+		return err
+	}
+	a.DropUpTo(name, value)
+	return nil
+}
+
+// Extend raises the max of a row and of those derived from it, if every known field can hold newMax.
+func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error {
+	table, err := a.Table(ctx, name)
+	if err != nil {
+		return err
+	}
+	id := store.IDOf(name)
+	row, err := table.Find(ctx, id)
+	if err != nil || newMax <= row.Max {
+		return err
+	}
+	derived := store.ID{Base: id.Sequence()}
+	for _, reached := range []store.ID{id, derived} {
+		limit, label := a.uses.of(reached).tightest(row.Code)
+		if newMax > limit {
+			return fault.Sequence(fault.ErrExhausted, name,
+				"cannot go up to %d, since %s holds at most %d; widen that field, its format and its column first", newMax, label, limit)
+		}
+	}
+	return table.Extend(ctx, row, id, newMax)
+}
+
+// Held returns the next number of a row that is in memory, if there is one.
+func (a *Allocator) Held(name string) (int64, *counter.Origin, bool) {
+	if c := a.counters.existing(name); c != nil {
+		return c.cache.Peek()
+	}
+	return 0, nil, false
+}
+
+// DropUpTo drops the numbers of a row up to value from memory.
+func (a *Allocator) DropUpTo(name string, value int64) {
+	if c := a.counters.existing(name); c != nil {
+		c.dropUpTo(value)
+	}
+}
+
+// Close drops the numbers in memory, ends the claims under way, and closes the table.
+func (a *Allocator) Close() error {
+	a.counters.close()
+	a.end()
+	if table := a.Attached(); table != nil {
+		return table.Close()
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package alloc
+
+import (
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// rowCounter is the counter of one row. It is the Source of its own cache.
+type rowCounter struct {
+	cache     counter.Cache
+	allocator *Allocator
+	id        store.ID
+	cursor    store.Cursor // for Claim alone
+	limit     atomic.Int64 // the most that the latest records could hold; 0 if they did not say
+	figures   figures
+	idleness  idleness // guarded by the registry's mutex
+}
+
+func (a *Allocator) newRowCounter(id store.ID) *rowCounter {
+	c := &rowCounter{allocator: a, id: id, cursor: store.Cursor{ID: id}}
+	c.cache.Init(id.Name, c, &a.config.Counter)
+	return c
+}
+
+// Claim claims a block on the claim pool.
+func (c *rowCounter) Claim(demand counter.Demand) (counter.Block, error) {
+	a := c.allocator
+	table, err := a.Table(a.life, c.id.Name)
+	if err != nil {
+		return counter.None, err
+	}
+	if a.uses.of(c.id).gapless {
+		return counter.None, fault.Sequence(fault.ErrInvalidTag, c.id.Name,
+			"is gapless, so only Create, Assign and NextGapless may take its numbers; use another sequence")
+	}
+	wrap := a.MayWrap(c.id)
+	lastDay := int32(math.MaxInt32)
+	if wrap {
+		// An idle process could hold this block through a whole pass, and then
+		// print a string that another process has printed that day.
+		lastDay = int32(a.calendar.Today())
+	}
+
+	start := time.Now()
+	won, err := table.Claim(a.life, &c.cursor, demand, wrap)
+	took := time.Since(start)
+	if err != nil {
+		c.claimFailed(err, took, demand)
+		return counter.None, err
+	}
+	c.noteClaim(won, took)
+	block := blockOf(won)
+	block.LastDay = lastDay
+	// A prefetch must not begin the next pass while this one is still being used.
+	block.Prefetch = won.Row.Step > 1 && table.Caches() && won.Last < won.Top
+	return block, nil
+}
+
+func (c *rowCounter) claimFailed(err error, took time.Duration, demand counter.Demand) {
+	a := c.allocator
+	callerMakesRow := a.Attached().IsMissing(err) && a.uses.of(c.id).makesRow
+	if !callerMakesRow && !a.Closed() {
+		c.noteFailure(err, took)
+		if demand.Total == 0 { // no caller sees the error
+			a.monitor.warnOfFailure(err)
+		}
+	}
+	if errors.Is(err, fault.ErrRegressed) {
+		c.drop(func(*counter.Origin) bool { return true }) // the row no longer reserves them
+	}
+}
+
+func blockOf(b store.Block) counter.Block {
+	return counter.Block{First: b.First, Last: b.Last, Origin: &counter.Origin{Code: b.Row.Code, Max: b.Row.Max, Repeat: b.Repeat}}
+}
+
+func (c *rowCounter) drop(unwanted func(*counter.Origin) bool) {
+	c.cache.Trim(func(b counter.Block) counter.Block {
+		if unwanted(b.Origin) {
+			return counter.None
+		}
+		return b
+	})
+}
+
+func (c *rowCounter) dropUpTo(value int64) {
+	c.cache.Trim(func(b counter.Block) counter.Block {
+		if b.Last <= value {
+			return counter.None
+		}
+		b.First = max(b.First, value+1)
+		return b
+	})
+}

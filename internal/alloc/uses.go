@@ -1,0 +1,138 @@
+package alloc
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// Use is what a tag or a call says about a sequence.
+type Use struct {
+	Label    string // Model.Field, for errors
+	Sequence string
+	Derived  bool // it counts in the derived rows, and not in the sequence's own
+	Gapless  bool
+	NoWrap   bool
+	MakesRow bool // Create makes the row when a claim finds it missing
+	// Limit, if set, returns the largest number that fits, given the row's code.
+	Limit func(code string) int64
+}
+
+// Declare adds all the uses, or none if one contradicts another or those made so far.
+func (a *Allocator) Declare(all ...Use) error {
+	for _, use := range all {
+		if err := a.check(use); err != nil {
+			return fault.Tag(use.Label, err)
+		}
+	}
+	if err := a.uses.add(all, a.hasClaimedFrom); err != nil {
+		return err
+	}
+	for _, use := range all {
+		c := a.counters.existing(use.Sequence)
+		if c != nil && use.NoWrap && !use.Derived {
+			c.drop(func(o *counter.Origin) bool { return o.Repeat }) // what an earlier wrap brought
+		}
+	}
+	return nil
+}
+
+// check refuses a use that is wrong whatever the others are.
+func (a *Allocator) check(use Use) error {
+	if err := store.CheckName(use.Sequence); err != nil {
+		return err
+	}
+	if a.config.JavaInterop && use.Gapless && !use.Derived {
+		return errors.New("WithJavaInterop skips numbers, which gapless forbids; add reset or scope, or drop the option once Java has stopped")
+	}
+	return nil
+}
+
+func (a *Allocator) hasClaimedFrom(f family) bool {
+	return slices.ContainsFunc(a.counters.all(), func(c *rowCounter) bool { return familyOf(c.id) == f && c.hasClaimed() })
+}
+
+// MayWrap reports whether a row starts again after its max.
+func (a *Allocator) MayWrap(id store.ID) bool {
+	return !a.config.NoCycle && id.Base == "" && !a.uses.of(id).noWrap
+}
+
+// family is either a sequence's own row or all the rows derived from it.
+type family struct {
+	sequence string
+	derived  bool
+}
+
+func familyOf(id store.ID) family { return family{id.Sequence(), id.Base != ""} }
+
+// rules is the sum of a family's uses.
+type rules struct {
+	gapless, noWrap, makesRow bool
+	fields                    []Use // those with a Limit
+}
+
+func (r rules) with(use Use) rules {
+	r.gapless = use.Gapless
+	r.noWrap = r.noWrap || use.NoWrap
+	r.makesRow = r.makesRow || use.MakesRow
+	if use.Limit != nil {
+		r.fields = append(slices.Clip(r.fields), use)
+	}
+	return r
+}
+
+// tightest returns the largest number that every field can hold, and the field that sets it.
+func (r rules) tightest(code string) (limit int64, label string) {
+	limit = math.MaxInt64
+	for _, field := range r.fields {
+		if most := field.Limit(code); most < limit {
+			limit, label = most, field.Label
+		}
+	}
+	return limit, label
+}
+
+// uses remembers the rules of each family.
+type uses struct {
+	mu       sync.RWMutex
+	byFamily map[family]rules
+}
+
+func (u *uses) of(id store.ID) rules {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return u.byFamily[familyOf(id)]
+}
+
+// add refuses a row that is both gapless and cached, since a cached claim would
+// wait for the lock that its own transaction holds.
+func (u *uses) add(all []Use, hasClaimedFrom func(family) bool) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	changed := map[family]rules{}
+	for _, use := range all {
+		f := family{use.Sequence, use.Derived}
+		r, known := changed[f]
+		if !known {
+			r, known = u.byFamily[f]
+		}
+		mixed := r.gapless != use.Gapless
+		if mixed && (known || hasClaimedFrom(f)) { // Next claims without declaring a use
+			cause := fmt.Errorf("sequence %q is used both gapless and cached; give the gapless use a sequence of its own", use.Sequence)
+			return fault.Tag(use.Label, cause)
+		}
+		changed[f] = r.with(use)
+	}
+	if u.byFamily == nil {
+		u.byFamily = map[family]rules{}
+	}
+	maps.Copy(u.byFamily, changed)
+	return nil
+}
