@@ -46,9 +46,11 @@ func newConfig(opts []Option) (config, error) {
 		if opt == nil {
 			return c, errors.New("seqplugin: an option is nil; leave it out")
 		}
-		if err := opt(&c); fault.IsRefusal(err) {
-			return c, err
-		} else if err != nil {
+		err := opt(&c)
+		if fault.IsRefusal(err) {
+			return c, err // it names the library already
+		}
+		if err != nil {
 			return c, fmt.Errorf("seqplugin: %w", err)
 		}
 	}
@@ -62,7 +64,9 @@ func (c *config) allocConfig() alloc.Config {
 }
 
 func (c *config) storeConfig(d dialect.Dialect, pool *sql.DB) store.Config {
-	return store.Config{Dialect: d, Table: c.table, Columns: c.columns.names(), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout}
+	return store.Config{
+		Dialect: d, Table: c.table, Columns: c.columns.names(), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout,
+	}
 }
 
 // WithPostgres tells [NewAllocator] that its database is PostgreSQL, through pgx
@@ -101,7 +105,8 @@ func WithColumns(columns Columns) Option {
 		}
 		seen := map[string]bool{}
 		for _, name := range []string{n.Name, n.Code, n.Value, n.Min, n.Max, n.Step} {
-			if name = strings.ToLower(name); name != "" && seen[name] {
+			name = strings.ToLower(name)
+			if name != "" && seen[name] {
 				return fmt.Errorf("WithColumns uses column %q twice; give each setting its own", name)
 			}
 			seen[name] = true
@@ -113,7 +118,8 @@ func WithColumns(columns Columns) Option {
 
 func (c Columns) names() store.Columns {
 	pick := func(given, standard string) string {
-		if given = identifier(given); given == NoColumn {
+		given = identifier(given)
+		if given == NoColumn {
 			return ""
 		}
 		return cmp.Or(given, standard)
@@ -128,8 +134,12 @@ func (c Columns) names() store.Columns {
 // identifier drops the spaces and quotes that people put around a name.
 func identifier(name string) string {
 	name = strings.TrimSpace(name)
-	if len(name) > 1 && (name[0] == '`' || name[0] == '"') && name[len(name)-1] == name[0] {
-		return name[1 : len(name)-1]
+	for _, quote := range []string{"`", `"`} {
+		rest, opens := strings.CutPrefix(name, quote)
+		inner, closes := strings.CutSuffix(rest, quote)
+		if opens && closes {
+			return inner
+		}
 	}
 	return name
 }

@@ -11,7 +11,8 @@ import (
 
 func TestRootPackageLinksOnlyGORMAndTheMySQLDriver(t *testing.T) {
 	modules := func(packages ...string) []string {
-		out, err := exec.Command("go", append([]string{"list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}{{end}}{{end}}"}, packages...)...).Output()
+		list := []string{"list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}{{end}}{{end}}"}
+		out, err := exec.Command("go", append(list, packages...)...).Output()
 		require.NoError(t, err)
 		return slices.Compact(slices.Sorted(strings.FieldsSeq(string(out))))
 	}

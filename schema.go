@@ -58,8 +58,8 @@ func (a *Allocator) CreateTable(ctx context.Context) error {
 func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
 	rows := make([]store.Row, len(seqs))
 	for i, seq := range seqs {
-		var err error
-		if rows[i], err = seq.withDefaults(); err != nil {
+		rows[i] = seq.withDefaults()
+		if err := checkDefinition(rows[i]); err != nil {
 			return err
 		}
 	}
@@ -75,18 +75,24 @@ func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
 	return nil
 }
 
-func (s Sequence) withDefaults() (store.Row, error) {
+func (s Sequence) withDefaults() store.Row {
 	row := store.Row{Name: s.Name, Code: cmp.Or(s.Code, store.DefaultCode), Value: s.Value, Min: s.Min, Max: cmp.Or(s.Max, store.DefaultMax)}
-	row.Step = cmp.Or(int64(s.Step), max(min(store.DefaultStep, row.Span()/100), 1))
-	switch err := store.CheckName(s.Name); {
-	case err != nil:
-		return row, err
-	case s.Name == "" || s.Name != strings.TrimSpace(s.Name):
-		return row, fault.Sequence(ErrInvalidSequence, s.Name, "has no usable name; give it one with no spaces around it")
-	case row.Max > 0 && row.Value > row.Max:
-		return row, fault.Sequence(ErrInvalidSequence, s.Name, "has value %d above its max of %d; raise Max", row.Value, row.Max)
+	defaultStep := max(min(store.DefaultStep, row.Span()/100), 1)
+	row.Step = cmp.Or(int64(s.Step), defaultStep)
+	return row
+}
+
+func checkDefinition(row store.Row) error {
+	if err := store.CheckName(row.Name); err != nil {
+		return err
 	}
-	return row, row.Validate()
+	if row.Name == "" || row.Name != strings.TrimSpace(row.Name) {
+		return fault.Sequence(ErrInvalidSequence, row.Name, "has no usable name; give it one with no spaces around it")
+	}
+	if row.Max > 0 && row.Value > row.Max {
+		return fault.Sequence(ErrInvalidSequence, row.Name, "has value %d above its max of %d; raise Max", row.Value, row.Max)
+	}
+	return row.Validate()
 }
 
 // Extend raises the max of a row, and first of the rows derived from it that share

@@ -28,8 +28,8 @@ func (t *totals) collect() map[string]seqplugin.Stats {
 	}
 	for _, row := range t.stats() {
 		last := t.rows[row.Name]
-		if row.Claims < last.Claims || row.Failures < last.Failures || row.Waits < last.Waits || row.WaitTime < last.WaitTime {
-			last = seqplugin.Stats{} // forgotten and used again since the last collection
+		if startedAgain(row, last) {
+			last = seqplugin.Stats{}
 		}
 		name := cmp.Or(row.Base, row.Name)
 		sum := sequences[name]
@@ -45,6 +45,11 @@ func (t *totals) collect() map[string]seqplugin.Stats {
 	}
 	t.rows, t.sequences = rows, sequences
 	return sequences
+}
+
+// startedAgain reports whether a row was forgotten and used again since the last collection.
+func startedAgain(row, last seqplugin.Stats) bool {
+	return row.Claims < last.Claims || row.Failures < last.Failures || row.Waits < last.Waits || row.WaitTime < last.WaitTime
 }
 
 func shareLeft(s seqplugin.Stats) float64 { return float64(s.Remaining) / float64(s.Range) }

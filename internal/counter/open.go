@@ -31,7 +31,8 @@ func (open *openBlock) left() int64 { return max(open.size-open.taken.Load(), 0)
 
 // take takes up to n numbers with one add.
 func (open *openBlock) take(n int64) (Block, bool) {
-	if n = min(n, open.left()); n == 0 {
+	n = min(n, open.left())
+	if n == 0 {
 		return Block{}, false
 	}
 	end := open.taken.Add(n)

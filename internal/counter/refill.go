@@ -36,8 +36,10 @@ func (c *Cache) prefetch() {
 		return
 	}
 	mark := open.size
+	allowed := c.config.Prefetch && open.origin.Prefetch
+	followed := len(c.queue) > 0 || c.flight != nil
 	switch {
-	case !c.config.Prefetch || !open.origin.Prefetch || len(c.queue) > 0 || c.flight != nil:
+	case !allowed || followed:
 	case c.retry.active():
 		// Callers bring the retry about, so an idle sequence needs no timer.
 		left := open.left()

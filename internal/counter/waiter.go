@@ -25,7 +25,8 @@ type waiter struct {
 type line struct{ oldest, newest *waiter }
 
 func (l *line) add(w *waiter) {
-	if w.older = l.newest; w.older == nil {
+	w.older = l.newest
+	if w.older == nil {
 		l.oldest = w
 	} else {
 		w.older.newer = w
