@@ -1,20 +1,18 @@
 package format
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // Ambiguous reports whether other values with another number could print what v
 // prints, as x-1 with 2 and y does under {.A}-{seq}-{.B}, where x with 1 and 2-y
 // gives x-1-2-y too. Of all the ways to print one string, only that whose number
 // stands first is not ambiguous.
 func (l Layout) Ambiguous(v Values) bool {
-	at := slices.IndexFunc(l, func(p part) bool { return p.kind == sequence })
+	at := l.numberIndex()
 	if at < 0 || count(l[:at], field) == 0 || count(l[at:], field) == 0 {
 		return false // the number can be found from one end
 	}
-	text, numberStart := l.Print(v), len(l[:at].Print(v))
+	text := l.Print(v)
+	numberStart := len(l[:at].Print(v))
 	ends := make([]bool, len(text)+1) // ends[n]: the parts so far could print text[:n]
 	ends[0] = true
 	for i := range l {
@@ -31,7 +29,7 @@ func (p *part) endsIn(text string, starts []bool, v *Values) []bool {
 	ends := make([]bool, len(starts))
 	for start, possible := range starts {
 		switch {
-		case p.kind == field:
+		case p.kind == field: // any text, of any length
 			ends[start] = possible || start > 0 && ends[start-1]
 		case !possible:
 		case p.kind == literal || p.kind == Code || p.kind == Scope:

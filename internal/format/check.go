@@ -3,7 +3,6 @@ package format
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -13,14 +12,15 @@ func (l Layout) check() error {
 	if count(l, sequence) != 1 {
 		return errors.New("the format must print the number once; give it one {seq} or {seq:N}")
 	}
-	at := slices.Index(l, *l.numberPart())
+	at := l.numberIndex()
 	if count(l[:at], checkDigit) > 0 || count(l, checkDigit) > 1 {
 		return errors.New("a check digit covers the digits before it; print {check:luhn} once, after the number")
 	}
 	start, end := l.runAround(at)
 	for _, p := range l[start:end] {
 		if p.isValue() && !l[at].fixedWidth() {
-			return fmt.Errorf("%[1]s 1 with number 11 would read like %[1]s 11 with number 1; put a separator between %[1]s and {seq}", p.valueName())
+			return fmt.Errorf("%[1]s 1 with number 11 would read like %[1]s 11 with number 1; put a separator between %[1]s and {seq}",
+				p.valueName())
 		}
 	}
 	if count(l[start:at], field) > 0 && count(l[at:end], field) > 0 {
@@ -33,10 +33,12 @@ func (l Layout) check() error {
 // from {scope}, so that 1 with 11 reads like 11 with 1.
 func (l Layout) ValuesTouch() bool {
 	for i, p := range l {
-		if p.kind == field {
-			if start, end := l.runAround(i); count(l[start:end], field)+count(l[start:end], Scope) > 1 {
-				return true
-			}
+		if p.kind != field {
+			continue
+		}
+		start, end := l.runAround(i)
+		if count(l[start:end], field)+count(l[start:end], Scope) > 1 {
+			return true
 		}
 	}
 	return false

@@ -26,8 +26,10 @@ func (d Day) DayOfMonth() int { return int(d % 100) }
 
 // Valid reports whether d is a real date in the years 0 to 9999.
 func (d Day) Valid() bool {
-	return d.Year() <= lastYear && time.January <= d.Month() && d.Month() <= time.December &&
-		1 <= d.DayOfMonth() && d.DayOfMonth() <= daysIn(d.Year(), d.Month())
+	if d.Year() > lastYear || d.Month() < time.January || d.Month() > time.December {
+		return false
+	}
+	return 1 <= d.DayOfMonth() && d.DayOfMonth() <= daysIn(d.Year(), d.Month())
 }
 
 // FiscalYear returns the calendar year in which d's fiscal year starts, given

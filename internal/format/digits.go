@@ -41,8 +41,10 @@ func appendDigits(buf []byte, n uint64, width int) []byte {
 	start := len(buf)
 	buf = slices.Grow(buf, width)[:start+width]
 	digits := buf[start:]
-	for ; len(digits) >= 2; digits, n = digits[:len(digits)-2], n/100 {
+	for len(digits) >= 2 {
 		binary.BigEndian.PutUint16(digits[len(digits)-2:], pairs[n%100])
+		digits = digits[:len(digits)-2]
+		n /= 100
 	}
 	if len(digits) == 1 {
 		digits[0] = '0' + byte(n%10)
@@ -61,7 +63,8 @@ func luhn(text []byte) byte {
 		if double {
 			digit = 2*digit/10 + 2*digit%10
 		}
-		sum, double = sum+digit, !double
+		sum += digit
+		double = !double
 	}
 	return '0' + byte((10-sum%10)%10)
 }

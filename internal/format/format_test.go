@@ -40,7 +40,9 @@ func TestDigitsAreExactAtEveryPowerOfTen(t *testing.T) {
 }
 
 func TestLayoutPrintsItsParts(t *testing.T) {
-	values := format.Values{Day: 20260307, Code: "A1", Scope: "北京", Number: 42, FirstMonth: time.April, Fields: []string{"BLR", "{seq}"}}
+	values := format.Values{
+		Day: 20260307, Code: "A1", Scope: "北京", Number: 42, FirstMonth: time.April, Fields: []string{"BLR", "{seq}"},
+	}
 	for text, want := range map[string]string{
 		"INV-{yyyy}-{seq:5}":                    "INV-2026-00042",
 		"{yy}{MM}{dd}/{seq}":                    "260307/42",

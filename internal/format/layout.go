@@ -1,4 +1,3 @@
-// Package format prints document numbers and reads them back. It knows no database.
 package format
 
 import (
@@ -74,6 +73,11 @@ func (l Layout) numberPart() *part {
 		parts = parts[1:]
 	}
 	return &parts[0]
+}
+
+// numberIndex returns where the number stands among the parts, or -1 in the standard format.
+func (l Layout) numberIndex() int {
+	return slices.IndexFunc(l, func(p part) bool { return p.kind == sequence })
 }
 
 // Max returns the largest number that fits a {seq:N}, and whether there is one.

@@ -26,7 +26,8 @@ func (d *printedDate) nearest(near Day, firstMonth time.Month) (Day, bool) {
 			if d[DayOfMonth].width == 0 {
 				dayOfMonth = min(max(near.DayOfMonth(), 1), daysIn(year, month))
 			}
-			if day := dayFrom(year, month, dayOfMonth); day.Valid() && d.shows(day, firstMonth) {
+			day := dayFrom(year, month, dayOfMonth)
+			if day.Valid() && d.shows(day, firstMonth) {
 				return day, true
 			}
 		}

@@ -44,7 +44,8 @@ func (l Layout) Read(text string, v Values) (number int64, day Day, ok bool) {
 		}
 		rest = rest[width:]
 	}
-	if day, ok = date.nearest(v.Day, v.FirstMonth); !ok {
+	day, ok = date.nearest(v.Day, v.FirstMonth)
+	if !ok {
 		return 0, 0, false
 	}
 

@@ -53,7 +53,9 @@ func TestReadFindsTheNumberAndTheDate(t *testing.T) {
 func TestReadRefusesWhatWouldNotBePrinted(t *testing.T) {
 	values := format.Values{Day: 20261225, FirstMonth: time.April, Code: "A1", Scope: "7", Fields: []string{"BLR"}}
 	for layout, texts := range map[string][]string{
-		"INV-{seq:5}":               {"", "INV-", "inv-00004", "INV-4", "INV-000004", "INV-100000", "INV-00000", "INV-+0004", "INV--0004", "INV-00004 "},
+		"INV-{seq:5}": {
+			"", "INV-", "inv-00004", "INV-4", "INV-000004", "INV-100000", "INV-00000", "INV-+0004", "INV--0004", "INV-00004 ",
+		},
 		"{seq}":                     {"0", "01", "+1", "-1", "1_0", "1e3", "９", "9223372036854775808", "18446744073709551617"},
 		"{seq:4+}":                  {"999", "01000"},
 		"{seq}{check:luhn}":         {"79927398710", "3"},
@@ -94,8 +96,9 @@ func TestWhateverIsPrintedIsReadBack(t *testing.T) {
 		date := time.Date(1990, 1, 1+random.IntN(150*365), 0, 0, 0, 0, time.UTC)
 		const texts = " 1 00 A-1 {seq} 北京"
 		printed := format.Values{
-			Day: format.DayOf(date), FirstMonth: time.Month(random.IntN(13)), Number: 1 + random.Int64N(min(limit, format.Nines(1+random.IntN(19)))),
-			Code: pick(texts), Scope: pick(texts), Fields: []string{pick(texts), pick(texts)},
+			Day: format.DayOf(date), FirstMonth: time.Month(random.IntN(13)),
+			Number: 1 + random.Int64N(min(limit, format.Nines(1+random.IntN(19)))),
+			Code:   pick(texts), Scope: pick(texts), Fields: []string{pick(texts), pick(texts)},
 		}
 		value := layout.Print(printed)
 

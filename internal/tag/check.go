@@ -12,8 +12,11 @@ import (
 
 // check refuses all that can be refused before a record is seen.
 func (t *Tag) check() error {
-	if err := cmp.Or(t.checkWrapping(), t.checkEffects()); err != nil || t.FormatFrom != "" {
+	if err := cmp.Or(t.checkWrapping(), t.checkEffects()); err != nil {
 		return err
+	}
+	if t.FormatFrom != "" {
+		return nil // Resolve checks each record's series
 	}
 	series := t.Series
 	if t.FiscalFrom != "" {

@@ -17,10 +17,8 @@ import (
 func Parse(value string, soleKey bool) (*Tag, error) {
 	parts := strings.Split(value, ",")
 	t := &Tag{Sequence: strings.TrimSpace(parts[0]), soleKey: soleKey}
-	if before, _, found := strings.Cut(t.Sequence, "="); found && strings.Contains(before, ":") {
-		return nil, errors.New("the tag names a derived row; name its sequence, and add reset or scope")
-	} else if found || t.Sequence == "" {
-		return nil, errors.New(`the tag does not start with a sequence's name; write seq:"NAME[,option]..."`)
+	if err := checkName(t.Sequence); err != nil {
+		return nil, err
 	}
 	seen := map[string]bool{}
 	for _, part := range parts[1:] {
@@ -43,6 +41,17 @@ func Parse(value string, soleKey bool) (*Tag, error) {
 	return t, nil
 }
 
+func checkName(sequence string) error {
+	before, _, hasEquals := strings.Cut(sequence, "=")
+	switch {
+	case hasEquals && strings.Contains(before, ":"):
+		return errors.New("the tag names a derived row; name its sequence, and add reset or scope")
+	case hasEquals || sequence == "":
+		return errors.New(`the tag does not start with a sequence's name; write seq:"NAME[,option]..."`)
+	}
+	return nil
+}
+
 var setters = map[string]func(*Tag, string) error{
 	"code":   (*Tag).setCode,
 	"date":   (*Tag).setDate,
@@ -56,7 +65,12 @@ var setters = map[string]func(*Tag, string) error{
 
 func (t *Tag) setOption(name, arg string, hasArg bool) error {
 	flags := map[string]*bool{
-		"string": &t.Text, "cycle": &t.Cycle, "nocycle": &t.NoCycle, "gapless": &t.Gapless, "manual": &t.Manual, "pertable": &t.PerTable,
+		"cycle":    &t.Cycle,
+		"gapless":  &t.Gapless,
+		"manual":   &t.Manual,
+		"nocycle":  &t.NoCycle,
+		"pertable": &t.PerTable,
+		"string":   &t.Text,
 	}
 	flag, set := flags[name], setters[name]
 	switch {
@@ -82,7 +96,8 @@ func (t *Tag) setCode(arg string) error {
 }
 
 func (t *Tag) setDate(arg string) error {
-	if t.Date = withoutDot(arg); t.Date == "" {
+	t.Date = withoutDot(arg)
+	if t.Date == "" {
 		return errors.New("date names nothing; write it as in date=IssuedAt")
 	}
 	return nil
@@ -108,7 +123,8 @@ func (t *Tag) setFormat(arg string) error {
 }
 
 func (t *Tag) setReset(arg string) error {
-	t.ResetFrom, t.Series.Reset = reference(arg), periods[strings.ToLower(arg)]
+	t.ResetFrom = reference(arg)
+	t.Series.Reset = periods[strings.ToLower(arg)]
 	if !t.resets() {
 		return fmt.Errorf("reset=%s is no period; use daily, monthly or yearly, or .Name to read it from the record", arg)
 	}
@@ -116,7 +132,8 @@ func (t *Tag) setReset(arg string) error {
 }
 
 func (t *Tag) setFiscal(arg string) error {
-	if t.FiscalFrom = reference(arg); t.FiscalFrom != "" {
+	t.FiscalFrom = reference(arg)
+	if t.FiscalFrom != "" {
 		return nil
 	}
 	month, err := strconv.Atoi(arg)
@@ -128,10 +145,12 @@ func (t *Tag) setFiscal(arg string) error {
 }
 
 func (t *Tag) setZone(arg string) (err error) {
-	if t.ZoneFrom = reference(arg); t.ZoneFrom != "" {
+	t.ZoneFrom = reference(arg)
+	if t.ZoneFrom != "" {
 		return nil
 	}
-	if t.Zone, err = LoadZone(arg); err != nil {
+	t.Zone, err = LoadZone(arg)
+	if err != nil {
 		return fmt.Errorf("%w, or write zone=.Name to read it from the record", err)
 	}
 	return nil
@@ -141,7 +160,8 @@ func (t *Tag) setZone(arg string) (err error) {
 func parseNames(option, arg string) ([]string, error) {
 	var names []string
 	for name := range strings.SplitSeq(arg, "+") {
-		switch name = withoutDot(name); {
+		name = withoutDot(name)
+		switch {
 		case name == "":
 			return nil, fmt.Errorf("%s=%s lacks a name; write it as in %[1]s=TenantID+Branch", option, arg)
 		case slices.Contains(names, name):
@@ -154,7 +174,8 @@ func parseNames(option, arg string) ([]string, error) {
 
 // reference returns the Name of a .Name, and nothing for any other text.
 func reference(arg string) string {
-	if name := withoutDot(arg); strings.HasPrefix(arg, ".") && format.IsName(name) {
+	name := withoutDot(arg)
+	if strings.HasPrefix(arg, ".") && format.IsName(name) {
 		return name
 	}
 	return ""

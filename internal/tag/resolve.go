@@ -62,7 +62,8 @@ func (t *Tag) keyOf(s Settings) (seriesKey, error) {
 	}
 	if t.ResetFrom != "" {
 		name := strings.ToLower(strings.TrimSpace(s.Reset))
-		if key.reset = periods[name]; key.reset == Never && name != "" && name != "never" {
+		key.reset = periods[name]
+		if key.reset == Never && name != "" && name != "never" {
 			return key, fmt.Errorf("%.40q in %s is no period; use daily, monthly or yearly, or leave it empty", s.Reset, t.ResetFrom)
 		}
 	}

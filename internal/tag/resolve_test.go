@@ -29,7 +29,8 @@ func TestRecordChoosesItsSeries(t *testing.T) {
 		series, err := parsed.Resolve(settings)
 		require.NoError(t, err)
 		require.Equal(t, want.period, series.PeriodOf(20270210))
-		require.Equal(t, want.text, series.Layout.Print(format.Values{Day: 20270210, FirstMonth: series.FirstMonth, Fields: []string{"P"}, Number: 7}))
+		values := format.Values{Day: 20270210, FirstMonth: series.FirstMonth, Fields: []string{"P"}, Number: 7}
+		require.Equal(t, want.text, series.Layout.Print(values))
 	}
 }
 
@@ -39,7 +40,8 @@ func TestResolveLooksOnlyAtWhatTheTagTakes(t *testing.T) {
 	require.NoError(t, err)
 	require.Same(t, &fixed.Series, series)
 
-	series, err = mustParse(t, "s,format={.A}-{fy}-{seq},fiscal=4,reset=.R").Resolve(tag.Settings{Format: "bad", Reset: "yearly", FirstMonth: 13})
+	periodFromRecord := mustParse(t, "s,format={.A}-{fy}-{seq},fiscal=4,reset=.R")
+	series, err = periodFromRecord.Resolve(tag.Settings{Format: "bad", Reset: "yearly", FirstMonth: 13})
 	require.NoError(t, err)
 	require.Equal(t, time.April, series.FirstMonth)
 	require.Equal(t, []string{"A"}, series.Fields)

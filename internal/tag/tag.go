@@ -1,5 +1,3 @@
-// Package tag parses seq tags, and refuses those that could repeat a number. It
-// knows no database and no model: a name in a tag is only text here.
 package tag
 
 import (

@@ -142,7 +142,8 @@ func TestSoleKeyPrintsItsPeriodAndEveryScope(t *testing.T) {
 		require.ErrorContains(t, err, fix, value)
 	}
 	for _, value := range []string{
-		"id,pertable", "s,string,reset=daily", "s,format={scope}{seq:3},scope=A", "s,format={.A}-{.B}{seq:3},scope=A+B", "s,format=.F,scope=A",
+		"id,pertable", "s,string,reset=daily", "s,format={scope}{seq:3},scope=A",
+		"s,format={.A}-{.B}{seq:3},scope=A+B", "s,format=.F,scope=A",
 	} {
 		_, err := tag.Parse(value, true)
 		require.NoError(t, err, value)

@@ -13,7 +13,8 @@ func LoadZone(name string) (*time.Location, error) {
 	if len(name) > MaxValue {
 		return nil, fmt.Errorf("the zone has %d bytes, and %d is the limit; use a name such as Asia/Tokyo", len(name), MaxValue)
 	}
-	if name = strings.TrimSpace(name); name == "" {
+	name = strings.TrimSpace(name)
+	if name == "" {
 		return nil, nil
 	}
 	if zone, ok := zones.get(name); ok {
@@ -25,7 +26,8 @@ func LoadZone(name string) (*time.Location, error) {
 	name = strings.Clone(name) // it may be a slice of a much longer string
 	zone, err := time.LoadLocation(name)
 	if err != nil {
-		return nil, fmt.Errorf("zone %q is unknown; use a name such as Asia/Tokyo (import time/tzdata on a machine without zone files)", name)
+		return nil, fmt.Errorf("zone %q is unknown; use a name such as Asia/Tokyo "+
+			"(import time/tzdata on a machine without zone files)", name)
 	}
 	zones.put(name, zone)
 	return zone, nil
