@@ -1,0 +1,91 @@
+package appdb
+
+import (
+	"database/sql"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+)
+
+// tableKey tells tables apart. Behind a wrapper the pool is not known, and the dialector stands in.
+type tableKey struct {
+	pool      *sql.DB
+	dialector string
+	table     string
+}
+
+// tableFacts is what this process has learned about one of the app's tables.
+type tableFacts struct {
+	table           *dialect.Table
+	commitsWithRows atomic.Bool
+}
+
+func (t Target) key() tableKey {
+	key := tableKey{pool: t.Pool(), table: t.Table()}
+	if key.pool == nil {
+		key.dialector = fmt.Sprintf("%p", t.DB.Callback())
+	}
+	return key
+}
+
+// SameTable reports whether both targets are one table of one database.
+func (t Target) SameTable(other Target) bool { return t.key() == other.key() }
+
+// Describe returns what the server says about the table, or nil if it does not
+// list it. The server is asked once about each table that it lists.
+func (t Target) Describe() (*dialect.Table, error) {
+	facts, err := t.facts()
+	if err != nil {
+		return nil, err
+	}
+	return facts.table, nil
+}
+
+// DescribeAfresh remembers nothing, for Setup, which a migration may follow.
+func (t Target) DescribeAfresh() (*dialect.Table, error) {
+	t.Forget()
+	defer t.Forget()
+	return t.Describe()
+}
+
+// Forget drops what is known about the table, which may have been altered.
+func (t Target) Forget() { t.App.tables.Delete(t.key()) }
+
+func (t Target) facts() (*tableFacts, error) {
+	key := t.key()
+	if known, ok := t.App.tables.Load(key); ok {
+		return known.(*tableFacts), nil
+	}
+	if err := t.ReserveWrite(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := t.WithTimeout()
+	defer cancel()
+	table, err := t.Dialect().Describe(ctx, t.Conn(), key.table)
+	if err != nil {
+		return nil, fmt.Errorf("seqplugin: asking about table %s: %w; check the database and try again", key.table, err)
+	}
+	facts := &tableFacts{table: table}
+	if table != nil {
+		t.App.tables.Store(key, facts)
+	}
+	return facts, nil
+}
+
+// RequireCommitWith returns an error unless the table commits and rolls back
+// together with the named row, as the gapless field called label needs.
+func (t Target) RequireCommitWith(row, label string) error {
+	facts, err := t.facts()
+	if err != nil || facts.commitsWithRows.Load() {
+		return err
+	}
+	if facts.table != nil && !facts.table.RollsBack {
+		t.Forget()
+		return fault.Tag(label, fmt.Errorf("it is gapless, but table %s cannot roll back; run ALTER TABLE %[1]s ENGINE=InnoDB", t.Table()))
+	}
+	err = t.Sequences.CommitsWith(t.Context(), t.Conn(), row, t.Table())
+	facts.commitsWithRows.Store(err == nil)
+	return err
+}

@@ -1,0 +1,50 @@
+package appdb
+
+import (
+	"database/sql"
+
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// reach says that a pool sees the sequence table that claims see, or all that they see.
+type reach struct {
+	pool          *sql.DB
+	wholeDatabase bool
+}
+
+// SeesSequences reports whether the connection sees the sequence table that claims see.
+func (t Target) SeesSequences() (bool, error) { return t.reaches(false) }
+
+// SharesDatabase reports whether the connection and the claim pool see the same tables.
+func (t Target) SharesDatabase() (bool, error) { return t.reaches(true) }
+
+func (t Target) reaches(wholeDatabase bool) (bool, error) {
+	key := reach{t.Pool(), wholeDatabase}
+	if _, known := t.App.reaching.Load(key); known {
+		return true, nil
+	}
+	same, err := t.Sequences.SameDatabase(t.Context(), t.Conn(), wholeDatabase)
+	if same && key.pool != nil {
+		t.App.reaching.Store(key, true)
+	}
+	return same, err
+}
+
+// SequencesInside returns the sequence table as the app's transaction sees it, if
+// there is one and it can. Otherwise it is SequencesOutside.
+func (t Target) SequencesInside() (*store.Table, error) {
+	if !t.InTransaction() {
+		return t.SequencesOutside(), nil
+	}
+	sees, err := t.SeesSequences()
+	if err != nil {
+		return nil, err
+	}
+	if !sees {
+		return t.SequencesOutside(), nil
+	}
+	return t.Sequences.Via(t.Conn()), nil
+}
+
+// SequencesOutside returns the sequence table for work that is no part of the app's transaction.
+func (t Target) SequencesOutside() *store.Table { return t.Sequences.Outside(t.Conn()) }

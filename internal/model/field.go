@@ -1,0 +1,146 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+
+	"gorm.io/gorm/schema"
+
+	"github.com/seqplugin/seqplugin/internal/alloc"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/tag"
+)
+
+// Field is a tag bound to its model's column. It does not change.
+type Field struct {
+	Tag      *tag.Tag
+	Column   *schema.Field
+	Sequence string // the tag's, after its table's name if it is pertable
+	Label    string // Model.Field, for errors
+
+	soleKey bool
+	inputs  inputs
+	limit   int64 // the largest integer that fits
+	size    int   // the longest string that fits; 0 if unknown
+}
+
+func bindField(s *schema.Schema, column *schema.Field, text string) (*Field, error) {
+	f := &Field{
+		Label:   s.Name + "." + column.Name,
+		Column:  column,
+		soleKey: column.PrimaryKey && len(s.PrimaryFields) == 1,
+		limit:   math.MaxInt64,
+	}
+	parsed, err := tag.Parse(text, f.soleKey)
+	if err != nil {
+		return nil, fault.Tag(f.Label, err)
+	}
+	f.Tag, f.Sequence = parsed, parsed.Sequence
+	if err := f.bindColumn(); err != nil {
+		return nil, fault.Tag(f.Label, err)
+	}
+	if err := f.inputs.bind(s, column, parsed); err != nil {
+		return nil, fault.Tag(f.Label, err)
+	}
+	return f, nil
+}
+
+func (f *Field) bindColumn() error {
+	if f.Column.Serializer != nil {
+		return errors.New("a serializer would change the number; remove it, or the tag")
+	}
+	if err := checkType(f.Column.FieldType, f.Tag.Text); err != nil {
+		return err
+	}
+	if f.Column.PrimaryKey && f.Tag.Manual {
+		return errors.New("Assign finds a record by its key, so it cannot fill the key; remove manual")
+	}
+	if f.Tag.Text {
+		f.size = declaredSize(f.Column)
+		return nil
+	}
+	zero := reflect.Zero(record.ScalarType(f.Column.FieldType))
+	unsigned := zero.CanUint()
+	f.limit = min(dialect.MaxInteger(zero.Type().Bits(), unsigned), declaredLimit(f.Column, unsigned))
+	return nil
+}
+
+func checkType(t reflect.Type, text bool) error {
+	isString := record.IsString(t)
+	switch {
+	case isString && text, record.IsInteger(t) && !text:
+		return nil
+	case isString:
+		return errors.New("the field is a string; add the string or format option")
+	case text:
+		return fmt.Errorf("string and format fill a string, but the field is %s; change its type, or remove the option", t)
+	default:
+		return fmt.Errorf("the field is %s; make it an integer, or a string with the string option", t)
+	}
+}
+
+var charType = regexp.MustCompile(`(?i)^\s*(?:varchar|char|character|character varying)\s*\((\d+)\)`)
+
+// declaredSize returns the longest string that a column holds according to its gorm tag, or 0.
+func declaredSize(column *schema.Field) int {
+	if match := charType.FindStringSubmatch(string(column.DataType)); match != nil {
+		size, _ := strconv.Atoi(match[1])
+		return size
+	}
+	return column.Size
+}
+
+// declaredLimit returns the most that a column holds according to its gorm tag.
+func declaredLimit(column *schema.Field, unsigned bool) int64 {
+	if column.DataType != schema.Int && column.DataType != schema.Uint {
+		return cmp.Or(dialect.MaxOfType(string(column.DataType)), math.MaxInt64)
+	}
+	for _, bits := range []int{8, 16, 24, 32} { // the widths that GORM maps a size to
+		if 0 < column.Size && column.Size <= bits {
+			return dialect.MaxInteger(bits, unsigned)
+		}
+	}
+	return math.MaxInt64
+}
+
+// use is what the field asks of its sequence.
+func (f *Field) use() alloc.Use {
+	repeatsAKey := f.Column.PrimaryKey && !f.Tag.Text && !f.Tag.Cycle
+	return alloc.Use{
+		Label:    f.Label,
+		Sequence: f.Sequence,
+		Derived:  f.Tag.Derived(),
+		Gapless:  f.Tag.Gapless,
+		NoWrap:   f.Tag.NeverWraps() || repeatsAKey,
+		MakesRow: f.CreatesItsRow(),
+		Limit:    f.Limit,
+	}
+}
+
+// IsSoleKey reports whether the field is the whole primary key.
+func (f *Field) IsSoleKey() bool { return f.soleKey }
+
+// UsesOwnRow reports whether some record may count in the sequence's own row.
+func (f *Field) UsesOwnRow() bool { return len(f.Tag.Scopes) == 0 && f.Tag.Series.Reset == tag.Never }
+
+// IsPlainInteger reports whether the column's largest value is where its one counter stands.
+func (f *Field) IsPlainInteger() bool { return !f.Tag.Text && !f.Tag.Derived() }
+
+// CreatesItsRow reports whether Create makes the row if it is missing, which then cannot be a typo.
+func (f *Field) CreatesItsRow() bool { return f.Tag.PerTable && f.IsPlainInteger() }
+
+// ZeroIsBlank reports whether a stored 0 means that the record has no number yet.
+func (f *Field) ZeroIsBlank() bool {
+	nullable := record.ScalarType(f.Column.FieldType) != f.Column.FieldType
+	return !f.Tag.Text && !f.Column.PrimaryKey && !nullable
+}
+
+// FillsAfterHooks reports whether the field waits for hooks and belongs-to keys.
+func (f *Field) FillsAfterHooks() bool { return f.Tag.Gapless || f.HasInputs() }
