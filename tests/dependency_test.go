@@ -42,7 +42,8 @@ func publish(t *testing.T, checkout string) {
 	t.Setenv("GIT_ALLOW_PROTOCOL", "file")
 	command(t, repository, "git", "init", "--bare", "--initial-branch=main")
 	command(t, repository, "git", "--work-tree", checkout, "add", "--all")
-	command(t, repository, "git", "--work-tree", checkout, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--message=test")
+	command(t, repository, "git", "--work-tree", checkout, "-c", "user.name=test",
+		"-c", "user.email=test@example.com", "commit", "--message=test")
 	command(t, repository, "git", "config", "--global", "url.file://"+repository+".insteadOf", "https://"+library)
 
 	env := command(t, repository, "go", "env", "GOMODCACHE", "GOPROXY")

@@ -127,7 +127,7 @@ func (c cluster) testGaplessConflicts(t *testing.T) {
 	t.Logf("%d invoices, after %d conflicts", len(load.Numbers()), conflicts.Load())
 	load.RequireNoError(t)
 	require.Positive(t, conflicts.Load(), "the transactions never conflicted")
-	c.inspector(t, d).RequireGapless(t, load.Numbers())
+	c.inspector(t, d).RequireInvoices(t, load.Numbers())
 	require.EqualValues(t, len(load.Numbers()), d.Int("SELECT COUNT(*) FROM invoices"), "a failed call stored its invoice")
 }
 
@@ -153,7 +153,7 @@ func (c cluster) testGaplessTransactions(t *testing.T) {
 	for _, err := range load.Errors() {
 		require.True(t, isConflict(err), "not a conflict: %v", err)
 	}
-	c.inspector(t, d).RequireGapless(t, load.Numbers())
+	c.inspector(t, d).RequireInvoices(t, load.Numbers())
 	require.EqualValues(t, len(load.Numbers()), d.Int("SELECT COUNT(*) FROM invoices"), "a failed call stored its invoice")
 }
 
@@ -194,5 +194,5 @@ func (c cluster) testRejoin(t *testing.T) {
 	for _, err := range numbers.Errors() {
 		require.False(t, isConflict(err) && !errors.Is(err, context.DeadlineExceeded), "a caller saw a conflict: %v", err)
 	}
-	c.inspector(t, d).RequireGapless(t, invoices.Numbers())
+	c.inspector(t, d).RequireInvoices(t, invoices.Numbers())
 }

@@ -175,7 +175,7 @@ func testRecovery(t *testing.T, p *pair, find source) {
 		again = append(again, traffic.Invoice{No: fmt.Sprintf("%08d", number)})
 	}
 	require.NoError(t, operator.DB.Clauses(seqplugin.AllowPreset()).CreateInBatches(again, 1000).Error)
-	operator.RequireGapless(t, invoices.Numbers())
+	operator.RequireInvoices(t, invoices.Numbers())
 }
 
 func valueOf(rows []seqplugin.Sequence, name string) int64 {

@@ -40,7 +40,8 @@ func replicateMySQL(t *testing.T, sourceFlags, replicaFlags []string) mysqlRepli
 	host, port, err := net.SplitHostPort(r.primary.addr)
 	require.NoError(t, err)
 	r.replica.exec(t,
-		fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %s, SOURCE_USER = 'root', SOURCE_AUTO_POSITION = 1", host, port),
+		fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %s, SOURCE_USER = 'root', SOURCE_AUTO_POSITION = 1",
+			host, port),
 		"START REPLICA")
 	return r
 }

@@ -56,7 +56,7 @@ func failOverUnderLoad(t *testing.T, p *pair, beforeTheKill func(numbers traffic
 	require.NotEmpty(t, invoices.Errors(), "the apps noticed nothing")
 	require.Zero(t, traffic.Repeats(numbers.Numbers()))
 	numbers.RequireNever(t, seqplugin.ErrRegressed)
-	newcomer.RequireGapless(t, invoices.Numbers())
+	newcomer.RequireInvoices(t, invoices.Numbers())
 }
 
 // An app may give up its own last commits for speed, but not the claims.

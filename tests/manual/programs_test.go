@@ -82,7 +82,8 @@ func runEach(t *testing.T, binary, code string, newDatabase func(*testing.T) str
 // build makes a test binary of each program with one go command, and returns their folder.
 func build(t *testing.T, programs map[string]string) string {
 	dir := t.TempDir()
-	compile := exec.Command("go", "test", "-c", raceFlag(), "-vet=off", "-ldflags=-s", "-overlay", filepath.Join(dir, "overlay.json"), "-o", dir+"/")
+	compile := exec.Command("go", "test", "-c", raceFlag(), "-vet=off",
+		"-ldflags=-s", "-overlay", filepath.Join(dir, "overlay.json"), "-o", dir+"/")
 	overlay := map[string]string{}
 	add := func(program, file, code string) {
 		path := filepath.Join(dir, program+"_"+file)

@@ -94,7 +94,8 @@ func (c *Checker) Draw(d Draw) {
 	for _, span := range d.Numbers {
 		c.totals.Numbers += span.Last - span.First + 1
 		if rival, overlaps := held.add(holding{span, d.Worker}); overlaps {
-			c.violate(Duplicate, "%s %d went to worker %d, and to worker %d in %s at %v", d.Sequence, max(span.First, rival.First), rival.worker, d.Worker, d.Work, d.End)
+			c.violate(Duplicate, "%s %d went to worker %d, and to worker %d in %s at %v",
+				d.Sequence, max(span.First, rival.First), rival.worker, d.Worker, d.Work, d.End)
 		}
 		for _, ceiling := range c.ceilings {
 			if d.End.Before(ceiling.Until) && ceiling.Sequence == d.Sequence {

@@ -38,7 +38,14 @@ func cleanEvidence() *evidence {
 	return &evidence{
 		limits: Limits{Call: time.Second, Wait: 2 * time.Second, Loss: 3 * time.Second},
 		draws: []Draw{
-			{Worker: 1, Sequence: "a", Numbers: []Span{{10, 19}, {40, 50}}, End: second(10), Slowest: time.Second, Records: slices.Clone(stored[1:3])},
+			{
+				Worker:   1,
+				Sequence: "a",
+				Numbers:  []Span{{10, 19}, {40, 50}},
+				End:      second(10),
+				Slowest:  time.Second,
+				Records:  slices.Clone(stored[1:3]),
+			},
 			{Worker: 2, Sequence: "b", Numbers: []Span{{1, 60}}, End: second(10)},
 		},
 		ceiling: Ceiling{Sequence: "a", Max: 50, Until: second(20)},

@@ -44,7 +44,9 @@ func spawn(t *testing.T, j job, checker *Checker) *process {
 	encoded, err := json.Marshal(j)
 	require.NoError(t, err)
 	p := &process{id: j.ID, cmd: exec.Command(os.Args[0]), exited: make(chan struct{})}
-	p.log = workerLog{tallies: map[string]tally{}, causes: map[string]int{}, succeeded: map[string]time.Time{}, claimed: map[string]time.Time{}}
+	p.log = workerLog{
+		tallies: map[string]tally{}, causes: map[string]int{}, succeeded: map[string]time.Time{}, claimed: map[string]time.Time{},
+	}
 	p.cmd.Env = append(os.Environ(), jobEnv+"="+string(encoded), "GORACE=halt_on_error=1")
 	p.cmd.Stderr = os.Stderr
 	p.input, err = p.cmd.StdinPipe()

@@ -86,7 +86,8 @@ func (c *Checker) Tables(records iter.Seq[Record], values map[string]int64) {
 			c.totals.GaplessCounters++
 		}
 		if !slices.Equal(held, want) {
-			c.violate(NotGapless, "%s stands at %d, and its records hold %d runs, first %v", counter, values[counter], len(held), held[:min(len(held), 5)])
+			c.violate(NotGapless, "%s stands at %d, and its records hold %d runs, first %v",
+				counter, values[counter], len(held), held[:min(len(held), 5)])
 		}
 	}
 }

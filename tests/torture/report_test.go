@@ -51,10 +51,12 @@ func (r *run) report() {
 	upserted, inserted := int64(tallies[upserts].records), r.db.Int("SELECT COUNT(*) FROM "+accounts)
 	storedBefore := causes[errStoredBefore.Error()]
 	r.t.Logf("%d faults on server %s", r.faults(), version)
-	r.t.Logf("%d cached numbers from %d claims in %d processes, which the checker holds as %d spans", totals.Numbers, claims, len(r.all), totals.Spans)
+	r.t.Logf("%d cached numbers from %d claims in %d processes, which the checker holds as %d spans",
+		totals.Numbers, claims, len(r.all), totals.Spans)
 	r.t.Logf("%d gapless numbers stored, on %d counters", totals.GaplessNumbers, totals.GaplessCounters)
 	r.t.Logf("%d upserts of %d records, which left %d stored", tallies[upserts].draws-tallies[upserts].failed, upserted, inserted)
-	r.t.Logf("%d records agreed with memory, and %d were lost with a crash; %d retries met their own record", totals.Compared, totals.Lost, storedBefore)
+	r.t.Logf("%d records agreed with memory, and %d were lost with a crash; %d retries met their own record",
+		totals.Compared, totals.Lost, storedBefore)
 	r.t.Logf("slowest call %v (time-out %v, limit %v); longest wait seen on the server %v (limit %v)",
 		totals.SlowestCall.Round(time.Millisecond), claimTimeout, callLimit, totals.LongestWait.Round(time.Millisecond), waitLimit)
 

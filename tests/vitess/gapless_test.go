@@ -29,7 +29,7 @@ func TestGaplessWorksWithinOneUnshardedKeyspace(t *testing.T) {
 	load.Stop()
 
 	load.RequireNoError(t)
-	first.RequireGapless(t, load.Numbers())
+	first.RequireInvoices(t, load.Numbers())
 }
 
 func TestGaplessFollowsTheRecordsTableAndNotTheSessionsKeyspace(t *testing.T) {
@@ -42,7 +42,7 @@ func TestGaplessFollowsTheRecordsTableAndNotTheSessionsKeyspace(t *testing.T) {
 		require.NoError(t, app.DB.Table("main.invoices").Create(&traffic.Invoice{}).Error)
 		require.ErrorContains(t, app.DB.Table("app.invoices").Create(&traffic.Invoice{}).Error, refusal)
 	}
-	home.RequireGapless(t, []int64{1, 2})
+	home.RequireInvoices(t, []int64{1, 2})
 }
 
 func TestGaplessIsRefusedWhereCounterAndRecordCouldCommitApart(t *testing.T) {
@@ -93,7 +93,8 @@ func TestGaplessTellsClustersApartWithoutAskingAShard(t *testing.T) {
 	createTable(t, vitess.Plain, "invoices", &traffic.Invoice{})
 	require.NoError(t, appOn(t, vitess.Plain).Seq.Setup(t.Context(), &traffic.Invoice{}))
 	link := relay.Start(t, cluster.Addr)
-	app := traffic.Open(t, mysql.Open(strings.Replace(cluster.DSN(vitess.Sharded), cluster.Addr, link.Addr(), 1)), seqplugin.WithTable(sequenceTable))
+	app := traffic.Open(t, mysql.Open(strings.Replace(cluster.DSN(vitess.Sharded), cluster.Addr, link.Addr(), 1)),
+		seqplugin.WithTable(sequenceTable))
 	require.NoError(t, app.DB.Table("main.invoices").Create(&traffic.Invoice{}).Error)
 	require.Zero(t, link.Requests("hostname"))
 

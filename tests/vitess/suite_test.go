@@ -45,9 +45,22 @@ func TestTheSuitePassesOnPlainKeyspaces(t *testing.T) {
 		t.Logf("%s is not run, as it needs %s", l.test, l.need)
 		skip = append(skip, "^"+strings.ReplaceAll(l.test, "/", "$/^")+"$")
 	}
-	suite := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=45m", "-v", "-skip="+strings.Join(skip, "|"), "-run="+*suiteRun, "..")
+	// One folder at a time, since each takes all the spare keyspaces for its own.
+	args := []string{"test", "-p=1", "-count=1", "-timeout=45m", "-v", "-skip=" + strings.Join(skip, "|"), "-run=" + *suiteRun}
+	suite := exec.CommandContext(t.Context(), "go", append(args, topics(t)...)...)
 	dsn := cluster.DSN(vitess.Plain) + "&transaction_mode=%27single%27" // for NextGapless
 	suite.Env = append(os.Environ(), provision.DSNEnv+"="+dsn, "SEQPLUGIN_NO_SQLITE=1")
 	suite.Stdout, suite.Stderr = os.Stdout, os.Stderr
 	require.NoError(t, suite.Run())
+}
+
+// topics returns the packages that make up the suite: those whose tests use its harness, with no build tag.
+func topics(t *testing.T) []string {
+	const harness = "github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	const format = `{{range .TestImports}}{{if eq . "` + harness + `"}}{{$.ImportPath}}{{end}}{{end}}`
+	listed, err := exec.CommandContext(t.Context(), "go", "list", "-f", format, "../...").Output()
+	require.NoError(t, err)
+	packages := strings.Fields(string(listed))
+	require.NotEmpty(t, packages)
+	return packages
 }

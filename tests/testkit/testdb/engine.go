@@ -101,7 +101,9 @@ func postgresAccount(dsn string) (account, error) {
 			name, value, _ := strings.Cut(param, "=")
 			query.Set(name, value)
 		}
-		u := url.URL{Scheme: "postgres", User: url.UserPassword(server.User, server.Password), Host: addr, Path: database, RawQuery: query.Encode()}
+		u := url.URL{
+			Scheme: "postgres", User: url.UserPassword(server.User, server.Password), Host: addr, Path: database, RawQuery: query.Encode(),
+		}
 		if via != "" {
 			u.Host = via
 		}

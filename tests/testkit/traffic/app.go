@@ -61,9 +61,9 @@ func (a *App) CreateInvoice(ctx context.Context) (int64, error) {
 	return invoice.Number()
 }
 
-// RequireGapless fails the test unless the stored invoices are numbered exactly
+// RequireInvoices fails the test unless the stored invoices are numbered exactly
 // 1 to n, where n is their row's value, and the confirmed numbers are among them.
-func (a *App) RequireGapless(t testing.TB, confirmed []int64) {
+func (a *App) RequireInvoices(t testing.TB, confirmed []int64) {
 	t.Helper()
 	var invoices []Invoice
 	require.NoError(t, a.DB.Order("no").Find(&invoices).Error)

@@ -1,0 +1,138 @@
+package gapless
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	"github.com/seqplugin/seqplugin/tests/testkit/models"
+)
+
+type Draft struct {
+	ID       int64 `seq:"draft_id"`
+	TenantID int64
+	IssuedAt *time.Time
+	No       *string `gorm:"<-:create" seq:"draft,format=D-{yyyy}-{seq},reset=yearly,scope=TenantID,date=IssuedAt,gapless,manual"`
+	Position int     `seq:"position,manual"`
+	Deleted  gorm.DeletedAt
+}
+
+func storedDraft(a *apptest.App, id int64) (draft Draft) {
+	a.T.Helper()
+	require.NoError(a.T, a.DB.Take(&draft, id).Error)
+	return draft
+}
+
+func TestDraftFinalisedByFourRequestsGetsOneNumber(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		draft := Draft{TenantID: 7}
+		a.Migrate(&Draft{}).Create(&draft)
+		require.Equal(t, Draft{ID: 1, TenantID: 7}, storedDraft(a, 1), "Create leaves manual fields alone")
+
+		copies := []Draft{draft, draft, draft, draft}
+		apptest.Together(t, len(copies), func(i int) error {
+			return a.DB.Transaction(func(tx *gorm.DB) error { return a.Seq.Assign(tx, &copies[i]) })
+		})
+		for _, got := range append(copies, storedDraft(a, 1)) {
+			require.Equal(t, Draft{ID: 1, TenantID: 7, No: apptest.Ptr("D-2026-1"), Position: 1}, got)
+		}
+		require.EqualValues(t, 1, a.Row("draft:s=7:p=2026").Value)
+	})
+}
+
+func TestAssignGoesByTheStoredRow(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		lastYear, nextYear := apptest.Christmas.AddDate(-1, 0, 0), apptest.Christmas.AddDate(1, 0, 0)
+		a.Migrate(&Draft{}).Create([]Draft{{TenantID: 7, IssuedAt: &lastYear}, {TenantID: 7, No: apptest.Ptr("")}})
+
+		dated, undated := Draft{ID: 1, TenantID: 8, IssuedAt: &nextYear, No: apptest.Ptr("stale")}, Draft{ID: 2, IssuedAt: &nextYear}
+		require.NoError(t, a.Seq.Assign(a.DB, &dated, "No"))
+		require.NoError(t, a.Seq.Assign(a.DB, &undated, "no"))
+		require.Equal(t, []string{"D-2025-1", "D-2027-1"}, []string{*dated.No, *undated.No})
+		require.EqualValues(t, 1, a.Row("draft:s=7:p=2025").Value)
+		require.Zero(t, storedDraft(a, 1).Position, "only the named field is filled")
+	})
+}
+
+func TestAssignAfterARollbackNumbersAfresh(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		drafts := []Draft{{TenantID: 7}, {TenantID: 7}}
+		a.Migrate(&Draft{}).Create(drafts)
+		require.ErrorIs(t, a.DB.Transaction(func(tx *gorm.DB) error {
+			return errors.Join(a.Seq.Assign(tx, &drafts[0]), apptest.ErrRollBack)
+		}), apptest.ErrRollBack)
+		require.NoError(t, a.Seq.Assign(a.DB, &drafts[1]))
+		require.NoError(t, a.Seq.Assign(a.DB, &drafts[0]))
+		require.Equal(t, []string{"D-2026-2", "D-2026-1"}, []string{*drafts[0].No, *drafts[1].No})
+	})
+}
+
+func TestFailedAssignLeavesNoGapInATransactionThatGoesOn(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		draft := Draft{TenantID: 7}
+		a.Define(seqplugin.Sequence{Name: "position", Value: 1}).Migrate(&Draft{}).Create([]*Draft{&draft, {TenantID: 7, Position: 2}})
+		a.Exec("CREATE UNIQUE INDEX one_position ON drafts (position)")
+		require.NoError(t, a.DB.Transaction(func(tx *gorm.DB) error {
+			apptest.RequireError(t, a.Seq.Assign(tx, &draft), nil, "Draft.No")
+			require.Nil(t, draft.No)
+			return a.Seq.Assign(tx, &draft, "No")
+		}))
+		require.Equal(t, "D-2026-1", *draft.No)
+	})
+}
+
+func TestAssignFillsAnOrdinaryFieldInAnyTable(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		require.NoError(t, a.Migrate(&models.Order{}).DB.Table("old_orders").AutoMigrate(&models.Order{}))
+		var order models.Order
+		require.NoError(t, a.DB.Table("old_orders").Omit("No").Create(&order).Error)
+		require.NoError(t, a.Seq.Assign(a.DB.Session(&gorm.Session{DryRun: true}), &order))
+		require.Empty(t, order.No)
+		require.NoError(t, a.Seq.Assign(a.DB.Table("old_orders"), &order))
+		require.NoError(t, a.DB.Table("old_orders").Take(&models.Order{}, "no = '2026122500100000002'").Error)
+	})
+}
+
+func TestAssignRefusesBadInput(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Draft{}).Create([]Draft{{}, {TenantID: 7}})
+		require.NoError(t, a.DB.Delete(&Draft{ID: 2}).Error)
+		apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 1}), nil, "Draft.No", "TenantID")
+		apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 2}), gorm.ErrRecordNotFound, "Draft.No")
+		apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 3}), gorm.ErrRecordNotFound)
+		apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{}), gorm.ErrPrimaryKeyRequired)
+		apptest.RequireError(t, a.Seq.Assign(a.DB, &models.Binder{ID: 1}), seqplugin.ErrInvalidTag, "nothing to fill")
+		for _, field := range []string{"ID", "TenantID", "Typo"} {
+			apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 1}, field), seqplugin.ErrInvalidTag, "Draft."+field)
+		}
+		for _, model := range []any{nil, Draft{ID: 1}, (*Draft)(nil), &[]Draft{{ID: 1}}} {
+			apptest.RequireError(t, a.Seq.Assign(a.DB, model), gorm.ErrInvalidData)
+		}
+	})
+}
+
+func TestAssignWritesToTheTableThatAScopeChooses(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		archive := a.DB.Scopes(func(db *gorm.DB) *gorm.DB { return db.Table("archive") }).Session(&gorm.Session{})
+		require.NoError(t, a.DB.Table("archive").AutoMigrate(&Draft{}))
+		require.NoError(t, a.Seq.Setup(t.Context(), &Draft{}))
+		var draft, stored Draft
+		require.NoError(t, archive.Create(&draft).Error)
+		require.NoError(t, a.Seq.Assign(archive, &draft, "Position"))
+		require.NoError(t, archive.Take(&stored).Error)
+		require.Equal(t, []int{1, 1}, []int{draft.Position, stored.Position})
+	})
+}
+
+func TestAssignNamesItsFieldWhenItsTransactionCannotStart(t *testing.T) {
+	a := apptest.OnSQLite(t).Migrate(&Draft{})
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	apptest.RequireError(t, a.Seq.Assign(a.DB.WithContext(ctx), &Draft{ID: 1}), context.Canceled, "Draft.No")
+}
