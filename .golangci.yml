@@ -48,6 +48,7 @@ linters:
           files: ["**/internal/tag/*.go", "!$test"]
           allow:
             - $gostd
+            - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
             - github.com/seqplugin/seqplugin/internal/format
         leaves:

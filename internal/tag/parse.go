@@ -17,6 +17,7 @@ import (
 func Parse(value string, soleKey bool) (*Tag, error) {
 	parts := strings.Split(value, ",")
 	t := &Tag{Sequence: strings.TrimSpace(parts[0]), soleKey: soleKey}
+	t.resolved.Limit = cacheSize
 	if err := checkName(t.Sequence); err != nil {
 		return nil, err
 	}

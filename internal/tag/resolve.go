@@ -16,6 +16,10 @@ const (
 	MaxValue  = 255 // as a printed {.Name} or a zone
 )
 
+// cacheSize bounds the series that a tag remembers, and the zones. The limits above
+// bound the size of each.
+const cacheSize = 1024
+
 // Settings are what a record says about its series. Only those that the tag
 // takes from the record are looked at.
 type Settings struct {
@@ -40,7 +44,7 @@ func (t *Tag) Resolve(s Settings) (*Series, error) {
 	if err != nil {
 		return nil, err
 	}
-	if series, ok := t.resolved.get(key); ok {
+	if series, ok := t.resolved.Get(key); ok {
 		return series, nil
 	}
 	key.format = strings.Clone(key.format) // it may be a slice of a much longer string
@@ -48,7 +52,7 @@ func (t *Tag) Resolve(s Settings) (*Series, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.resolved.put(key, series)
+	t.resolved.Put(key, series)
 	return series, nil
 }
 

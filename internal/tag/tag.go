@@ -3,6 +3,8 @@ package tag
 import (
 	"strings"
 	"time"
+
+	"github.com/seqplugin/seqplugin/internal/bounded"
 )
 
 // Tag is a parsed seq tag. It must not be changed or copied, and is safe for
@@ -27,7 +29,7 @@ type Tag struct {
 	FormatFrom, ResetFrom, FiscalFrom, ZoneFrom string
 
 	soleKey  bool
-	resolved cache[seriesKey, *Series]
+	resolved bounded.Map[seriesKey, *Series]
 }
 
 // Off reports whether a tag's value is "-", which stands for no tag.

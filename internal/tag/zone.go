@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/seqplugin/seqplugin/internal/bounded"
 )
 
-var zones cache[string, *time.Location]
+var zones = bounded.Map[string, *time.Location]{Limit: cacheSize}
 
 // LoadZone returns the time zone of that name, or nil for an empty name.
 func LoadZone(name string) (*time.Location, error) {
@@ -17,7 +19,7 @@ func LoadZone(name string) (*time.Location, error) {
 	if name == "" {
 		return nil, nil
 	}
-	if zone, ok := zones.get(name); ok {
+	if zone, ok := zones.Get(name); ok {
 		return zone, nil
 	}
 	if name == "Local" || name == "localtime" {
@@ -29,6 +31,6 @@ func LoadZone(name string) (*time.Location, error) {
 		return nil, fmt.Errorf("zone %q is unknown; use a name such as Asia/Tokyo "+
 			"(import time/tzdata on a machine without zone files)", name)
 	}
-	zones.put(name, zone)
+	zones.Put(name, zone)
 	return zone, nil
 }
