@@ -21,6 +21,8 @@ jobs:
       SEQPLUGIN_IMAGE: ${{ matrix.image }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # some tests run the last release beside this tree
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

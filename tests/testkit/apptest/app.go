@@ -117,6 +117,14 @@ func (a *App) Restart(t *testing.T, model any, tag string) *App {
 // WithoutPlugin returns plain GORM on the app's database.
 func (a *App) WithoutPlugin() *gorm.DB { return OpenGORM(a.T, a.DB.Dialector, &gorm.Config{}) }
 
+// DSN returns the plain DSN of the app's database, which on SQLite names its file.
+func (a *App) DSN() string {
+	if file, ok := a.DB.Dialector.(*sqlite.Dialector); ok {
+		return file.DSN
+	}
+	return a.Server.DSN()
+}
+
 // LimitToOneConnection bounds the app's pool.
 func (a *App) LimitToOneConnection() *App {
 	pool, err := a.DB.DB()
