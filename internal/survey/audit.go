@@ -1,0 +1,172 @@
+package survey
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/tag"
+)
+
+// Report is what an audit found for one counter. The root package documents it.
+type Report struct {
+	Row, Period      string
+	Scope            []string
+	Count, Highest   int64
+	Value, Remaining int64
+	Missing          [][2]int64
+	Repeated         []int64
+	Unreadable       []string
+	Wrapped          bool
+}
+
+// Audit compares the records with their counters.
+//
+// It reads the rows twice. A gapless number up to the first value was committed
+// before the records were read, and no record that was read is above the second.
+func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
+	surveys, err := surveysThrough(app, db, "Audit", models)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range surveys {
+		inside, err := s.target().SequencesInside()
+		if err != nil {
+			return nil, err
+		}
+		if err := s.readRows(db.Statement.Context, inside); err != nil {
+			return nil, err
+		}
+	}
+	records := scanOf(surveys)
+	records.onNumber = (*survey).keepNumber
+	if err := records.run(); err != nil {
+		return nil, err
+	}
+	var reports []Report
+	for _, s := range surveys {
+		latest, err := s.latestRows()
+		if err != nil {
+			return nil, err
+		}
+		s.addEmptyCounters()
+		for _, found := range s.findings {
+			reports = append(reports, s.report(found, latest))
+		}
+	}
+	slices.SortFunc(reports, func(a, b Report) int { return cmp.Compare(a.Row, b.Row) })
+	return reports, nil
+}
+
+// keepNumber remembers a number, so that gaps and repeats can be told.
+func (s *survey) keepNumber(found *finding, read model.Reading) {
+	t := found.field.Tag
+	if len(s.columns) == 1 && found.field.IsSoleKey() && !t.Text && !t.Gapless {
+		return // the key rules out repeats
+	}
+	if found.numbers == nil {
+		found.numbers = map[format.Day]*numberSet{}
+		found.perDay = t.Text && !t.Gapless && read.Series.PrintsWholeDate() && s.app.Allocator.MayWrap(found.id)
+	}
+	var day format.Day
+	if found.perDay {
+		day = read.Day()
+	}
+	if found.numbers[day] == nil {
+		found.numbers[day] = &numberSet{}
+	}
+	found.numbers[day].add(read.Number)
+}
+
+// latestRows returns each row at the highest value that the app's transaction or
+// the claim pool sees.
+func (s *survey) latestRows() (map[string]store.Row, error) {
+	t := s.target()
+	rows, err := familyOrNone(t.Context(), t.SequencesOutside(), s.sequence)
+	if err != nil || !t.InTransaction() {
+		return rows, err
+	}
+	inside, err := t.SequencesInside()
+	if err != nil {
+		return nil, err
+	}
+	own, err := familyOrNone(t.Context(), inside, s.sequence)
+	for name, row := range own {
+		if rows != nil && row.Value >= rows[name].Value {
+			rows[name] = row
+		}
+	}
+	return rows, err
+}
+
+// addEmptyCounters adds the counters whose records are all gone, unless a
+// condition may be hiding them.
+func (s *survey) addEmptyCounters() {
+	if slices.ContainsFunc(s.columns, (*column).seesOnlySome) {
+		return
+	}
+	for name, row := range s.rows {
+		if s.findings[name] != nil || row.Value <= row.Floor() {
+			continue
+		}
+		place := model.Place{ID: store.ID{Name: name}}
+		partsKnown := true
+		if name != s.sequence {
+			place.ID.Base = s.sequence
+			place.Scopes, place.Period, partsKnown = store.Parts(name)
+		}
+		for _, c := range s.columns {
+			if mayCountAt(c.field.Tag, &place, partsKnown) {
+				s.findingAt(c.field, &place)
+			}
+		}
+	}
+}
+
+// mayCountAt reports whether a tag could have made a row. A hashed name does not tell its parts.
+func mayCountAt(t *tag.Tag, place *model.Place, partsKnown bool) bool {
+	if !partsKnown {
+		return t.Derived()
+	}
+	const anyDay = 20000101
+	periodFits := t.ResetFrom != "" || len(t.Series.PeriodOf(anyDay)) == len(place.Period)
+	return periodFits && len(place.Scopes) == len(t.Scopes)
+}
+
+func (s *survey) report(found *finding, latest map[string]store.Row) Report {
+	row, stored := latest[found.id.Name]
+	if !stored {
+		row.Max = math.MaxInt64
+		if own, ok := latest[s.sequence]; ok {
+			row = own.Derived(found.id.Name)
+		}
+	}
+	last := min(row.Max, found.limit, s.limit(found.id, row.Code))
+	r := Report{
+		Row:        found.id.Name,
+		Period:     found.period,
+		Scope:      found.scopes,
+		Count:      found.count,
+		Highest:    found.highest,
+		Value:      row.Value,
+		Remaining:  max(last-max(row.Value, row.Floor()), 0),
+		Unreadable: found.unreadable,
+		Wrapped:    stored && s.seemsWrapped(found, row),
+	}
+	for _, numbers := range found.numbers {
+		r.Repeated = append(r.Repeated, numbers.repeats()...)
+	}
+	slices.Sort(r.Repeated)
+	r.Repeated = slices.Compact(r.Repeated)
+	if found.field.Tag.Gapless {
+		before := s.rows[found.id.Name]
+		r.Missing = cmp.Or(found.numbers[0], &numberSet{}).missing(before.Floor()+1, before.Value)
+	}
+	return r
+}

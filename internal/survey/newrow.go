@@ -1,0 +1,97 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+const (
+	// maxSafeInteger is the largest integer that JavaScript reads exactly.
+	maxSafeInteger = 1<<53 - 1
+	// restarts is how many a new row's step leaves room for.
+	restarts = 10_000
+)
+
+// needs is what the columns of a sequence ask of its new row.
+type needs struct {
+	most      int64 // the largest max that every column and format allows
+	printable int64 // the largest number that fits every field
+
+	fixedWidth   bool // a format has a width of its own
+	widthFromMax bool // a string is as wide as the row's max
+	smallestStep bool // a number that is skipped would be missed
+}
+
+func (n *needs) add(c *column, code string) {
+	f := c.field
+	layout := f.Tag.Series.Layout
+	width, fixed := layout.Max()
+	n.most = min(n.most, width)
+	if !f.Tag.Text {
+		n.most = min(n.most, f.Limit(code), cmp.Or(c.capacity, n.most))
+	}
+	n.printable = min(n.printable, f.Limit(code))
+
+	formatVaries := f.Tag.FormatFrom != ""
+	if fixed {
+		n.fixedWidth = true
+	}
+	if f.Tag.Text && !fixed && !layout.Grows() && !formatVaries {
+		n.widthFromMax = true
+	}
+	if f.Tag.Gapless || formatVaries {
+		n.smallestStep = true
+	}
+}
+
+// newRow chooses the settings of the sequence's own row, from its columns and the findings.
+func (s *survey) newRow(ctx context.Context, table *store.Table) (store.Row, error) {
+	capacity, err := table.Capacity(ctx)
+	if err != nil {
+		return store.Row{}, err
+	}
+	row := store.Row{Name: s.sequence, Code: table.DefaultCode()}
+	needed := needs{most: capacity, printable: math.MaxInt64}
+	for _, c := range s.columns {
+		needed.add(c, row.Code)
+	}
+	var highest int64
+	for _, found := range s.findings {
+		highest = max(highest, found.highest)
+	}
+	if highest > needed.most {
+		return store.Row{}, fault.Sequence(fault.ErrExhausted, s.sequence,
+			"would start at %d, but one of its columns or formats ends at %d; widen it, or give it another sequence", highest, needed.most)
+	}
+	if own := s.findings[s.sequence]; own != nil {
+		row.Value = own.highest
+	}
+	row.Max = needed.maxAbove(highest)
+	row.Step = needed.stepOf(row)
+	return row, nil
+}
+
+func (n *needs) maxAbove(highest int64) int64 {
+	switch {
+	case n.fixedWidth:
+		return n.most
+	case n.widthFromMax && highest < store.DefaultMax:
+		return min(n.most, store.DefaultMax)
+	case highest < maxSafeInteger:
+		return min(n.most, maxSafeInteger)
+	default:
+		return n.most
+	}
+}
+
+func (n *needs) stepOf(row store.Row) int64 {
+	if n.smallestStep {
+		return 1
+	}
+	room := min(row.Max, n.printable) - row.Value
+	return min(max(room/restarts, 1), store.DefaultStep)
+}
