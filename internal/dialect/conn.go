@@ -5,9 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
-	"io"
-	"net"
 )
 
 // Conn runs statements: a connection of the claim pool, or the app's transaction.
@@ -44,8 +41,9 @@ func One(ctx context.Context, conn Conn, query string, args []any, dest ...any) 
 // Transact runs do in a transaction on conn, which must be one connection. A
 // sql.Tx would wait for its commit past the end of ctx.
 func Transact(ctx context.Context, conn Conn, traits Traits, do func() error) error {
+	appsOwn := !traits.Caches // such an engine has no claim pool of its own
 	end := ctx
-	if !traits.Caches { // the connection is the app's, and must not be left in a transaction
+	if appsOwn { // the app's connection must not be left in a transaction
 		end = context.WithoutCancel(ctx)
 	}
 	_, err := conn.ExecContext(ctx, traits.Begin)
@@ -55,10 +53,12 @@ func Transact(ctx context.Context, conn Conn, traits Traits, do func() error) er
 	if err == nil {
 		_, err = conn.ExecContext(end, traits.Commit)
 	}
-	if err != nil {
-		if _, err := conn.ExecContext(end, traits.Rollback); err != nil && traits.Caches {
-			Discard(conn)
-		}
+	if err == nil {
+		return nil
+	}
+	_, rollbackErr := conn.ExecContext(end, traits.Rollback)
+	if rollbackErr != nil && !appsOwn {
+		Discard(conn)
 	}
 	return err
 }
@@ -68,12 +68,6 @@ func Discard(conn Conn) {
 	if pooled, ok := conn.(*sql.Conn); ok {
 		_ = pooled.Raw(func(any) error { return driver.ErrBadConn })
 	}
-}
-
-func brokeOff(err error) bool {
-	var network *net.OpError
-	return errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) || // as after Discard
-		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.As(err, &network)
 }
 
 func changedOne(result sql.Result, err error) (bool, error) {

@@ -67,7 +67,8 @@ func MaxOfType(sqlType string) int64 {
 	if m == nil {
 		return 0
 	}
-	if digits, err := strconv.Atoi(m[1]); err == nil && digits <= 18 {
+	digits, err := strconv.Atoi(m[1])
+	if err == nil && digits <= 18 {
 		return int64(math.Pow10(digits)) - 1
 	}
 	return math.MaxInt64
@@ -96,7 +97,8 @@ func SplitTable(table string) (database, name string) {
 }
 
 func unquote(name string) string {
-	if len(name) < 2 || name[0] != '`' && name[0] != '"' {
+	quoted := len(name) >= 2 && (name[0] == '`' || name[0] == '"')
+	if !quoted {
 		return name
 	}
 	mark := name[:1]

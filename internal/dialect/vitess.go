@@ -3,32 +3,43 @@ package dialect
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 )
 
-// ErrCommitsApart is the refusal of CommitTogether.
-var ErrCommitsApart = errors.New("could commit apart")
+// commitTogether matters on Vitess, which by default commits shard by shard.
+func (m *mysql) commitTogether(ctx context.Context, tx Conn, sequences, records string) error {
+	switch {
+	case !m.vitess.Load():
+		return nil
+	case records == "":
+		return requireOneShard(ctx, tx)
+	default:
+		return requireOneKeyspace(ctx, tx, sequences, records)
+	}
+}
 
-// CommitTogether matters on Vitess, which by default commits shard by shard.
-func (m *mysql) CommitTogether(ctx context.Context, tx Conn, sequences, records string) error {
-	if !m.vitess.Load() {
+// requireOneShard refuses a transaction that is allowed to span shards.
+func requireOneShard(ctx context.Context, tx Conn) error {
+	var mode string
+	if _, err := One(ctx, tx, "SELECT @@transaction_mode", nil, &mode); err != nil {
+		return err
+	}
+	if strings.EqualFold(mode, "single") {
 		return nil
 	}
-	if records == "" {
-		var mode string
-		if _, err := One(ctx, tx, "SELECT @@transaction_mode", nil, &mode); err != nil || strings.EqualFold(mode, "single") {
-			return err
-		}
-		return fmt.Errorf("on Vitess the shards of this transaction %w; put transaction_mode='single' in the DSN", ErrCommitsApart)
-	}
+	return fmt.Errorf("on Vitess the shards of this transaction %w; put transaction_mode='single' in the DSN", ErrCommitsApart)
+}
+
+// requireOneKeyspace refuses two tables that the router would not join in one unsharded keyspace.
+func requireOneKeyspace(ctx context.Context, tx Conn, sequences, records string) error {
 	var plan string
 	if _, err := One(ctx, tx, "VEXPLAIN PLAN SELECT 1 FROM "+sequences+" AS a, "+records+" AS b", nil, &plan); err != nil {
 		return err
 	}
-	if strings.Count(plan, `"OperatorType"`) == 1 && strings.Contains(plan, `"Unsharded"`) {
+	oneRoute := strings.Count(plan, `"OperatorType"`) == 1
+	if oneRoute && strings.Contains(plan, `"Unsharded"`) {
 		return nil
 	}
 	return fmt.Errorf("on Vitess %s and %s %w; keep both in one unsharded keyspace, or remove gapless", sequences, records, ErrCommitsApart)

@@ -16,7 +16,8 @@ func (t *Table) Define(ctx context.Context, rows ...Row) error {
 		names := make([]string, len(chunk))
 		wanted := make(map[string]Row, len(chunk))
 		for i, row := range chunk {
-			names[i], wanted[row.Name] = row.Name, row
+			names[i] = row.Name
+			wanted[row.Name] = row
 		}
 		err := t.run(ctx, names[0], func(ctx context.Context, s session) error {
 			_, err := s.readOrCreate(ctx, names, func(name string) (Row, error) { return wanted[name], nil })
@@ -38,10 +39,14 @@ func (s session) exists(ctx context.Context, name string) bool {
 	return len(rows) == 1
 }
 
+// rowMaker returns the row to insert under a name that is missing.
+type rowMaker func(name string) (Row, error)
+
 // readOrCreate reads rows, after creating the missing ones as newRow says. It
 // looks first, since a blind INSERT would wait for whoever holds a row.
-func (s session) readOrCreate(ctx context.Context, names []string, newRow func(name string) (Row, error)) (map[string]storedRow, error) {
-	for lastMissing := len(names) + 1; ; {
+func (s session) readOrCreate(ctx context.Context, names []string, newRow rowMaker) (map[string]storedRow, error) {
+	lastMissing := len(names) + 1
+	for {
 		found, err := s.read(ctx, names...)
 		if err != nil || len(found) == len(names) {
 			return found, err
@@ -50,34 +55,39 @@ func (s session) readOrCreate(ctx context.Context, names []string, newRow func(n
 		if err != nil {
 			return nil, err
 		}
+		err = s.insert(ctx, missing, found)
 		// Losing the race to another process is no error, as long as that shows.
-		if err := s.insert(ctx, missing, found); s.dialect.Classify(err) != dialect.Duplicate || len(missing) >= lastMissing {
+		lostRace := s.dialect.Classify(err) == dialect.Duplicate && len(missing) < lastMissing
+		if !lostRace {
 			return found, err
 		}
 		lastMissing = len(missing)
 	}
 }
 
-func missingRows(names []string, found map[string]storedRow, newRow func(string) (Row, error)) (missing []Row, err error) {
+func missingRows(names []string, found map[string]storedRow, newRow rowMaker) ([]Row, error) {
+	var missing []Row
 	for _, name := range names {
-		if _, ok := found[name]; !ok {
-			row, err := newRow(name)
-			if err != nil {
-				return nil, err
-			}
-			missing = append(missing, row)
+		if _, ok := found[name]; ok {
+			continue
 		}
+		row, err := newRow(name)
+		if err != nil {
+			return nil, err
+		}
+		missing = append(missing, row)
 	}
 	return missing, nil
 }
 
-// deriver returns the names of ids, and a function that gives each its new row.
-func (s session) deriver(ctx context.Context, ids []ID) (names []string, newRow func(string) (Row, error)) {
-	baseOf, bases := make(map[string]string, len(ids)), map[string]Row{}
+// deriver returns the maker of those of ids that are derived. It reads each base once.
+func (s session) deriver(ctx context.Context, ids []ID) rowMaker {
+	baseOf := make(map[string]string, len(ids))
 	for _, id := range ids {
-		names, baseOf[id.Name] = append(names, id.Name), id.Base
+		baseOf[id.Name] = id.Base
 	}
-	return names, func(name string) (Row, error) {
+	bases := map[string]Row{}
+	return func(name string) (Row, error) {
 		base := baseOf[name]
 		if base == "" {
 			return Row{}, s.errNoRow(name)
@@ -95,8 +105,7 @@ func (s session) deriver(ctx context.Context, ids []ID) (names []string, newRow 
 
 // readOrDerive reads rows, after creating those that are derived and missing.
 func (s session) readOrDerive(ctx context.Context, ids ...ID) (map[string]storedRow, error) {
-	names, newRow := s.deriver(ctx, ids)
-	return s.readOrCreate(ctx, names, newRow)
+	return s.readOrCreate(ctx, namesOf(ids), s.deriver(ctx, ids))
 }
 
 // insert stores rows only if the table keeps all of them, and adds them to
@@ -108,31 +117,40 @@ func (s session) insert(ctx context.Context, rows []Row, found map[string]stored
 	names := make([]string, len(rows))
 	for i, row := range rows {
 		if row.Min != 0 && s.columns.Min == "" {
-			return fault.Sequence(fault.ErrInvalidSequence, row.Name, "has min %d, but the table has no min column; set Value instead", row.Min)
+			return fault.Sequence(fault.ErrInvalidSequence, row.Name,
+				"has min %d, but the table has no min column; set Value instead", row.Min)
 		}
-		if names[i] = row.Name; s.columns.Code == "" {
+		names[i] = row.Name
+		if s.columns.Code == "" {
 			rows[i].Code = ""
 		}
 	}
-	errCutShort := func(name string) error {
-		return fault.Sequence(fault.ErrInvalidSequence, name, "does not fit the columns of %s; shorten its name or code, lower its numbers, or widen the table", s.name)
-	}
 	return s.transact(ctx, func() error {
 		query, args := s.insertStatement(rows)
-		if _, err := s.conn.ExecContext(ctx, query, args...); s.dialect.Classify(err) == dialect.TooLarge {
-			return errCutShort(names[0])
-		} else if err != nil {
+		_, err := s.conn.ExecContext(ctx, query, args...)
+		if s.dialect.Classify(err) == dialect.TooLarge {
+			return s.errCutShort(names[0])
+		}
+		if err != nil {
 			return err
 		}
 		stored, err := s.read(ctx, names...)
+		if err != nil {
+			return err
+		}
 		for _, row := range rows {
-			if err == nil && stored[row.Name].Row != row {
-				return errCutShort(row.Name)
+			if stored[row.Name].Row != row {
+				return s.errCutShort(row.Name)
 			}
 			found[row.Name] = stored[row.Name]
 		}
-		return err
+		return nil
 	})
+}
+
+func (s session) errCutShort(name string) error {
+	return fault.Sequence(fault.ErrInvalidSequence, name,
+		"does not fit the columns of %s; shorten its name or code, lower its numbers, or widen the table", s.name)
 }
 
 func (s session) insertStatement(rows []Row) (query string, args []any) {
@@ -155,7 +173,7 @@ func (s session) insertStatement(rows []Row) (query string, args []any) {
 // Prepare makes sure that rows exist, and creates the derived ones in bulk. It
 // looks for each only once.
 func (t *Table) Prepare(ctx context.Context, ids []ID) error {
-	for chunk := range slices.Chunk(t.seen.without(ids), rowsPerStatement) {
+	for chunk := range slices.Chunk(t.unseen(ids), rowsPerStatement) {
 		if t.via != nil {
 			if err := t.ReserveWrite(ctx, t.via); err != nil {
 				return err
@@ -168,7 +186,18 @@ func (t *Table) Prepare(ctx context.Context, ids []ID) error {
 		if err != nil {
 			return err
 		}
-		t.seen.add(chunk)
+		for _, id := range chunk {
+			t.seen.Put(id.Name, struct{}{})
+		}
 	}
 	return nil
+}
+
+func (t *Table) unseen(ids []ID) (unseen []ID) {
+	for _, id := range ids {
+		if _, seen := t.seen.Get(id.Name); !seen {
+			unseen = append(unseen, id)
+		}
+	}
+	return unseen
 }

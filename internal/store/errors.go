@@ -19,13 +19,14 @@ var (
 )
 
 func (s session) errNoRow(name string) error {
-	s.seen.forget(name)
+	s.seen.Delete(name)
 	return fault.Sequence(fault.ErrNotFound, name, "%w in %s; check the name, or create it with Setup or Define", errNoRow, s.name)
 }
 
 // IsMissing reports whether err would be cured by creating a row, or the table and a row.
 func (t *Table) IsMissing(err error) bool {
-	return errors.Is(err, errNoRow) || errors.Is(err, fault.ErrNotFound) && t.dialect.Classify(err) == dialect.MissingTable
+	noTable := errors.Is(err, fault.ErrNotFound) && t.dialect.Classify(err) == dialect.MissingTable
+	return noTable || errors.Is(err, errNoRow)
 }
 
 // explain turns a driver's error into one that names the sequence and the remedy.
@@ -36,24 +37,28 @@ func (t *Table) explain(ctx context.Context, name string, err error) error {
 	if t.life.Err() != nil {
 		return fault.Closed(name)
 	}
-	subject := fmt.Sprintf("sequence %q", name)
 	if name == "" {
-		subject = "table " + t.name
+		return t.advise(ctx, "table "+t.name, err)
 	}
+	return fault.AboutRow(name, t.advise(ctx, fmt.Sprintf("sequence %q", name), err))
+}
+
+func (t *Table) advise(ctx context.Context, subject string, err error) error {
+	refusal := func(kind error, advice string) error { return fmt.Errorf("%w: %s: %w; %s", kind, subject, err, advice) }
+	class := t.dialect.Classify(err)
 	advice := "check the database and try again"
-	switch class := t.dialect.Classify(err); {
+	switch {
 	case class == dialect.MissingTable:
-		return fmt.Errorf("%w: %s: %w; create the table with Setup or AutoMigrate, or name it with WithTable", fault.ErrNotFound, subject, err)
+		return refusal(fault.ErrNotFound, "create the table with Setup or AutoMigrate, or name it with WithTable")
 	case class == dialect.Unrouted:
-		return fmt.Errorf(`%w: %s: %w; keep the table in an unsharded keyspace, and name it with WithTable("keyspace.t_sequence")`, fault.ErrNotFound, subject, err)
+		return refusal(fault.ErrNotFound, `keep the table in an unsharded keyspace, and name it with WithTable("keyspace.t_sequence")`)
 	case class == dialect.MissingColumn:
-		return fmt.Errorf("%w: %s: %w; name the table's columns with WithColumns, and use NoColumn for a missing code or min",
-			fault.ErrInvalidSequence, subject, err)
+		return refusal(fault.ErrInvalidSequence, "name the table's columns with WithColumns, and use NoColumn for a missing code or min")
 	case class == dialect.OtherEngine:
 		advice = "pass NewAllocator WithPostgres for a PostgreSQL pool, and only for one"
 	case errors.Is(err, dialect.ErrNoAutocommit):
 		advice = "give WithClaimPool a pool with autocommit=1 and completion_type=0"
-	case errors.Is(err, errPoolBusy) && !t.Caches():
+	case errors.Is(err, errPoolBusy) && !t.caches:
 		advice = "on this database, call this outside transactions"
 	case errors.Is(err, errPoolBusy) && !t.config.OwnPool:
 		advice = "give claims a pool of their own with WithClaimPool"

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -17,14 +16,17 @@ func AwaitLock(ctx context.Context, d dialect.Dialect, attempt func(wait time.Du
 	for {
 		deadline, _ := ctx.Deadline()
 		left := time.Until(deadline)
-		left = max(left-min(left/10, 100*time.Millisecond), 1)
+		early := min(left/10, 100*time.Millisecond)
+		left = max(left-early, 1)
 		wait := min(left, cmp.Or(d.Traits().LockTurn, left))
-		switch err := attempt(wait); {
-		case d.Classify(err) != dialect.Expired && d.Classify(err) != dialect.Blocked:
+		err := attempt(wait)
+		class := d.Classify(err)
+		switch {
+		case !isLockTimeout(class):
 			return err
 		case wait == left:
 			return fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
-		case d.Classify(err) == dialect.Blocked: // the app's own limit, which may have ended its transaction
+		case class == dialect.Blocked: // the app's own limit, which may have ended its transaction
 			return err
 		}
 	}
@@ -46,7 +48,7 @@ func (t *Table) ReserveWrite(ctx context.Context, tx dialect.Conn) error {
 
 // lock locks rows in the order given, and returns their latest values.
 func (s session) lock(ctx context.Context, ids []ID) (map[string]storedRow, error) {
-	names, newRow := s.deriver(ctx, ids)
+	names := namesOf(ids)
 	var args []any
 	// One look-up each, because IN would lock in the order of the collation.
 	read := dialect.Read{Selects: make([]string, len(names)), Lock: dialect.Exclusive}
@@ -69,59 +71,25 @@ func (s session) lock(ctx context.Context, ids []ID) (map[string]storedRow, erro
 	}
 	// No other connection can create them now: this one may have locked their place.
 	// So they stay among those seen, or the claim pool would wait for this transaction.
-	missing, err := missingRows(names, found, newRow)
+	missing, err := missingRows(names, found, s.deriver(ctx, ids))
 	if err != nil {
 		return nil, err
 	}
 	inTransaction := s
 	inTransaction.joined = true
-	if err = inTransaction.insert(ctx, missing, found); err != nil {
-		s.seen.forget(names...)
+	if err := inTransaction.insert(ctx, missing, found); err != nil {
+		for _, name := range names {
+			s.seen.Delete(name)
+		}
+		return nil, err
 	}
-	return found, err
+	return found, nil
 }
 
-// change is a new value for one column of a locked row.
-type change struct {
-	name     string
-	from, to int64
-}
-
-// write makes all the changes, or returns errRowMoved.
-func (s session) write(ctx context.Context, column string, changes []change) error {
-	if len(changes) == 0 {
-		return nil
+// prepareFor does what must be done before tx locks the first of the rows.
+func (t *Table) prepareFor(ctx context.Context, tx dialect.Conn, ids []ID) error {
+	if t.dialect.Traits().CreatesRowsAhead {
+		return t.Outside(tx).Prepare(ctx, ids)
 	}
-	query, args := s.updateStatement(column, changes)
-	result, err := s.conn.ExecContext(ctx, s.dialect.Write(query), args...)
-	if err != nil {
-		return err
-	}
-	changed, err := result.RowsAffected()
-	if err == nil && changed != int64(len(changes)) {
-		return errRowMoved
-	}
-	return err
-}
-
-func (s session) updateStatement(column string, changes []change) (query string, args []any) {
-	bind := func(value any) string { return s.dialect.Bind(&args, value) }
-	name := s.columns.Name
-	if c := changes[0]; len(changes) == 1 { // the usual case, which a server plans much faster
-		query = "UPDATE " + s.table + " SET " + column + " = " + bind(c.to) + " WHERE " + name + " = " + bind(c.name) + " AND " + column + " = " + bind(c.from)
-		return query, args
-	}
-	var from, to strings.Builder
-	names := make([]string, len(changes))
-	for i, c := range changes {
-		names[i] = bind(c.name)
-		fmt.Fprintf(&from, " WHEN %s THEN %s", names[i], bind(c.from))
-		fmt.Fprintf(&to, " WHEN %s THEN %s", names[i], bind(c.to))
-	}
-	table := s.table
-	if s.key != nil {
-		table += s.dialect.UsingKey(*s.key)
-	}
-	return fmt.Sprintf("UPDATE %s SET %s = CASE %s%s END WHERE %[3]s IN (%[5]s) AND %[2]s = CASE %[3]s%[6]s END",
-		table, column, name, &to, strings.Join(names, ", "), &from), args
+	return t.ReserveWrite(ctx, tx)
 }

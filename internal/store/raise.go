@@ -18,9 +18,11 @@ type Mark struct {
 // as needed. marks must be in name order.
 func (t *Table) Advance(ctx context.Context, marks ...Mark) error {
 	for chunk := range slices.Chunk(marks, rowsPerStatement) {
-		ids, values := make([]ID, len(chunk)), make(map[string]int64, len(chunk))
+		ids := make([]ID, len(chunk))
+		values := make(map[string]int64, len(chunk))
 		for i, m := range chunk {
-			ids[i], values[m.Name] = m.ID, m.Value
+			ids[i] = m.ID
+			values[m.Name] = m.Value
 		}
 		if t.via != nil {
 			if err := t.prepareFor(ctx, t.via, ids); err != nil {
@@ -31,7 +33,8 @@ func (t *Table) Advance(ctx context.Context, marks ...Mark) error {
 			return s.raise(ctx, s.columns.Value, ids, func(row storedRow) (change, error) {
 				value := values[row.Name]
 				if value > row.top() {
-					return change{}, fault.Sequence(fault.ErrExhausted, row.Name, "ends at %d and cannot advance to %d; raise its max first, with Extend", row.top(), value)
+					return change{}, fault.Sequence(fault.ErrExhausted, row.Name,
+						"ends at %d and cannot advance to %d; raise its max first, with Extend", row.top(), value)
 				}
 				return change{row.Name, row.Value, value}, nil
 			})
@@ -51,7 +54,8 @@ func (t *Table) Extend(ctx context.Context, row Row, id ID, newMax int64) error 
 		return err
 	}
 	if newMax > most {
-		return fault.Sequence(fault.ErrInvalidSequence, id.Name, "cannot go up to %d in table %s, which holds at most %d; make its value and max columns bigints", newMax, t.name, most)
+		return fault.Sequence(fault.ErrInvalidSequence, id.Name,
+			"cannot go up to %d in table %s, which holds at most %d; make its value and max columns bigints", newMax, t.name, most)
 	}
 	extend := func(ids []ID) error {
 		return t.run(ctx, ids[0].Name, func(ctx context.Context, s session) error {
@@ -101,7 +105,8 @@ func (s session) raise(ctx context.Context, column string, ids []ID, plan func(s
 				return nil, nil, err
 			}
 			if c.to > c.from {
-				changes, changed = append(changes, c), append(changed, id)
+				changes = append(changes, c)
+				changed = append(changed, id)
 			}
 		}
 		return changes, changed, nil

@@ -60,9 +60,11 @@ func (s session) byName(rows []storedRow, names []string) (map[string]storedRow,
 			meant := max(slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, row.Name) }), 0)
 			return nil, fault.Sequence(fault.ErrNotFound, names[meant], "is spelled %q in %s; use that spelling", row.Name, s.name)
 		case twice:
-			return nil, fault.Sequence(fault.ErrInvalidSequence, row.Name, "has several rows; keep the one with the highest value and make %s the primary key", s.columns.Name)
+			return nil, fault.Sequence(fault.ErrInvalidSequence, row.Name,
+				"has several rows; keep the one with the highest value and make %s the primary key", s.columns.Name)
 		case row.capacity == 0:
-			return nil, fault.Sequence(fault.ErrInvalidSequence, row.Name, "is counted in column %s, which is not an integer; make it a bigint", s.columns.Value)
+			return nil, fault.Sequence(fault.ErrInvalidSequence, row.Name,
+				"is counted in column %s, which is not an integer; make it a bigint", s.columns.Value)
 		}
 		if err := cmp.Or(row.err, row.Validate()); err != nil {
 			return nil, err
@@ -77,7 +79,8 @@ func (s session) byName(rows []storedRow, names []string) (map[string]storedRow,
 func (t *Table) Find(ctx context.Context, id ID) (Row, error) {
 	var row storedRow
 	err := t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {
-		if row, err = s.readOne(ctx, id.Name); id.Base != "" && errors.Is(err, errNoRow) {
+		row, err = s.readOne(ctx, id.Name)
+		if id.Base != "" && errors.Is(err, errNoRow) {
 			row, err = s.readOne(ctx, id.Base)
 			row.Row = row.Derived(id.Name)
 		}
@@ -103,18 +106,13 @@ func (t *Table) Family(ctx context.Context, sequence string) (map[string]Row, er
 
 var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
-func (t *Table) list(ctx context.Context, prefix string) (all []Row, err error) {
+// list returns the rows whose names start with prefix.
+func (t *Table) list(ctx context.Context, prefix string) ([]Row, error) {
+	var all []Row
 	for {
 		var page []storedRow
 		err := t.run(ctx, "", func(ctx context.Context, s session) (err error) {
-			var args []any
-			name := s.columns.Name
-			condition := name + " LIKE " + s.dialect.Bind(&args, likeEscaper.Replace(prefix)+"%") + " ESCAPE '!'"
-			if len(all) > 0 {
-				condition += " AND " + name + " > " + s.dialect.Bind(&args, all[len(all)-1].Name)
-			}
-			read := dialect.Read{Selects: []string{s.selectWhere(condition) + " ORDER BY " + s.table + "." + name}, Limit: rowsPerPage}
-			page, err = s.scanRows(ctx, s.dialect.Select(read), args)
+			page, err = s.nextPage(ctx, prefix, all)
 			return err
 		})
 		if err != nil {
@@ -127,4 +125,15 @@ func (t *Table) list(ctx context.Context, prefix string) (all []Row, err error) 
 			return all, nil
 		}
 	}
+}
+
+func (s session) nextPage(ctx context.Context, prefix string, before []Row) ([]storedRow, error) {
+	var args []any
+	name := s.columns.Name
+	condition := name + " LIKE " + s.dialect.Bind(&args, likeEscaper.Replace(prefix)+"%") + " ESCAPE '!'"
+	if len(before) > 0 {
+		condition += " AND " + name + " > " + s.dialect.Bind(&args, before[len(before)-1].Name)
+	}
+	query := s.selectWhere(condition) + " ORDER BY " + s.table + "." + name
+	return s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: rowsPerPage}), args)
 }

@@ -34,6 +34,14 @@ type ID struct{ Name, Base string }
 // Sequence returns the name of the sequence that the row belongs to.
 func (id ID) Sequence() string { return cmp.Or(id.Base, id.Name) }
 
+func namesOf(ids []ID) []string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = id.Name
+	}
+	return names
+}
+
 // Derive returns the row that counts for some scopes and a period of a sequence.
 // With neither, that is the sequence's own row.
 func Derive(sequence string, scopes []string, period string) ID {
@@ -43,7 +51,9 @@ func Derive(sequence string, scopes []string, period string) ID {
 	name := append(make([]byte, 0, longestWhole), sequence...)
 	separator := ":s="
 	for _, scope := range scopes {
-		name, separator = appendEscaped(append(name, separator...), scope), "+"
+		name = append(name, separator...)
+		name = appendEscaped(name, scope)
+		separator = "+"
 	}
 	if period != "" {
 		name = append(append(name, ":p="...), period...)

@@ -10,29 +10,10 @@ import (
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
-// Block is a run of numbers that a claim won, both ends included.
-type Block struct {
-	First, Last int64
-	Row         Row   // the settings that it was claimed under
-	Top         int64 // the highest number that the row can give
-	Wrapped     bool  // this claim started the row again
-	Repeat      bool  // the cursor has wrapped, or claimed the same or higher numbers before
-}
-
-// Cursor is what a process remembers of one row between claims. It serves one
-// claim at a time.
-type Cursor struct {
-	ID
-	row     storedRow // as last seen; the guard makes a stale copy harmless
-	known   bool
-	highest int64
-	wrapped bool
-}
-
 // Claim claims a block on the claim pool, usually with one statement. A claim
 // whose outcome is unknown is dropped.
 func (t *Table) Claim(ctx context.Context, c *Cursor, demand counter.Demand, wrap bool) (block Block, err error) {
-	if !t.Caches() {
+	if !t.caches {
 		c = &Cursor{ID: c.ID} // rollbacks move the row back
 	}
 	err = t.run(ctx, c.Name, func(ctx context.Context, s session) (err error) {
@@ -44,11 +25,10 @@ func (t *Table) Claim(ctx context.Context, c *Cursor, demand counter.Demand, wra
 }
 
 func (s session) claim(ctx context.Context, c *Cursor, demand counter.Demand, wrap bool) (Block, error) {
-	caches := s.dialect.Traits().Caches
-	// The Java library never sees a derived row.
-	r := rule{Demand: demand, wrap: wrap, exact: !caches, java: caches && s.config.JavaInterop && c.Base == "", highest: c.highest}
+	r := rule{Demand: demand, wrap: wrap, exact: !s.caches, highest: c.highest}
+	r.java = s.config.JavaInterop && !r.exact && c.Base == "" // the Java library never sees a derived row
 	for attempt := 0; ; attempt++ {
-		pinned := !caches || s.valueHidden.Load()
+		pinned := r.exact || s.valueHidden.Load()
 		fresh := !c.known || attempt > 0 || pinned
 		if fresh {
 			if err := s.refresh(ctx, c, r, attempt); err != nil {
@@ -80,7 +60,7 @@ func (s session) refresh(ctx context.Context, c *Cursor, r rule, attempt int) er
 			return err
 		}
 	}
-	if err := s.dialect.RequireAutocommit(ctx, s.conn); err != nil {
+	if err := dialect.RequireAutocommit(ctx, s.dialect, s.conn); err != nil {
 		return err
 	}
 	read := func() error {
@@ -92,7 +72,7 @@ func (s session) refresh(ctx context.Context, c *Cursor, r rule, attempt int) er
 		return err
 	}
 	if _, err := planMove(c.row, r); errors.Is(err, fault.ErrRegressed) {
-		return s.dialect.CaughtUp(ctx, s.conn, read) // a node that lags looks like a row that went back
+		return dialect.RereadIfLagging(ctx, s.dialect, s.conn, read) // a node that lags looks like a row that went back
 	}
 	return nil
 }
@@ -103,7 +83,9 @@ func (s session) apply(ctx context.Context, c *Cursor, m move, pinned bool) (int
 	row, delta := c.row, m.skip+m.n
 	if m.n == 0 {
 		_, done, err := s.update(ctx, row, "", row.Floor(), m.from)
-		c.wrapped = c.wrapped || done && m.wrap
+		if done && m.wrap {
+			c.wrapped = true
+		}
 		return 0, err
 	}
 	if pinned {
@@ -123,24 +105,14 @@ func (s session) apply(ctx context.Context, c *Cursor, m move, pinned bool) (int
 	return last, nil
 }
 
-func (c *Cursor) won(last, n int64) Block {
-	c.row.Value = last
-	b := Block{First: last - n + 1, Last: last, Row: c.row.Row, Top: c.row.top()}
-	if c.wrapped {
-		c.highest = max(c.highest, c.row.top())
-	}
-	b.Wrapped, b.Repeat = c.wrapped, b.First <= c.highest
-	c.highest, c.wrapped = max(c.highest, last), false
-	return b
-}
-
 // update sets the row's value to the SQL in prefix followed by n, provided that
 // its settings are still those of row and its value lies in from.
-func (s session) update(ctx context.Context, row storedRow, prefix string, n int64, from interval) (value int64, done bool, err error) {
+func (s session) update(ctx context.Context, row storedRow, prefix string, n int64, from interval) (last int64, done bool, err error) {
 	c := s.columns
 	u := dialect.Update{Table: s.table, Column: c.Value}
 	bind := func(value any) string { return s.dialect.Bind(&u.Args, value) }
-	u.NewValue, u.Row = prefix+bind(n), c.Name+" = "+bind(row.Name)
+	u.NewValue = prefix + bind(n)
+	u.Row = c.Name + " = " + bind(row.Name)
 	u.Guard = c.Value + " BETWEEN " + bind(from.lo) + " AND " + bind(from.hi) + " AND " + s.hasSettingsOf(row, bind)
 	return s.dialect.Update(ctx, s.conn, u)
 }

@@ -1,0 +1,164 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// mysqlServer is what identify finds out.
+type mysqlServer struct {
+	mariaDB  bool
+	database string
+	zone     *time.Location // into which the driver converts times
+}
+
+// identify asks which kind of server this is, and how the connection is set.
+func (m *mysql) identify(ctx context.Context, conn Conn) (mysqlServer, error) {
+	const query = "SELECT @@version, DATABASE(), CAST('2000-01-01' AS DATE) LIMIT 1"
+	var version, database sql.NullString
+	var date any // a time only if the driver parses them
+	if _, err := One(ctx, conn, query, nil, &version, &database, &date); err != nil {
+		return mysqlServer{}, err
+	}
+	server := mysqlServer{
+		mariaDB:  strings.Contains(version.String, "MariaDB"),
+		database: database.String,
+		zone:     cmp.Or(m.zone, time.UTC),
+	}
+	if parsed, ok := date.(time.Time); ok {
+		server.zone = parsed.Location()
+	}
+	if strings.Contains(version.String, "Vitess") {
+		m.vitess.Store(true)
+	}
+	m.identified.Store(true)
+	if !server.mariaDB {
+		return server, nil
+	}
+	known, err := One(ctx, conn, "SHOW VARIABLES LIKE 'innodb_snapshot_isolation'", nil, new(string), new(string))
+	m.snapshotIsolation.Store(known)
+	return server, err
+}
+
+// Describe reads information_schema, because SHOW is cut short by sql_select_limit.
+func (m *mysql) Describe(ctx context.Context, conn Conn, table string) (*Table, error) {
+	server, err := m.identify(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	database, name := SplitTable(table)
+	database = cmp.Or(database, server.database)
+	t := &Table{Name: m.Quote(name), Columns: map[string]Column{}, Durable: true}
+	if database != "" {
+		t.Name = m.Quote(database) + "." + t.Name
+	}
+	keyspace, _, _ := strings.Cut(database, "@") // Vitess may name a tablet type too
+	which := []any{keyspace, name}
+
+	var transactions sql.NullString
+	found, err := One(ctx, conn, m.whole(mysqlEngine), which, &transactions)
+	if !found {
+		return nil, err
+	}
+	t.View = !transactions.Valid
+	t.RollsBack = transactions.String != "NO"
+	if err := m.readColumns(ctx, conn, which, server, t); err != nil {
+		return nil, err
+	}
+	if err := m.readKeys(ctx, conn, which, t); err != nil {
+		return nil, err
+	}
+	return t, sortKeys(ctx, conn, t)
+}
+
+const (
+	mysqlOfTable = " WHERE table_schema = ? AND table_name = ?"
+	mysqlEngine  = "SELECT e.transactions FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine" +
+		mysqlOfTable
+	mysqlColumns = "SELECT column_name, column_type FROM information_schema.columns" + mysqlOfTable
+	mysqlKeys    = "SELECT index_name, column_name FROM information_schema.statistics" + mysqlOfTable +
+		" AND non_unique = 0 ORDER BY index_name, seq_in_index"
+)
+
+// whole returns a query whose result sql_select_limit does not cut short.
+func (m *mysql) whole(query string) string { return m.Select(Read{Selects: []string{query}}) }
+
+func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server mysqlServer, t *Table) error {
+	return Each(ctx, conn, m.whole(mysqlColumns), which, func(rows *sql.Rows) error {
+		var name, sqlType string
+		if err := rows.Scan(&name, &sqlType); err != nil {
+			return err
+		}
+		column := Column{Capacity: MaxOfType(sqlType), Date: sqlType == "date", Zone: server.zone}
+		if !server.mariaDB {
+			column.Rounds = precisionOf(sqlType, time.Second)
+		}
+		t.Columns[strings.ToLower(name)] = column
+		return nil
+	})
+}
+
+func (m *mysql) readKeys(ctx context.Context, conn Conn, which []any, t *Table) error {
+	return Each(ctx, conn, m.whole(mysqlKeys), which, func(rows *sql.Rows) error {
+		var key, column sql.NullString
+		if err := rows.Scan(&key, &column); err != nil {
+			return err
+		}
+		t.addKeyColumn(Key{Name: key.String, Primary: key.String == "PRIMARY"}, column.String)
+		return nil
+	})
+}
+
+// sortKeys puts the keys in the order of the table's definition.
+func sortKeys(ctx context.Context, conn Conn, t *Table) error {
+	if len(t.Keys) < 2 {
+		return nil
+	}
+	var ddl string
+	_, err := One(ctx, conn, "SHOW CREATE TABLE "+t.Name, nil, new(string), &ddl)
+	ddl = strings.NewReplacer("`", "", `"`, "").Replace(ddl)
+	place := func(key Key) int { return strings.Index(ddl, "UNIQUE KEY "+key.Name+" ") } // -1 for the primary key
+	slices.SortStableFunc(t.Keys, func(a, b Key) int { return place(a) - place(b) })
+	return err
+}
+
+// capacity is checked at each read because a lax sql_mode clamps a larger value without an error.
+func (*mysql) capacity(result *sql.Rows) (int64, bool) {
+	columns, err := result.ColumnTypes()
+	if err != nil { // the result is closed, which its Scan reports
+		return 0, false
+	}
+	name := columns[0].DatabaseTypeName() // empty if a wrapping driver hides it
+	if strings.HasSuffix(name, "DECIMAL") {
+		precision, scale, _ := columns[0].DecimalSize()
+		name = fmt.Sprintf("decimal(%d,%d)", precision, scale)
+	}
+	return MaxOfType(name), name != ""
+}
+
+func (m *mysql) CreateTable(ctx context.Context, conn Conn, table, columns string) error {
+	_, err := conn.ExecContext(ctx, createTable(table, columns)+m.Traits().TableOptions)
+	return err
+}
+
+func (m *mysql) Location(ctx context.Context, conn Conn, serverSuffices bool) (location string, err error) {
+	if !m.identified.Load() {
+		if _, err := m.identify(ctx, conn); err != nil {
+			return "", err
+		}
+	}
+	if m.vitess.Load() {
+		return vitessLocation(ctx, conn, serverSuffices)
+	}
+	parts := "@@hostname, @@port, @@server_id, @@datadir"
+	if !serverSuffices {
+		parts += ", DATABASE()"
+	}
+	_, err = One(ctx, conn, "SELECT CONCAT_WS('/', "+parts+") LIMIT 1", nil, &location)
+	return location, err
+}

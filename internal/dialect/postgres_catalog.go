@@ -1,0 +1,75 @@
+package dialect
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+)
+
+const (
+	postgresColumns = `SELECT format('%I.%I', n.nspname, c.relname), c.relkind = 'v', c.relpersistence = 'p',
+	a.attname, format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)), a.attidentity = 'a',
+	CASE WHEN has_sequence_privilege(s.oid, 'SELECT, USAGE') THEN pg_sequence_last_value(s.oid) END
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped JOIN pg_type t ON t.oid = a.atttypid
+LEFT JOIN LATERAL (
+	SELECT s.oid FROM pg_class s WHERE s.relkind = 'S' AND s.oid IN (
+		SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refobjid = c.oid AND refobjsubid = a.attnum
+		UNION ALL SELECT refobjid FROM pg_attrdef f JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = f.oid
+		WHERE f.adrelid = c.oid AND f.adnum = a.attnum) LIMIT 1) s ON true
+WHERE c.oid = to_regclass($1)`
+
+	// An exclusion constraint stops an insert too, but like an expression it cannot be looked up.
+	postgresKeys = `SELECT c.relname, i.indisprimary, to_jsonb(i) @> '{"indnullsnotdistinct": true}',
+	coalesce(pg_get_expr(i.indpred, i.indrelid), ''), coalesce(a.attname, '')
+FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place)
+LEFT JOIN pg_attribute a ON a.attrelid = to_regclass($1) AND a.attnum = k.attnum AND NOT i.indisexclusion
+WHERE i.indrelid = to_regclass($1) AND (i.indisunique OR i.indisexclusion) AND i.indisready AND k.place <= i.indnkeyatts
+ORDER BY NOT i.indisprimary, i.indexrelid, k.place`
+)
+
+func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table, error) {
+	t := &Table{Columns: map[string]Column{}, RollsBack: true}
+	err := Each(ctx, conn, postgresColumns, []any{tableName.FindString(table)}, func(rows *sql.Rows) error {
+		var name, sqlType string
+		var column Column
+		var issued sql.NullInt64
+		err := rows.Scan(&t.Name, &t.View, &t.Durable, &name, &sqlType, &column.AlwaysGenerated, &issued)
+		column.Capacity = MaxOfType(sqlType)
+		column.Issued = issued.Int64
+		column.Date = sqlType == "date"
+		precision := precisionOf(sqlType, 0)
+		if precision > time.Microsecond { // the drivers cut off the rest
+			column.Rounds = precision
+		}
+		t.Columns[strings.ToLower(name)] = column
+		return err
+	})
+	if err != nil || len(t.Columns) == 0 {
+		return nil, err
+	}
+	return t, Each(ctx, conn, postgresKeys, []any{t.Name}, func(rows *sql.Rows) error {
+		var key Key
+		var column string
+		err := rows.Scan(&key.Name, &key.Primary, &key.NullsMatch, &key.Where, &column)
+		t.addKeyColumn(key, column)
+		return err
+	})
+}
+
+// CreateTable takes turns, because concurrent ones fail even with IF NOT EXISTS.
+func (p *postgres) CreateTable(ctx context.Context, conn Conn, table, columns string) error {
+	return Transact(ctx, conn, p.Traits(), func() error {
+		_, err := conn.ExecContext(ctx, "SELECT pg_advisory_xact_lock(hashtext('seqplugin: create table'))")
+		if err == nil {
+			_, err = conn.ExecContext(ctx, createTable(table, columns))
+		}
+		return err
+	})
+}
+
+func (*postgres) Location(ctx context.Context, conn Conn, _ bool) (location string, err error) {
+	_, err = One(ctx, conn, "SELECT concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), current_database())", nil, &location)
+	return location, err
+}

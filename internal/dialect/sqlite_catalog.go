@@ -1,0 +1,76 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"math"
+	"regexp"
+	"strings"
+)
+
+func (s sqlite) Describe(ctx context.Context, conn Conn, table string) (*Table, error) {
+	t := &Table{Name: table, Columns: map[string]Column{}, RollsBack: true, Durable: true}
+	if err := s.readColumns(ctx, conn, t); err != nil {
+		return nil, err
+	}
+	if len(t.Columns) == 0 {
+		return nil, nil
+	}
+	return t, s.readKeys(ctx, conn, t)
+}
+
+// pragma returns the call of a pragma about a table or an index of a database, which may be empty.
+func (s sqlite) pragma(name, subject, database string) string {
+	if database != "" {
+		subject += ", " + s.Literal(database)
+	}
+	return "pragma_" + name + "(" + subject + ")"
+}
+
+// readColumns also reads the primary key, which may have no index.
+func (s sqlite) readColumns(ctx context.Context, conn Conn, t *Table) error {
+	database, table := SplitTable(t.Name)
+	query := "SELECT name, lower(type) = 'date', pk > 0 FROM " + s.pragma("table_info", s.Literal(table), database) + " ORDER BY pk"
+	return Each(ctx, conn, query, nil, func(rows *sql.Rows) error {
+		var name string
+		var primary bool
+		column := Column{Capacity: math.MaxInt64}
+		if err := rows.Scan(&name, &column.Date, &primary); err != nil {
+			return err
+		}
+		t.Columns[strings.ToLower(name)] = column
+		if primary {
+			t.addKeyColumn(Key{Primary: true}, name)
+		}
+		return nil
+	})
+}
+
+func (s sqlite) readKeys(ctx context.Context, conn Conn, t *Table) error {
+	database, table := SplitTable(t.Name)
+	query := "SELECT l.name, coalesce(c.name, ''), coalesce(m.sql, '')" +
+		" FROM " + s.pragma("index_list", s.Literal(table), database) + " l, " + s.pragma("index_info", "l.name", database) + " c" +
+		" LEFT JOIN " + s.Quote(cmp.Or(database, "main")) + ".sqlite_master m ON l.partial AND m.name = l.name" +
+		` WHERE l."unique" AND l.origin <> 'pk'`
+	return Each(ctx, conn, query, nil, func(rows *sql.Rows) error {
+		var key Key
+		var column, ddl string
+		if err := rows.Scan(&key.Name, &column, &ddl); err != nil {
+			return err
+		}
+		if m := indexCondition.FindStringSubmatch(ddl); m != nil {
+			key.Where = m[1] + "\n" // which ends any comment
+		}
+		t.addKeyColumn(key, column)
+		return nil
+	})
+}
+
+// indexCondition finds in a partial index's DDL what no pragma lists.
+var indexCondition = regexp.MustCompile(`(?is)\)\s*WHERE\b(.*)`)
+
+func (sqlite) CreateTable(ctx context.Context, conn Conn, table, columns string) error {
+	_, err := conn.ExecContext(ctx, createTable(table, columns))
+	return err
+}

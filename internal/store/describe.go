@@ -1,0 +1,112 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+)
+
+// description is what the server said about the table.
+type description struct {
+	table     string       // the same table on every connection
+	key       *dialect.Key // the unique key on the name, if any
+	unique    bool         // no two rows can share a name
+	rollsBack bool
+	// The most that these columns hold, or 0 if they are not for integers.
+	valueCapacity, maxCapacity int64
+
+	atOnce *atOnce // nil if the engine or the table allows no such claims
+}
+
+// describe asks the server about the table, unless it has answered already.
+func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, error) {
+	if known := s.described.Load(); known != nil {
+		return known, nil
+	}
+	// The server's own error says best which table or column is missing.
+	if _, err := dialect.One(ctx, conn, "SELECT "+s.selectList+" FROM "+s.name+" LIMIT 0", nil); err != nil {
+		return nil, err
+	}
+	table, err := s.dialect.Describe(ctx, conn, s.name)
+	if err != nil {
+		return nil, err
+	}
+	if table == nil || !table.Durable {
+		return nil, fmt.Errorf("%w: table %s is temporary or UNLOGGED, so a crash would restart every sequence; "+
+			"use an ordinary table (ALTER TABLE ... SET LOGGED)", fault.ErrInvalidSequence, s.name)
+	}
+	valueColumn, _ := table.Column(s.config.Columns.Value)
+	maxColumn, _ := table.Column(s.config.Columns.Max)
+	key := keyOn(table, s.config.Columns.Name)
+	d := &description{
+		table:         table.Name,
+		key:           key,
+		unique:        key != nil || table.View,
+		rollsBack:     table.RollsBack,
+		valueCapacity: valueColumn.Capacity,
+		maxCapacity:   maxColumn.Capacity,
+	}
+	d.atOnce = s.newAtOnce(d)
+	s.described.Store(d)
+	return d, nil
+}
+
+// keyOn returns the key that makes a column unique by itself, or nil.
+func keyOn(table *dialect.Table, column string) *dialect.Key {
+	for _, key := range table.Keys {
+		if len(key.Columns) == 1 && key.Where == "" && strings.EqualFold(key.Columns[0], column) {
+			return &key
+		}
+	}
+	return nil
+}
+
+// Capacity returns the largest max that the table can store and count up to.
+func (t *Table) Capacity(ctx context.Context) (most int64, err error) {
+	err = t.run(ctx, "", func(_ context.Context, s session) error {
+		most = min(s.valueCapacity, cmp.Or(s.maxCapacity, math.MaxInt64))
+		return nil
+	})
+	return most, err
+}
+
+// RequireKey returns an error if two rows could share a name.
+func (t *Table) RequireKey(ctx context.Context) error {
+	return t.run(ctx, "", func(_ context.Context, s session) error { return s.requireKey() })
+}
+
+func (s session) requireKey() error {
+	if s.unique {
+		return nil
+	}
+	return fmt.Errorf("%w: table %s has no unique key on %s, so no row can be added safely; make that column its primary key",
+		fault.ErrInvalidSequence, s.name, s.columns.Name)
+}
+
+// SameDatabase reports whether conn sees the table that the claim pool sees.
+// With wholeDatabase, a name that includes its database is not enough for that.
+func (t *Table) SameDatabase(ctx context.Context, conn dialect.Conn, wholeDatabase bool) (bool, error) {
+	engine, ok := t.dialect.(dialect.Locator)
+	if !ok {
+		return true, nil
+	}
+	serverSuffices := !wholeDatabase && strings.Contains(t.config.Table, ".")
+	locate := func(view *Table) (location string, err error) {
+		err = view.connect(ctx, "", func(ctx context.Context, conn dialect.Conn) error {
+			location, err = engine.Location(ctx, conn, serverSuffices)
+			return err
+		})
+		return location, err
+	}
+	apps, err := locate(t.Via(conn))
+	if err != nil {
+		return false, err
+	}
+	pools, err := locate(t.pooled())
+	return err == nil && apps == pools, err
+}

@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+)
+
+// Want asks for exactly Count numbers from a row.
+type Want struct {
+	ID
+	Count int64
+	Wrap  bool
+}
+
+// ClaimIn claims on the app's transaction, and returns the blocks by row. wants
+// must be in name order: as every call locks in that order, two cannot deadlock.
+func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map[string][]Block, error) {
+	if err := t.prepareFor(ctx, tx, idsOf(wants)); err != nil {
+		return nil, err
+	}
+	joined := t.Via(tx)
+	claimed := make(map[string][]Block, len(wants))
+	if err := joined.claimAllAtOnce(ctx, wants, claimed); err != nil {
+		return nil, err
+	}
+	if len(claimed) == len(wants) {
+		return claimed, nil
+	}
+	rest := slices.DeleteFunc(slices.Clone(wants), func(w Want) bool { return claimed[w.Name] != nil })
+	for chunk := range slices.Chunk(rest, rowsPerStatement) {
+		err := joined.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
+			for {
+				err := s.claimLocked(ctx, chunk, claimed)
+				if !s.lostRace(err) {
+					return err
+				}
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return claimed, nil
+}
+
+// lostRace reports whether another writer came between a claim's read and its write. That
+// is harmless on an engine that caches nothing, which also claims outside transactions.
+func (s session) lostRace(err error) bool {
+	if s.caches {
+		return false
+	}
+	return errors.Is(err, errRowMoved) || s.dialect.Classify(err) == dialect.Duplicate
+}
+
+func idsOf(wants []Want) []ID {
+	ids := make([]ID, len(wants))
+	for i, w := range wants {
+		ids[i] = w.ID
+	}
+	return ids
+}
+
+// claimLocked locks the rows, plans their claims, and writes their values.
+func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[string][]Block) error {
+	rows, err := s.lock(ctx, idsOf(wants))
+	if err != nil {
+		return err
+	}
+	var changes []change
+	for _, w := range wants {
+		row := rows[w.Name]
+		blocks, err := planExactly(row, w)
+		if err != nil {
+			return err
+		}
+		claimed[w.Name] = blocks
+		last := blocks[len(blocks)-1].Last
+		if last != row.Value { // or else it went round once
+			changes = append(changes, change{w.Name, row.Value, last})
+		}
+	}
+	return s.write(ctx, s.columns.Value, changes)
+}
+
+// planExactly plays the claim rule through on a locked row.
+func planExactly(row storedRow, w Want) (blocks []Block, err error) {
+	c := Cursor{row: row} // with no high-water mark, since a rollback moves the row back
+	for missing := w.Count; missing > 0; {
+		demand := counter.Demand{Total: missing, Oldest: missing, OldestAsked: w.Count}
+		m, err := planMove(c.row, rule{Demand: demand, wrap: w.Wrap, exact: true})
+		switch {
+		case err != nil:
+			return nil, err
+		case m.n == 0:
+			c.row.Value = c.row.Floor()
+			c.wrapped = c.wrapped || m.wrap
+		default:
+			blocks = append(blocks, c.won(c.row.Value+m.n, m.n))
+			missing -= m.n
+		}
+	}
+	return blocks, nil
+}
+
+// Surplus is the last numbers, First to Last, that a transaction claimed from a row.
+type Surplus struct {
+	Name        string
+	First, Last int64
+}
+
+// GiveBack returns numbers to rows that tx still holds.
+func (t *Table) GiveBack(ctx context.Context, tx dialect.Conn, surplus []Surplus) error {
+	for chunk := range slices.Chunk(surplus, rowsPerStatement) {
+		var changes []change
+		for _, s := range chunk {
+			if s.First-1 != s.Last {
+				changes = append(changes, change{s.Name, s.Last, s.First - 1})
+			}
+		}
+		err := t.Via(tx).run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
+			return s.write(ctx, s.columns.Value, changes)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/seqplugin/seqplugin/internal/dialect"
+)
+
+// Savepoint is a point in the app's transaction that it can return to.
+type Savepoint struct {
+	table *Table
+	name  string
+}
+
+// Savepoint sets a savepoint in tx. It returns nil if tx is no live transaction.
+func (t *Table) Savepoint(ctx context.Context, tx dialect.Conn) (*Savepoint, error) {
+	s := &Savepoint{table: t.Via(tx), name: fmt.Sprintf("seqplugin_%x", rand.Uint64())}
+	alive, err := t.dialect.Savepoint(ctx, tx, s.name)
+	if err != nil || !alive {
+		return nil, err
+	}
+	return s, nil
+}
+
+// RollBack undoes what the transaction did since the savepoint.
+func (s *Savepoint) RollBack(ctx context.Context) error { return s.exec(ctx, "ROLLBACK TO SAVEPOINT ") }
+
+// Release drops the savepoint. A server slows down with each one that it keeps.
+func (s *Savepoint) Release(ctx context.Context) error { return s.exec(ctx, "RELEASE SAVEPOINT ") }
+
+// exec runs even if ctx has been cancelled, since the transaction may go on.
+func (s *Savepoint) exec(ctx context.Context, verb string) error {
+	return s.table.connect(context.WithoutCancel(ctx), "", func(ctx context.Context, tx dialect.Conn) error {
+		_, err := tx.ExecContext(ctx, verb+s.name)
+		return err
+	})
+}
