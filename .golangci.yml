@@ -26,15 +26,117 @@ linters:
           allow:
             - $gostd
             - gorm.io/gorm
-            - github.com/seqplugin/seqplugin/internal
+            - github.com/seqplugin/seqplugin/internal/upsert
+            - github.com/seqplugin/seqplugin/internal/numbering
+            - github.com/seqplugin/seqplugin/internal/survey
+            - github.com/seqplugin/seqplugin/internal/appdb
+            - github.com/seqplugin/seqplugin/internal/model
+            - github.com/seqplugin/seqplugin/internal/record
+            - github.com/seqplugin/seqplugin/internal/alloc
+            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/tag
+            - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/bounded
+            - github.com/seqplugin/seqplugin/internal/fault
+        upsert:
+          list-mode: strict
+          files: ["**/internal/upsert/*.go", "!$test"]
+          allow:
+            - $gostd
+            - gorm.io/gorm
+            - github.com/seqplugin/seqplugin/internal/numbering
+            - github.com/seqplugin/seqplugin/internal/appdb
+            - github.com/seqplugin/seqplugin/internal/model
+            - github.com/seqplugin/seqplugin/internal/record
+            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/fault
+        numbering:
+          list-mode: strict
+          files: ["**/internal/numbering/*.go", "!$test"]
+          allow:
+            - $gostd
+            - gorm.io/gorm
+            - github.com/seqplugin/seqplugin/internal/survey
+            - github.com/seqplugin/seqplugin/internal/appdb
+            - github.com/seqplugin/seqplugin/internal/model
+            - github.com/seqplugin/seqplugin/internal/record
+            - github.com/seqplugin/seqplugin/internal/alloc
+            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/fault
+        survey:
+          list-mode: strict
+          files: ["**/internal/survey/*.go", "!$test"]
+          allow:
+            - $gostd
+            - gorm.io/gorm
+            - github.com/seqplugin/seqplugin/internal/appdb
+            - github.com/seqplugin/seqplugin/internal/model
+            - github.com/seqplugin/seqplugin/internal/record
+            - github.com/seqplugin/seqplugin/internal/alloc
+            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/tag
+            - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/fault
+        appdb:
+          list-mode: strict
+          files: ["**/internal/appdb/*.go", "!$test"]
+          allow:
+            - $gostd
+            - gorm.io/gorm
+            - github.com/seqplugin/seqplugin/internal/model
+            - github.com/seqplugin/seqplugin/internal/alloc
+            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/bounded
+            - github.com/seqplugin/seqplugin/internal/fault
+        model:
+          list-mode: strict
+          files: ["**/internal/model/*.go", "!$test"]
+          allow:
+            - $gostd
+            - gorm.io/gorm
+            - github.com/seqplugin/seqplugin/internal/record
+            - github.com/seqplugin/seqplugin/internal/alloc
+            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/tag
+            - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/ff1
+            - github.com/seqplugin/seqplugin/internal/fault
+        record:
+          list-mode: strict
+          files: ["**/internal/record/*.go", "!$test"]
+          allow:
+            - $gostd
+            - gorm.io/gorm
+        alloc:
+          list-mode: strict
+          files: ["**/internal/alloc/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/bounded
+            - github.com/seqplugin/seqplugin/internal/fault
         store:
           list-mode: strict
           files: ["**/internal/store/*.go", "!$test"]
           allow:
             - $gostd
-            - github.com/seqplugin/seqplugin/internal/bounded
-            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
         dialect:
           list-mode: strict
@@ -48,12 +150,19 @@ linters:
           files: ["**/internal/tag/*.go", "!$test"]
           allow:
             - $gostd
+            - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
-            - github.com/seqplugin/seqplugin/internal/format
+        format:
+          list-mode: strict
+          files: ["**/internal/format/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/seqplugin/seqplugin/internal/ff1
+            - github.com/seqplugin/seqplugin/internal/fault
         leaves:
           list-mode: strict
-          files: ["**/internal/counter/*.go", "**/internal/format/*.go", "**/internal/fault/*.go", "!$test"]
+          files: ["**/internal/{counter,ff1,bounded,fault}/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/seqplugin/seqplugin/internal/fault

@@ -13,7 +13,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/gormfill"
+	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -31,7 +31,7 @@ type config struct {
 	javaInterop bool
 	noCycle     bool
 	dialect     func() dialect.Dialect // of an allocator
-	tags        gormfill.Tags
+	tags        model.Tags
 }
 
 // newConfig applies opts. Even with an error, the config is safe to use.

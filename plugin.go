@@ -6,6 +6,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/gormfill"
 	"github.com/seqplugin/seqplugin/internal/store"
@@ -21,7 +22,8 @@ import (
 // table of the first, so numbers are unique across shards.
 type Plugin struct {
 	allocator *Allocator
-	filler    *gormfill.Filler
+	app       *appdb.App
+	callbacks *gormfill.Callbacks
 	optionErr error
 }
 
@@ -30,10 +32,14 @@ var _ gorm.Plugin = (*Plugin)(nil)
 // New returns a plugin. A bad option is reported by db.Use.
 func New(opts ...Option) *Plugin {
 	a, err := newAllocator(opts)
-	c := &a.config
-	return &Plugin{allocator: a, optionErr: err, filler: gormfill.New(a.core, gormfill.Config{
-		Tags: c.tags, Clock: c.clock, Location: c.location, Timeout: c.counter.Timeout, JavaInterop: c.javaInterop, SequenceDDL: sequenceDDL,
-	})}
+	app := appdb.New(a.core, appdb.Config{
+		Tags:        a.config.tags,
+		Clock:       a.config.clock,
+		Location:    a.config.location,
+		Timeout:     a.config.counter.Timeout,
+		JavaInterop: a.config.javaInterop,
+	})
+	return &Plugin{allocator: a, app: app, callbacks: gormfill.NewCallbacks(app), optionErr: err}
 }
 
 // Name returns the plugin's key in db.Plugins.
@@ -49,33 +55,39 @@ func (p *Plugin) Initialize(db *gorm.DB) error {
 	case p.allocator.core.Closed():
 		return fmt.Errorf("%w: db.Use got a closed plugin; make another with New", ErrClosed)
 	}
-	if err := p.filler.AddShard(db, p.admit); err != nil {
+	if err := p.app.AddShard(db, p.admit); err != nil {
 		return err
 	}
-	return p.filler.Register(db, p.allocator.core.Attached().Dialect().Traits().TableOptions)
+	tableOptions := p.allocator.core.Attached().Dialect().Traits().TableOptions
+	return errors.Join(p.callbacks.Register(db), addTableOptions(db, tableOptions))
 }
 
 // admit accepts one more database, and reports whether claims run on it. Calls
 // take turns.
-func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (home bool, err error) {
-	a, d := p.allocator, dialect.Named(db.Name())
-	switch first := a.core.Attached(); {
-	case d == nil:
+func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (hasClaims bool, err error) {
+	a := p.allocator
+	d := dialect.Named(db.Name())
+	if d == nil {
 		return false, fmt.Errorf("seqplugin: db.Use got a %s database; use MySQL, MariaDB, PostgreSQL or SQLite", db.Name())
-	case first != nil && (db.Name() != a.engine || !first.Caches()):
-		return false, fmt.Errorf("seqplugin: this %s database cannot share a plugin with a %s database; make one for each with New", db.Name(), a.engine)
-	case first != nil:
+	}
+	if first := a.core.Attached(); first != nil {
+		if db.Name() != a.engine || !first.Caches() {
+			return false, fmt.Errorf("seqplugin: this %s database cannot share a plugin with a %s database; make one for each with New",
+				db.Name(), a.engine)
+		}
 		return false, nil
 	}
 	config := a.config.storeConfig(d, a.config.pool)
-	if home = config.Pool == nil || !d.Traits().Caches; home {
-		if config.Pool, config.OwnPool, err = d.OpenPool(source); err != nil {
+	hasClaims = config.Pool == nil || !d.Traits().Caches
+	if hasClaims {
+		config.Pool, config.OwnPool, err = d.OpenPool(source)
+		if err != nil {
 			return false, fmt.Errorf("seqplugin: no pool for claims: %w; pass a separate one with WithClaimPool", err)
 		}
 	}
 	a.engine = db.Name()
 	a.core.Attach(store.NewTable(config), db.Logger)
-	return home, nil
+	return hasClaims, nil
 }
 
 // Close is [Allocator.Close]. It leaves GORM's own pool open.

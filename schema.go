@@ -5,6 +5,8 @@ import (
 	"context"
 	"strings"
 
+	"gorm.io/gorm"
+
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
@@ -29,6 +31,19 @@ type Sequence struct {
 
 // sequenceDDL tells the migrator's statement for a Sequence from any other.
 var sequenceDDL = strings.Join(store.ColumnDefinitions(store.StandardColumns)[1:], ", ")
+
+// addTableOptions makes options follow the migrator's statement for a Sequence.
+func addTableOptions(db *gorm.DB, options string) error {
+	if options == "" {
+		return nil
+	}
+	return db.Callback().Raw().Before("gorm:raw").Register("seqplugin:table_options", func(db *gorm.DB) {
+		sql := db.Statement.SQL.String()
+		if strings.HasPrefix(sql, "CREATE TABLE ") && strings.Contains(sql, sequenceDDL) {
+			db.Statement.SQL.WriteString(options)
+		}
+	})
+}
 
 // TableName returns t_sequence, whatever the naming strategy.
 func (Sequence) TableName() string { return "t_sequence" }

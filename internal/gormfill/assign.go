@@ -1,8 +1,6 @@
 package gormfill
 
 import (
-	"cmp"
-	"context"
 	"database/sql"
 	"fmt"
 	"reflect"
@@ -13,128 +11,131 @@ import (
 	"gorm.io/gorm/clause"
 	"gorm.io/gorm/schema"
 
+	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/numbering"
+	"github.com/seqplugin/seqplugin/internal/record"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // assignment is one call to Assign. It works on a copy of the record, so the
 // caller's struct changes only on success.
 type assignment struct {
-	model   *model
-	record  record // the caller's
+	model   *model.Model
+	record  record.Record // the caller's
 	key     clause.Expression
-	fields  []*field
+	fields  []*model.Field
 	columns []*schema.Field // what is read from the stored record
 	query   *gorm.Statement // which reads them
 }
 
 // Assign fills the named fields of a stored record, or all outside its key.
-func (f *Filler) Assign(db *gorm.DB, value any, names []string) error {
+func Assign(app *appdb.App, db *gorm.DB, value any, names []string) error {
 	if value == nil {
 		return fmt.Errorf("seqplugin: Assign got nil: %w; pass a pointer to a model", gorm.ErrInvalidData)
 	}
-	if err := usable(db, "Assign"); err != nil {
+	if err := appdb.Usable(db, "Assign"); err != nil {
 		return err
 	}
-	a, err := f.newAssignment(db, value, names)
+	a, err := newAssignment(app, db, value, names)
 	if err != nil {
 		return err
 	}
-	t, err := f.route(db.Session(&gorm.Session{}).Where(a.key).Scopes(a.selecting), a.model)
+	target, err := app.Route(db.Session(&gorm.Session{}).Where(a.key).Scopes(a.selecting), a.model)
 	if err != nil || db.DryRun {
 		return err
 	}
-	inTable, err := t.fields(a.model)
+	if err := a.aimAt(target); err != nil {
+		return err
+	}
+	numbered, err := a.inTransaction(db, target)
 	if err != nil {
 		return err
 	}
-	for i, field := range a.fields {
-		a.fields[i] = inTable[slices.Index(a.model.fields, field)]
-	}
-	a.query = t.db.Statement
-
-	// The route has chosen the database, which for a transaction GORM would not.
-	routed := db.Session(&gorm.Session{NewDB: true, Initialized: true})
-	routed.Statement.ConnPool = a.query.ConnPool
-	routed = routed.Session(&gorm.Session{})
-	var numbered record
-	run := func(tx *gorm.DB, ownsTx bool) {
-		t.db = tx.Table("?", clause.Expr{SQL: t.table()})
-		numbered, err = a.run(t, ownsTx)
-	}
-	if t.inTransaction() {
-		run(routed, false)
-	} else if txErr := routed.Transaction(func(tx *gorm.DB) error { run(tx, true); return err }); err == nil {
-		err = a.explain(txErr)
-	}
-	if err != nil {
-		return err
-	}
-	for _, field := range a.fields {
-		a.record.copyFrom(numbered, field.column)
+	for _, f := range a.fields {
+		a.record.CopyFrom(numbered, f.Column)
 	}
 	return nil
 }
 
-func (f *Filler) newAssignment(db *gorm.DB, value any, names []string) (_ *assignment, err error) {
-	a := &assignment{}
-	if a.model, err = f.parse(db, value); err != nil {
+func newAssignment(app *appdb.App, db *gorm.DB, value any, names []string) (*assignment, error) {
+	m, err := app.Models.Parse(db, value)
+	if err != nil {
 		return nil, err
 	}
-	s := a.model.schema
-	if a.record, err = recordOf(s, reflect.ValueOf(value)); err != nil {
+	r, err := record.Of(m.Schema, reflect.ValueOf(value))
+	if err != nil {
 		return nil, err
 	}
-	var named []*field
-	for _, name := range names {
-		field := a.model.field(a.model.fields, name)
-		if field == nil || field.column.PrimaryKey {
-			return nil, fmt.Errorf("%w: %s.%s: Assign found no such tagged field; name one that has a seq tag and is not in the key", fault.ErrInvalidTag, s.Name, name)
-		}
-		named = append(named, field)
+	fields, err := assignable(m, names)
+	if err != nil {
+		return nil, err
 	}
-	for _, field := range a.model.fields {
-		if field.column.PrimaryKey || named != nil && !slices.Contains(named, field) {
-			continue
-		}
-		a.fields = append(a.fields, field)
-		a.read(field.column)
-		a.read(field.inputs.columns()...)
-		for _, name := range s.DBNames { // a method may look at any column
-			if column := s.FieldsByDBName[name]; field.inputs.callsMethods() && column.Readable && (column.Creatable || column.Updatable) {
-				a.read(column)
-			}
-		}
-	}
-	if len(a.fields) == 0 {
-		return nil, fmt.Errorf("%w: %s: Assign found nothing to fill; tag a field that is not in the key", fault.ErrInvalidTag, s.Name)
-	}
-
 	var key []clause.Expression
-	for _, column := range s.PrimaryFields {
-		if v, zero := column.ValueOf(db.Statement.Context, a.record.fields); !zero {
+	for _, column := range m.Schema.PrimaryFields {
+		if v, zero := column.ValueOf(db.Statement.Context, r.Struct()); !zero {
 			key = append(key, clause.Eq{Column: clause.Column{Name: column.DBName}, Value: v})
 		}
 	}
-	if len(key) == 0 || len(key) < len(s.PrimaryFields) {
-		return nil, fmt.Errorf("seqplugin: %s: %w; pass Assign a stored record with its key set", a.fields[0].label, gorm.ErrPrimaryKeyRequired)
+	if len(key) == 0 || len(key) < len(m.Schema.PrimaryFields) {
+		return nil, fmt.Errorf("seqplugin: %s: %w; pass Assign a stored record with its key set", fields[0].Label, gorm.ErrPrimaryKeyRequired)
 	}
-	a.key = clause.And(key...)
-	return a, nil
+	return &assignment{model: m, record: r, key: clause.And(key...), fields: fields, columns: columnsToRead(m, fields)}, nil
 }
 
-func (a *assignment) read(columns ...*schema.Field) {
-	for _, column := range columns {
-		if !slices.Contains(a.columns, column) {
-			a.columns = append(a.columns, column)
+// assignable returns the named fields in the model's order, or with no names, all outside the key.
+func assignable(m *model.Model, names []string) (fields []*model.Field, err error) {
+	var named []int
+	for _, name := range names {
+		i := m.IndexOf(name)
+		if i < 0 || m.Fields[i].Column.PrimaryKey {
+			return nil, fmt.Errorf("%w: %s.%s: Assign found no such tagged field; name one that has a seq tag and is not in the key",
+				fault.ErrInvalidTag, m.Schema.Name, name)
+		}
+		named = append(named, i)
+	}
+	for i, f := range m.Fields {
+		wanted := named == nil || slices.Contains(named, i)
+		if wanted && !f.Column.PrimaryKey {
+			fields = append(fields, f)
 		}
 	}
+	if len(fields) == 0 {
+		return nil, fmt.Errorf("%w: %s: Assign found nothing to fill; tag a field that is not in the key", fault.ErrInvalidTag, m.Schema.Name)
+	}
+	return fields, nil
+}
+
+// columnsToRead returns the fields' own columns, and all that their tags may look at.
+func columnsToRead(m *model.Model, fields []*model.Field) (columns []*schema.Field) {
+	add := func(more ...*schema.Field) {
+		for _, column := range more {
+			if !slices.Contains(columns, column) {
+				columns = append(columns, column)
+			}
+		}
+	}
+	for _, f := range fields {
+		add(f.Column)
+		add(f.InputColumns()...)
+		if !f.CallsMethods() {
+			continue
+		}
+		for _, name := range m.Schema.DBNames {
+			column := m.Schema.FieldsByDBName[name]
+			if column.Readable && (column.Creatable || column.Updatable) {
+				add(column)
+			}
+		}
+	}
+	return columns
 }
 
 // selecting is a scope that keeps the caller's conditions and decides the rest.
 func (a *assignment) selecting(db *gorm.DB) *gorm.DB {
-	withoutShape(db.Statement)
+	appdb.KeepOnlyConditions(db.Statement)
 	columns := make([]clause.Column, len(a.columns))
 	for i, column := range a.columns {
 		columns[i] = clause.Column{Name: column.DBName}
@@ -142,55 +143,105 @@ func (a *assignment) selecting(db *gorm.DB) *gorm.DB {
 	return db.Clauses(clause.Select{Columns: columns})
 }
 
-func (a *assignment) run(t target, ownsTx bool) (record, error) {
-	stored, err := a.lock(t)
+// aimAt takes the query, and the counters of the table, from the route.
+func (a *assignment) aimAt(t appdb.Target) error {
+	inTable, err := t.Fields(a.model)
 	if err != nil {
-		return record{}, a.explain(err)
+		return err
 	}
-	r := a.record.clone(a.model.schema)
-	for _, column := range a.columns {
-		if !isBlank(stored.get(column)) || !isTimeType(column.FieldType) { // a date that is not stored yet is the caller's
-			r.copyFrom(stored, column)
-		}
+	for i, f := range a.fields {
+		a.fields[i] = inTable[slices.Index(a.model.Fields, f)]
 	}
-	n := numbering{target: t, model: a.model, records: []record{r}, dates: t.dating(), ownsTx: func() bool { return ownsTx }}
-	if _, err = n.fill(a.fields, false); err == nil && len(n.cells) > 0 {
-		values := map[string]any{}
-		for _, c := range n.cells {
-			values[c.field.column.DBName] = r.get(c.field.column).Interface()
-		}
-		// It goes by the table alone, so a field that is closed to GORM's updates is written too.
-		err = a.explain(t.db.Session(&gorm.Session{}).Where(a.key).UpdateColumns(values).Error)
-	}
-	if err != nil {
-		n.undo()
-		return record{}, err
-	}
-	return r, n.keep()
+	a.query = t.DB.Statement
+	return nil
 }
 
-func (a *assignment) lock(t target) (stored record, err error) {
-	ctx, cancel := context.WithTimeout(t.ctx(), t.filler.config.Timeout)
+// inTransaction numbers the record in the app's transaction, or else in one of its own.
+func (a *assignment) inTransaction(db *gorm.DB, t appdb.Target) (numbered record.Record, err error) {
+	// The route has chosen the database, which for a transaction GORM would not.
+	routed := db.Session(&gorm.Session{NewDB: true, Initialized: true})
+	routed.Statement.ConnPool = a.query.ConnPool
+	routed = routed.Session(&gorm.Session{})
+
+	table := clause.Expr{SQL: t.Table()}
+	if t.InTransaction() {
+		t.DB = routed.Table("?", table)
+		return a.number(t, false)
+	}
+	txErr := routed.Transaction(func(tx *gorm.DB) error {
+		t.DB = tx.Table("?", table)
+		numbered, err = a.number(t, true)
+		return err
+	})
+	if err != nil {
+		return numbered, err
+	}
+	return numbered, a.explain(txErr)
+}
+
+// number locks the stored record, and fills and stores its blank fields.
+func (a *assignment) number(t appdb.Target, ownsTransaction bool) (record.Record, error) {
+	stored, err := a.lock(t)
+	if err != nil {
+		return record.Record{}, a.explain(err)
+	}
+	r := a.record.Clone(a.model.Schema)
+	for _, column := range a.columns {
+		dateNotStoredYet := record.IsTime(column.FieldType) && stored.IsBlank(column)
+		if !dateNotStoredYet {
+			r.CopyFrom(stored, column)
+		}
+	}
+	call := numbering.NewCall(t, a.model, []record.Record{r}, func() bool { return ownsTransaction })
+	err = call.Fill(a.fields)
+	if err == nil {
+		err = a.store(&call)
+	}
+	if err != nil {
+		call.Undo()
+		return record.Record{}, err
+	}
+	return r, call.Keep()
+}
+
+func (a *assignment) lock(t appdb.Target) (stored record.Record, err error) {
+	ctx, cancel := t.WithTimeout()
 	defer cancel()
-	if err := t.sequences.ReserveWrite(ctx, t.conn()); err != nil {
+	if err := t.Sequences.ReserveWrite(ctx, t.Conn()); err != nil {
 		return stored, err
 	}
-	d := t.sequences.Dialect()
-	missing := gorm.ErrRecordNotFound
-	err = store.AwaitLock(ctx, d, func(wait time.Duration) error {
-		query := d.Select(dialect.Read{Selects: []string{a.query.SQL.String()}, Lock: dialect.Exclusive, Wait: wait})
-		return dialect.Each(ctx, t.conn(), query, a.query.Vars, func(rows *sql.Rows) (err error) {
-			stored, err = scanRecord(a.query, rows, a.model, a.columns)
-			missing = nil
-			return err
-		})
+	found := false
+	scan := func(rows *sql.Rows) (err error) {
+		found = true
+		stored, err = record.Scan(a.query.Context, rows, a.model.Schema, a.columns)
+		return err
+	}
+	err = store.AwaitLock(ctx, t.Dialect(), func(wait time.Duration) error {
+		read := dialect.Read{Selects: []string{a.query.SQL.String()}, Lock: dialect.Exclusive, Wait: wait}
+		return dialect.Each(ctx, t.Conn(), t.Dialect().Select(read), a.query.Vars, scan)
 	})
-	return stored, cmp.Or(err, missing)
+	if err == nil && !found {
+		err = gorm.ErrRecordNotFound
+	}
+	return stored, err
+}
+
+// store goes by the table alone, so a field that is closed to GORM's updates is written too.
+func (a *assignment) store(call *numbering.Call) error {
+	if len(call.Numbers) == 0 {
+		return nil
+	}
+	values := map[string]any{}
+	for _, n := range call.Numbers {
+		values[n.Field.Column.DBName] = call.Records[0].Get(n.Field.Column).Interface()
+	}
+	return a.explain(call.Target.DB.Session(&gorm.Session{}).Where(a.key).UpdateColumns(values).Error)
 }
 
 func (a *assignment) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("seqplugin: %s: Assign: %w; check that the record is stored and not locked for longer than WithTimeout, then %s", a.fields[0].label, err, store.RunAgain)
+	return fmt.Errorf("seqplugin: %s: Assign: %w; check that the record is stored and not locked for longer than WithTimeout, then %s",
+		a.fields[0].Label, err, store.RunAgain)
 }

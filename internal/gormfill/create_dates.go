@@ -4,43 +4,48 @@ import (
 	"fmt"
 	"regexp"
 	"time"
+
+	"github.com/seqplugin/seqplugin/internal/model"
 )
 
 var defaultsToNow = regexp.MustCompile(`(?i)^\(?(current_timestamp|current_date|localtimestamp|now|curdate)(\(\d?\))?\)?$`)
 
 // stampDates sets the date fields that GORM or the server would set to now, so
 // that a number and its record get one instant.
-func (c *creation) stampDates(fields []*field) error {
+func (c *creation) stampDates(fields []*model.Field) error {
 	var now time.Time
-	_, saving := c.db.Get("gorm:update_track_time")
 	for _, f := range fields {
-		if f.inputs.date == nil || !f.inputs.date.stored() {
+		date := f.DateColumn()
+		if date == nil {
 			continue
 		}
-		date := f.inputs.date.field
-		byGORM := (date.AutoCreateTime > 0 || date.AutoUpdateTime > 0) && c.numbering.records[0].entries == nil
+		tracked := date.AutoCreateTime > 0 || date.AutoUpdateTime > 0
+		byGORM := tracked && !c.call.Records[0].IsMap()
 		if !byGORM && !defaultsToNow.MatchString(date.DefaultValue) {
 			continue
 		}
 		if now.IsZero() {
-			if now = c.db.NowFunc(); c.numbering.dates.config.Clock != nil {
-				now = c.numbering.dates.instant()
-			}
-			pinned := *c.db.Config
-			pinned.NowFunc = func() time.Time { return now }
-			c.db.Config = &pinned
+			now = c.now()
+			c.insert.pinNow(now)
 		}
-		for _, r := range c.numbering.records {
-			switch overwritten := byGORM && saving && date.AutoUpdateTime > 0; {
-			case !isBlank(r.get(date)) && !overwritten:
-			case r.entries != nil:
-				r.setEntry(date, now)
-			default:
-				if err := date.Set(c.db.Statement.Context, r.fields, now); err != nil {
-					return fmt.Errorf("seqplugin: %s: setting its date: %w", f.label, err)
-				}
+		_, saving := c.db.Get("gorm:update_track_time")
+		overwritten := byGORM && saving && date.AutoUpdateTime > 0
+		for _, r := range c.call.Records {
+			if !overwritten && !r.IsBlank(date) {
+				continue
+			}
+			if err := r.SetTime(c.db.Statement.Context, date, now); err != nil {
+				return fmt.Errorf("seqplugin: %s: setting its date: %w", f.Label, err)
 			}
 		}
 	}
 	return nil
+}
+
+// now prefers the plugin's clock, if it has one of its own, to GORM's.
+func (c *creation) now() time.Time {
+	if c.call.Locator.Clock != nil {
+		return c.call.Locator.Now()
+	}
+	return c.db.NowFunc()
 }

@@ -1,142 +1,87 @@
 package gormfill
 
 import (
-	"cmp"
-	"context"
-	"fmt"
-	"reflect"
-	"slices"
-	"strconv"
-
 	"gorm.io/gorm"
-	"gorm.io/gorm/schema"
 
+	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
 // Peek returns what the named field of a record would get now.
-func (f *Filler) Peek(db *gorm.DB, value any, name string) (string, error) {
-	if err := usable(db, "Peek"); err != nil {
+func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
+	if err := appdb.Usable(db, "Peek"); err != nil {
 		return "", err
 	}
-	h, r, err := f.holderOf(db, value, name)
+	s, err := subjectOf(app, db, value, name)
 	if err != nil {
 		return "", err
 	}
-	dates := h.target.dating()
-	p, err := h.field.locate(r, &dates)
+	place, err := s.place()
 	if err != nil {
 		return "", err
 	}
-	n, origin, held := f.numbers.Held(p.id.Name)
-	if !held {
-		if n, origin, err = f.nextInRow(h, p.id); err != nil {
-			return "", err
-		}
-	}
-	next, err := h.field.render(p, n, origin)
+	n, origin, err := s.next(place.ID)
 	if err != nil {
 		return "", err
 	}
-	return cmp.Or(next.text, strconv.FormatInt(next.number, 10)), nil
+	next, err := s.field.Render(place, n, origin)
+	if err != nil {
+		return "", err
+	}
+	return next.String(), nil
 }
 
-func (f *Filler) nextInRow(h holder, id store.ID) (int64, *counter.Origin, error) {
-	t := h.target
-	row, err := t.beside().Find(t.ctx(), id)
-	if t.sequences.IsMissing(err) && h.field.createsItsRow() {
-		largest, err := h.largestAnywhere(t.ctx(), t.inTransaction())
-		return largest + 1, &counter.Origin{}, err
+// next returns the next number in memory, or else in the row.
+func (s *subject) next(id store.ID) (int64, *counter.Origin, error) {
+	t := s.target
+	if n, origin, held := t.App.Allocator.Held(id.Name); held {
+		return n, origin, nil
 	}
-	if err == nil && h.field.tag.Gapless && t.mayHaveClaimed(id) {
-		var here *store.Table
-		var own store.Row
-		if here, err = t.asSeenHere(); err == nil {
-			own, err = here.Find(t.ctx(), id)
-		}
-		row.Value = max(row.Value, own.Value)
+	row, err := s.latestRow(id)
+	if t.Sequences.IsMissing(err) && s.field.CreatesItsRow() {
+		largest, err := survey.Largest(t, s.model, s.field)
+		return largest + 1, &counter.Origin{}, err
 	}
 	if err != nil {
 		return 0, nil, err
 	}
 	if row.Value >= row.Max {
-		if !f.numbers.MayWrap(id) {
-			return 0, nil, fault.Sequence(fault.ErrExhausted, id.Name, "has reached its max of %d; %s", row.Max, h.field.howToGoOn())
+		if !t.App.Allocator.MayWrap(id) {
+			return 0, nil, fault.Sequence(fault.ErrExhausted, id.Name, "has reached its max of %d; %s", row.Max, s.field.HowToGoOn())
 		}
 		row.Value = 0
 	}
 	return max(row.Value, row.Floor()) + 1, &counter.Origin{Code: row.Code, Max: row.Max}, nil
 }
 
+// latestRow returns the row with what the app's transaction has taken from it.
+func (s *subject) latestRow(id store.ID) (store.Row, error) {
+	t := s.target
+	row, err := t.SequencesOutside().Find(t.Context(), id)
+	if err != nil || !s.field.Tag.Gapless || !mayHaveClaimed(t, id) {
+		return row, err
+	}
+	inside, err := t.SequencesInside()
+	if err != nil {
+		return row, err
+	}
+	own, err := inside.Find(t.Context(), id)
+	row.Value = max(row.Value, own.Value)
+	return row, err
+}
+
 // mayHaveClaimed reports whether the app's transaction can have taken numbers from
 // a row. Asking it for one that is missing could lock the place where that must be created.
-func (t target) mayHaveClaimed(id store.ID) bool {
-	if !t.inTransaction() || !t.sequences.Dialect().Traits().CreatesRowsAhead {
-		return t.inTransaction()
+func mayHaveClaimed(t appdb.Target, id store.ID) bool {
+	if !t.InTransaction() {
+		return false
 	}
-	_, err := t.beside().Find(t.ctx(), store.ID{Name: id.Name})
-	return !t.sequences.IsMissing(err)
-}
-
-// RowNameOf returns the name of the row that counts for the named field of a record.
-func (f *Filler) RowNameOf(value any, name string) (string, error) {
-	table, err := f.numbers.Table(context.Background(), "")
-	if err != nil {
-		return "", err
+	if !t.Dialect().Traits().CreatesRowsAhead {
+		return true
 	}
-	h, r, err := f.holderOf(f.allShards()[0].Session(&gorm.Session{NewDB: true}), value, name)
-	if err != nil {
-		return "", err
-	}
-	dates := h.target.dating()
-	p, err := h.field.locate(r, &dates)
-	if err != nil {
-		return "", err
-	}
-	held := valueOf(r.get(h.field.column))
-	if held.text == "" || p.period == "" {
-		return p.id.Name, nil
-	}
-	s := newSurvey(h.field.sequence)
-	if s.codes = []string{""}; h.field.tag.Code == "" && p.series.Layout.Prints(format.Code) {
-		if err := s.readRows(context.Background(), table); err != nil {
-			return "", err
-		}
-	}
-	read, err := h.field.reread(r, held, &dates, s.codes)
-	if err == nil && read.number == 0 && !p.hasDate {
-		err = fault.Tag(h.field.label, fmt.Errorf("the period of %.300q cannot be told, since its format did not print it; clear the field, or build the name with RowName", held.text))
-	}
-	if err != nil {
-		return "", err
-	}
-	return read.id.Name, nil
-}
-
-// holderOf finds a tagged field by name. A map is a record of db's Model.
-func (f *Filler) holderOf(db *gorm.DB, value any, name string) (h holder, r record, err error) {
-	v, of := reflect.ValueOf(value), value
-	if _, isMap := value.(map[string]any); isMap && db.Statement.Model != nil {
-		of = db.Statement.Model
-	} else if v.Kind() == reflect.Struct {
-		v = addressableCopy(v)
-	}
-	if h.model, err = f.parse(db, of); err != nil {
-		return h, r, err
-	}
-	if r, err = recordOf(h.model.schema, v); err != nil {
-		return h, r, err
-	}
-	r.isNew = !slices.ContainsFunc(h.model.schema.PrimaryFields, func(key *schema.Field) bool { return isSet(r.get(key)) })
-	if h.target, err = f.route(db, h.model); err != nil {
-		return h, r, err
-	}
-	fields, err := h.target.fields(h.model)
-	if h.field = h.model.field(fields, name); err == nil && h.field == nil {
-		err = fmt.Errorf("%w: %s.%.300s: there is no such tagged field; name one that has a seq tag", fault.ErrInvalidTag, h.model.schema.Name, name)
-	}
-	return h, r, err
+	_, err := t.SequencesOutside().Find(t.Context(), store.ID{Name: id.Name})
+	return !t.Sequences.IsMissing(err)
 }
