@@ -38,7 +38,7 @@ func (p *part) endsIn(text string, starts []bool, v *Values) []bool {
 			}
 		default:
 			rest := text[start:min(start+maxWidth, len(text))]
-			digits := len(rest) - len(strings.TrimLeft(rest, "0123456789"))
+			digits := len(rest) - len(strings.TrimLeft(rest, p.coding.alphabet().characters))
 			if p.fixedWidth() {
 				digits = min(digits, p.width)
 			}

@@ -52,23 +52,6 @@ func appendDigits(buf []byte, n uint64, width int) []byte {
 	return buf
 }
 
-// luhn returns Luhn's check digit for the digits 0 to 9 in text.
-func luhn(text []byte) byte {
-	sum, double := 0, true
-	for _, c := range slices.Backward(text) {
-		if c < '0' || c > '9' {
-			continue
-		}
-		digit := int(c - '0')
-		if double {
-			digit = 2*digit/10 + 2*digit%10
-		}
-		sum += digit
-		double = !double
-	}
-	return '0' + byte((10-sum%10)%10)
-}
-
 // Padded returns the last width digits of n, with zeros in front.
 func Padded(n, width int) string {
 	return string(appendDigits(make([]byte, 0, bufferSize), uint64(n), width))

@@ -9,4 +9,8 @@
 // Two numbers must never print alike. Parse refuses the formats in which they
 // could, and [Layout.Ambiguous] catches the values that would make them. A
 // separator, in those rules, is a literal with something other than digits in it.
+//
+// [Layout.Coded] prints the number as a code: in an [Alphabet], scrambled, or both. A
+// scrambled code is FF1 of the padded number, with the name of the counter's row as the
+// tweak. Codes are stored, so nothing about them may ever change.
 package format

@@ -29,6 +29,8 @@ type part struct {
 	width int    // digits; 0 for text and for an unpadded number
 	index int    // a field's place in Values.Fields
 	text  string // a literal, or a field's name
+
+	coding Coding // of the number and its check digit
 }
 
 // Layout is a parsed format such as INV-{yyyy}-{seq:5}. A nil Layout is the
@@ -83,7 +85,7 @@ func (l Layout) numberIndex() int {
 // Max returns the largest number that fits a {seq:N}, and whether there is one.
 func (l Layout) Max() (int64, bool) {
 	if p := l.numberPart(); p.fixedWidth() {
-		return Nines(p.width), true
+		return p.coding.alphabet().largest[p.width], true
 	}
 	return math.MaxInt64, false
 }

@@ -3,6 +3,8 @@ package format
 import (
 	"time"
 	"unicode/utf8"
+
+	"github.com/seqplugin/seqplugin/internal/ff1"
 )
 
 // Values are what a layout prints.
@@ -13,6 +15,10 @@ type Values struct {
 	Fields      []string // in the order of Layout.Fields
 	Number      int64
 	Digits      int // the padding of the standard format
+
+	// Only for a scrambled number.
+	Cipher *ff1.Cipher
+	Row    string // the name of its counter's row
 }
 
 // bufferSize is enough for most strings to be built on the stack.
@@ -38,6 +44,7 @@ func (l Layout) appendTo(buf []byte, v *Values) []byte {
 	if l == nil {
 		return appendStandard(buf, v.Day, v.Code, v.Number, max(v.Digits, Digits(v.Number)))
 	}
+	var number []byte // as it was printed
 	for i := range l {
 		switch p := &l[i]; p.kind {
 		case literal:
@@ -45,14 +52,32 @@ func (l Layout) appendTo(buf []byte, v *Values) []byte {
 		case Code, Scope, field:
 			buf = append(buf, p.textOf(v)...)
 		case sequence:
-			buf = appendDigits(buf, uint64(v.Number), max(p.width, Digits(v.Number)))
+			start := len(buf)
+			buf = p.appendNumber(buf, v)
+			number = buf[start:]
 		case checkDigit:
-			buf = append(buf, luhn(buf))
+			buf = append(buf, p.checkOf(buf, number))
 		default:
 			buf = appendDigits(buf, uint64(v.Day.part(p.kind, v.FirstMonth)), p.width)
 		}
 	}
 	return buf
+}
+
+func (p *part) appendNumber(buf []byte, v *Values) []byte {
+	if p.coding.IsPlain() {
+		return appendDigits(buf, uint64(v.Number), max(p.width, Digits(v.Number)))
+	}
+	return p.appendCode(buf, v)
+}
+
+// checkOf returns the check character. It covers every digit before it, or with an
+// alphabet the number alone.
+func (p *part) checkOf(before, number []byte) byte {
+	if alphabet := p.coding.Alphabet; alphabet != nil {
+		return alphabet.luhn(number)
+	}
+	return decimal.luhn(before)
 }
 
 // textOf returns what a part prints as it is: nothing, if it prints digits.
@@ -71,18 +96,25 @@ func (p *part) textOf(v *Values) string {
 // Fit returns the largest number that Max allows and whose string has at most
 // size characters with these values, or 0 if none has. A size of 0 is no limit.
 func (l Layout) Fit(v Values, size int) int64 {
-	limit, _ := l.Max()
+	limit, fixed := l.Max()
 	if size == 0 {
 		return limit
 	}
-	v.Number = 1
-	spare := size - utf8.RuneCount(l.appendTo(make([]byte, 0, bufferSize), &v))
-	if spare < 0 {
-		return 0
+	room := size // for the number
+	for _, p := range l.parts() {
+		if p.kind != sequence {
+			room -= p.width + utf8.RuneCountInString(p.textOf(&v))
+		}
 	}
 	padding := l.numberPart().width
 	if l == nil {
 		padding = v.Digits
 	}
-	return min(limit, Nines(max(padding, 1)+spare))
+	switch {
+	case room < padding:
+		return 0
+	case fixed:
+		return limit
+	}
+	return Nines(room)
 }

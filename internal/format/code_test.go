@@ -1,0 +1,215 @@
+package format_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/seqplugin/seqplugin/internal/ff1"
+	"github.com/seqplugin/seqplugin/internal/format"
+)
+
+const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+var alphabets = []struct {
+	*format.Alphabet
+	characters string
+}{
+	{nil, "0123456789"},
+	{format.Base32, "0123456789ABCDEFGHJKMNPQRSTVWXYZ"},
+	{format.Base36, "0123456789" + letters},
+	{format.Base62, "0123456789" + letters + strings.ToLower(letters)},
+}
+
+func mustCode(t testing.TB, text string, alphabet *format.Alphabet, scramble bool) format.Layout {
+	t.Helper()
+	layout, err := format.Parse(text)
+	require.NoError(t, err, text)
+	layout, err = layout.Coded(format.Coding{Alphabet: alphabet, Scramble: scramble})
+	require.NoError(t, err, text)
+	return layout
+}
+
+func secretValues(t testing.TB) format.Values {
+	t.Helper()
+	key := sha256.Sum256([]byte("0123456789abcdef"))
+	cipher, err := ff1.New(key[:])
+	require.NoError(t, err)
+	return format.Values{Day: 20261225, Cipher: cipher, Row: "order_code"}
+}
+
+// Codes are stored, so these may never change. Bouncy Castle's FF1 gives the same.
+func TestGoldenCodes(t *testing.T) {
+	v := secretValues(t)
+	for _, c := range []struct {
+		alphabet         *format.Alphabet
+		row              string
+		number           int64
+		plain, scrambled string
+	}{
+		{nil, "order_code", 1, "00000001", "86526227"},
+		{nil, "order_code", 2, "00000002", "15611420"},
+		{nil, "order_code:s=7:p=2026", 1000000, "1000000", "4539703"},
+		{nil, "order_code", 9007199254740991, "00009007199254740991", "99938312522907752209"},
+		{format.Base32, "order_code", 1, "00000001", "0VFF8HZJ"},
+		{format.Base32, "order_code", 2, "00000002", "D3NXQ0Y8"},
+		{format.Base32, "order_code:s=7:p=2026", 1000000, "000YGJ0", "R9WKTQC"},
+		{format.Base32, "order_code", 9007199254740991, "0000000007ZZZZZZZZZZ", "MJC9VNKQ5T7A5BPA0BD2"},
+		{format.Base36, "order_code", 1, "00000001", "PHEK1QRD"},
+		{format.Base36, "order_code", 2, "00000002", "1BW6QZQX"},
+		{format.Base36, "order_code:s=7:p=2026", 1000000, "000LFLS", "1XFA6JB"},
+		{format.Base36, "order_code", 9007199254740991, "0000000002GOSA7PA2GV", "KFZE3EZOMW0NLBDNXBA4"},
+		{format.Base62, "order_code", 1, "00000001", "V5IOEJ65"},
+		{format.Base62, "order_code", 2, "00000002", "cfcDSfGR"},
+		{format.Base62, "order_code:s=7:p=2026", 1000000, "0004C92", "BYoLdGQ"},
+		{format.Base62, "order_code", 9007199254740991, "00000000000fFgnDxSe7", "gi7suI7FJQH9KTqCxjos"},
+	} {
+		v.Row, v.Number = c.row, c.number
+		text := fmt.Sprintf("ord_{seq:%d}", len(c.plain))
+		require.Equal(t, "ord_"+c.plain, mustCode(t, text, c.alphabet, false).Print(v))
+		require.Equal(t, "ord_"+c.scrambled, mustCode(t, text, c.alphabet, true).Print(v))
+	}
+}
+
+func TestEveryCodeOfAWholeRangeIsDistinctAndReadBack(t *testing.T) {
+	t.Parallel()
+	layout, v := mustCode(t, "{seq:4}", format.Base32, true), secretValues(t)
+	most, _ := layout.Max()
+	require.EqualValues(t, 1<<20-1, most)
+	seen := make(map[[4]byte]bool, most)
+	for v.Number = 1; v.Number <= most; v.Number++ {
+		code := layout.Print(v)
+		seen[[4]byte([]byte(code))] = true
+		if number, _, _ := layout.Read(code, v); number != v.Number {
+			require.Equal(t, v.Number, number, code)
+		}
+	}
+	require.EqualValues(t, most, len(seen))
+}
+
+func TestCodesOfEveryWidthAreReadBack(t *testing.T) {
+	random, v := rand.New(rand.NewPCG(1, 1)), secretValues(t)
+	for _, a := range alphabets {
+		for width := 6; width <= ff1.MaxLength; width++ {
+			for _, scramble := range []bool{false, true} {
+				layout := mustCode(t, fmt.Sprintf("{yyyy}{seq:%d}{check:luhn}", width), a.Alphabet, scramble)
+				most, _ := layout.Max()
+				numbers := map[string]int64{}
+				for i := range 100 {
+					v.Number = []int64{int64(i), most - int64(i/3), 1 + random.Int64N(most)}[(i+1)%3]
+					code := layout.Print(v)
+					require.Len(t, code, 4+width+1)
+					require.Empty(t, strings.Trim(code, a.characters))
+					require.Contains(t, []int64{0, v.Number}, numbers[code], code)
+					numbers[code] = v.Number
+					number, _, _ := layout.Read(code, v)
+					require.Equal(t, v.Number, number, code)
+				}
+			}
+		}
+	}
+}
+
+func TestCheckCharacterCatchesEveryMistypedCharacter(t *testing.T) {
+	v := secretValues(t)
+	for _, a := range alphabets {
+		for _, scramble := range []bool{false, true} {
+			layout := mustCode(t, "{seq:7}{check:luhn}", a.Alphabet, scramble)
+			for v.Number = 1; v.Number < 9_999_999; v.Number += v.Number/2 + 1 {
+				code := layout.Print(v)
+				for i := range code {
+					for _, c := range a.characters {
+						mistyped := code[:i] + string(c) + code[i+1:]
+						if _, _, ok := layout.Read(mistyped, v); ok {
+							require.Equal(t, code, mistyped)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestCheckCharacterOfAnAlphabetCoversTheNumberAlone(t *testing.T) {
+	v := format.Values{Day: 20261225, Number: 32*32 + 31} // 10Z: Z doubles to 1 and 30, and 1 to 2
+	require.Equal(t, "A26-10Z-Z", mustCode(t, "A{yy}-{seq:3}-{check:luhn}", format.Base32, false).Print(v))
+	require.Equal(t, "10ZZ", mustCode(t, "{seq:3}{check:luhn}", format.Base32, false).Print(v))
+}
+
+func TestCodeHoldsWhatItsPlacesHold(t *testing.T) {
+	for _, c := range []struct {
+		format   string
+		alphabet *format.Alphabet
+		want     int64
+	}{
+		{"{seq:1}", format.Base62, 61},
+		{"{seq:8}", format.Base32, 1<<40 - 1},
+		{"{seq:12}", format.Base32, 1<<60 - 1},
+		{"{seq:13}", format.Base32, math.MaxInt64},
+		{"{seq:18}", nil, 1e18 - 1},
+		{"{seq:64}", format.Base36, math.MaxInt64},
+	} {
+		most, _ := mustCode(t, c.format, c.alphabet, false).Max()
+		require.Equal(t, c.want, most, c.format)
+	}
+	scrambled := mustCode(t, "ord_{seq:8}{check:luhn}", format.Base32, true)
+	require.EqualValues(t, 1<<40-1, scrambled.Fit(format.Values{}, 13))
+	require.Zero(t, scrambled.Fit(format.Values{}, 12))
+}
+
+func TestCodeOfNoNumberIsNotRead(t *testing.T) {
+	layout := mustCode(t, "{seq:13}", format.Base32, false)
+	for _, text := range []string{"0000000000000", "8000000000000", "G000000000001", "000000000000U", "000000000000a", "1"} {
+		_, _, ok := layout.Read(text, format.Values{})
+		require.False(t, ok, text)
+	}
+}
+
+func TestCorrectForgivesWhatPeopleType(t *testing.T) {
+	v := format.Values{Day: 20261225, Fields: []string{" Köln"}}
+	for _, c := range []struct {
+		format      string
+		alphabet    *format.Alphabet
+		typed, want string
+	}{
+		{"INV-{seq:4}", nil, " inv-0042\n", "INV-0042"},
+		{"INV-{seq:4}", nil, "INV-OO42", "INV-OO42"},
+		{"{.City}-{seq}", nil, " KÖLN-7", " Köln-7"},
+		{"old_{yy}{seq:6}{check:luhn}", format.Base32, "\tOLD_2oOiIlLza ", "old_2001111ZA"},
+		{"ord_{seq:4}", format.Base32, "abc_uuuu", "abc_uuuu"},
+		{"ord_{seq:4}", format.Base36, "Ord_oilz", "ord_OILZ"},
+		{"ord_{seq:4}", format.Base62, " ORD_oIlz ", "ORD_oIlz"},
+		{"ord_{seq:4}", format.Base32, "ord_123", ""},
+		{"{seq}", nil, strings.Repeat("1", 1<<20), ""},
+	} {
+		require.Equal(t, c.want, mustCode(t, c.format, c.alphabet, false).Correct(c.typed, v), c.format)
+	}
+}
+
+func TestValueThatLooksLikeACodeIsAmbiguous(t *testing.T) {
+	layout := mustCode(t, "{.A}-{seq:2}-{.B}", format.Base36, false)
+	require.True(t, layout.Ambiguous(format.Values{Number: 1, Fields: []string{"x-ZZ", "y"}}))
+	require.False(t, layout.Ambiguous(format.Values{Number: 1, Fields: []string{"x-zz", "y"}}))
+}
+
+func TestScrambledCodeAllocatesOnlyItsString(t *testing.T) {
+	layout, v := mustCode(t, "ord_{seq:20}{check:luhn}", format.Base62, true), secretValues(t)
+	v.Number = 42
+	var code string
+	require.EqualValues(t, 1, testing.AllocsPerRun(100, func() { code = layout.Print(v) }))
+	require.Len(t, code, 25)
+}
+
+func BenchmarkPrintScrambled(b *testing.B) {
+	layout, v := mustCode(b, "ord_{seq:8}", format.Base32, true), secretValues(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		v.Number++
+		layout.Print(v)
+	}
+}
