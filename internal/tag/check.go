@@ -10,9 +10,12 @@ import (
 	"github.com/seqplugin/seqplugin/internal/format"
 )
 
+// timeFloorReach is the number that a format with timefloor must be able to print.
+const timeFloorReach = 1<<53 - 1
+
 // check refuses all that can be refused before a record is seen.
 func (t *Tag) check() error {
-	if err := cmp.Or(t.checkWrapping(), t.checkEffects()); err != nil {
+	if err := cmp.Or(t.checkWrapping(), t.checkTimeFloor(), t.checkStart(), t.checkEffects()); err != nil {
 		return err
 	}
 	if t.FormatFrom != "" {
@@ -35,6 +38,28 @@ func (t *Tag) checkWrapping() error {
 		return errors.New("a counter with reset or scope never wraps; remove cycle")
 	case t.zoned() || t.Varies():
 		return errors.New("a counter with a zone, or with settings from the record, never wraps; remove cycle")
+	case t.TimeFloor:
+		return errors.New("a counter with timefloor never wraps; remove cycle")
+	case !t.Coding.IsPlain():
+		return errors.New("a code must stay unique, so a counter with alphabet or scramble never wraps; remove cycle")
+	}
+	return nil
+}
+
+func (t *Tag) checkTimeFloor() error {
+	switch {
+	case !t.TimeFloor:
+	case t.Gapless:
+		return errors.New("timefloor skips numbers, which contradicts gapless; keep one")
+	case t.Start != 0:
+		return errors.New("with timefloor the numbers start at the clock; remove start, or timefloor")
+	}
+	return nil
+}
+
+func (t *Tag) checkStart() error {
+	if most, _ := t.Series.Layout.Max(); t.Start > most {
+		return fmt.Errorf("start=%d does not fit the format, which ends at %d; lower it, or widen {seq:N}", t.Start, most)
 	}
 	return nil
 }
@@ -58,6 +83,8 @@ func (t *Tag) checkEffects() error {
 		return errors.New("nothing uses the fiscal year; add reset=yearly, print {fy}, or remove fiscal")
 	case len(t.Fields) > 0 && !anyFormat:
 		return errors.New("fields lists what a format from the record may print; write format=.Name, or remove fields")
+	case t.Gapless && t.Step > 1:
+		return errors.New("step is how many numbers a process caches, and gapless ones are never cached; remove step")
 	}
 	return nil
 }
@@ -69,6 +96,10 @@ func (t *Tag) checkSeries(s *Series) error {
 		return errors.New("the format prints {scope}, but there is none; add scope=FIELD")
 	case len(t.Scopes) > 1 && s.Layout.Prints(format.Scope):
 		return fmt.Errorf("{scope} prints a single scope; print each by its name, as in {.%s}", t.Scopes[0])
+	}
+	if most, _ := s.Layout.Max(); t.TimeFloor && most < timeFloorReach {
+		return fmt.Errorf("with timefloor the numbers go up to 2^53-1, but the format ends at %d; use {seq:%d} or wider, or remove timefloor",
+			most, t.Coding.WidthFor(timeFloorReach))
 	}
 	if t.Text {
 		if needed, ok := t.printsPeriod(s); !ok {

@@ -3,6 +3,7 @@ package tag
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,11 @@ func Parse(value string, soleKey bool) (*Tag, error) {
 			return nil, err
 		}
 	}
+	if t.FormatFrom == "" {
+		if err := t.Series.setCoding(t.Coding); err != nil {
+			return nil, err
+		}
+	}
 	if err := t.check(); err != nil {
 		return nil, err
 	}
@@ -54,24 +60,29 @@ func checkName(sequence string) error {
 }
 
 var setters = map[string]func(*Tag, string) error{
-	"code":   (*Tag).setCode,
-	"date":   (*Tag).setDate,
-	"fields": (*Tag).setFields,
-	"fiscal": (*Tag).setFiscal,
-	"format": (*Tag).setFormat,
-	"reset":  (*Tag).setReset,
-	"scope":  (*Tag).setScopes,
-	"zone":   (*Tag).setZone,
+	"alphabet": (*Tag).setAlphabet,
+	"code":     (*Tag).setCode,
+	"date":     (*Tag).setDate,
+	"fields":   (*Tag).setFields,
+	"fiscal":   (*Tag).setFiscal,
+	"format":   (*Tag).setFormat,
+	"reset":    (*Tag).setReset,
+	"scope":    (*Tag).setScopes,
+	"start":    (*Tag).setStart,
+	"step":     (*Tag).setStep,
+	"zone":     (*Tag).setZone,
 }
 
 func (t *Tag) setOption(name, arg string, hasArg bool) error {
 	flags := map[string]*bool{
-		"cycle":    &t.Cycle,
-		"gapless":  &t.Gapless,
-		"manual":   &t.Manual,
-		"nocycle":  &t.NoCycle,
-		"pertable": &t.PerTable,
-		"string":   &t.Text,
+		"cycle":     &t.Cycle,
+		"gapless":   &t.Gapless,
+		"manual":    &t.Manual,
+		"nocycle":   &t.NoCycle,
+		"pertable":  &t.PerTable,
+		"scramble":  &t.Coding.Scramble,
+		"string":    &t.Text,
+		"timefloor": &t.TimeFloor,
 	}
 	flag, set := flags[name], setters[name]
 	switch {
@@ -88,7 +99,34 @@ func (t *Tag) setOption(name, arg string, hasArg bool) error {
 		return fmt.Errorf("unknown option %q; write a format after format=, with one {seq} and no commas", name)
 	}
 	return fmt.Errorf("unknown option %q; use string, code, cycle, nocycle, format (with no commas), fields, date, zone, "+
-		"reset, fiscal, scope (as in A+B), gapless, manual or pertable", name)
+		"reset, fiscal, scope (as in A+B), gapless, manual, pertable, timefloor, start, step, alphabet or scramble", name)
+}
+
+func (t *Tag) setAlphabet(arg string) error {
+	t.Coding.Alphabet = format.AlphabetNamed(strings.ToLower(strings.ReplaceAll(arg, " ", "")))
+	if t.Coding.Alphabet == nil {
+		return fmt.Errorf("alphabet=%s is unknown; use base32, base36 or base62, or remove it for decimal digits", arg)
+	}
+	return nil
+}
+
+func (t *Tag) setStart(arg string) (err error) {
+	t.Start, err = parseCount("start", arg, math.MaxInt64)
+	return err
+}
+
+func (t *Tag) setStep(arg string) (err error) {
+	t.Step, err = parseCount("step", arg, math.MaxInt32) // the column is an int
+	return err
+}
+
+// parseCount refuses 0, which is neither a step nor a number that is ever given.
+func parseCount(option, arg string, most int64) (int64, error) {
+	n, err := strconv.ParseInt(arg, 10, 64)
+	if err != nil || n < 1 || n > most {
+		return 0, fmt.Errorf("%s=%s is not allowed; use a whole number from 1 to %d, in plain digits", option, arg, most)
+	}
+	return n, nil
 }
 
 func (t *Tag) setCode(arg string) error {

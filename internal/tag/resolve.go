@@ -102,6 +102,9 @@ func (t *Tag) setRecordFormat(series *Series, text string) error {
 	if err := series.setFormat(text); err != nil {
 		return err
 	}
+	if err := series.setCoding(t.Coding); err != nil {
+		return err
+	}
 	for _, name := range series.Fields {
 		if !slices.Contains(t.Fields, name) && !slices.Contains(t.Scopes, name) {
 			return fmt.Errorf("the format may not print {.%s}; remove it, or list it in the tag's fields option", name)

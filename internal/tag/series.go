@@ -63,3 +63,8 @@ func (s *Series) setFormat(text string) (err error) {
 	s.Fields = s.Layout.Fields()
 	return err
 }
+
+func (s *Series) setCoding(coding format.Coding) (err error) {
+	s.Layout, err = s.Layout.Coded(coding)
+	return err
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/bounded"
+	"github.com/seqplugin/seqplugin/internal/format"
 )
 
 // Tag is a parsed seq tag. It must not be changed or copied, and is safe for
@@ -16,7 +17,10 @@ type Tag struct {
 	Cycle, NoCycle bool
 	Gapless        bool
 	Manual         bool
+	TimeFloor      bool
 	Code           string // empty for the row's code
+	Start, Step    int64  // the min and the step of a new row; 0 if not given
+	Coding         format.Coding
 
 	Date   string
 	Scopes []string
@@ -44,6 +48,9 @@ func (t *Tag) Varies() bool { return t.FormatFrom != "" || t.ResetFrom != "" || 
 
 // NeverWraps reports whether the tag forbids a second pass through its row's range.
 func (t *Tag) NeverWraps() bool {
+	if t.TimeFloor || !t.Coding.IsPlain() {
+		return true
+	}
 	repeats := t.Text && !t.Series.PrintsWholeDate()
 	return t.NoCycle || t.zoned() || t.Varies() || repeats && !t.Cycle
 }
