@@ -3,6 +3,7 @@ package seqplugin
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"gorm.io/gorm"
 
@@ -40,6 +41,16 @@ func New(opts ...Option) *Plugin {
 		JavaInterop: a.config.javaInterop,
 	})
 	return &Plugin{allocator: a, app: app, callbacks: gormfill.NewCallbacks(app), optionErr: err}
+}
+
+// unused stands in for a Plugin that was not made with New. It never gets a database, and its errors say so.
+var unused = sync.OnceValue(func() *Plugin { return New() })
+
+func (p *Plugin) made() *Plugin {
+	if p == nil || p.allocator == nil {
+		return unused()
+	}
+	return p
 }
 
 // Name returns the plugin's key in db.Plugins.

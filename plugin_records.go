@@ -20,7 +20,7 @@ import (
 // [ErrNotFound]. An existing row that is behind its stored keys, or that its
 // format has outgrown, gets a warning in GORM's log.
 func (p *Plugin) Setup(ctx context.Context, models ...any) error {
-	return survey.Setup(ctx, p.app, models)
+	return survey.Setup(ctx, p.made().app, models)
 }
 
 // Assign numbers a record that is already stored, such as a draft that is being
@@ -33,7 +33,7 @@ func (p *Plugin) Setup(ctx context.Context, models ...any) error {
 // record; a date that is not stored yet comes from model. Afterwards model holds
 // the stored numbers. No hooks run and no other column changes.
 func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
-	return gormfill.Assign(p.app, tx, model, fields)
+	return gormfill.Assign(p.made().app, tx, model, fields)
 }
 
 // NextGapless takes the next number of the named row inside the transaction tx,
@@ -41,7 +41,7 @@ func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
 // and a rollback returns the number. The sequence never wraps, and from then on
 // this process refuses to take cached numbers from it.
 func (p *Plugin) NextGapless(tx *gorm.DB, name string) (int64, error) {
-	return gormfill.NextGapless(p.app, tx, name)
+	return gormfill.NextGapless(p.made().app, tx, name)
 }
 
 // Peek returns what the named field of record would get now, as text, even if it
@@ -49,14 +49,14 @@ func (p *Plugin) NextGapless(tx *gorm.DB, name string) (int64, error) {
 // may get that number first. For a cached counter it is only a forecast. record
 // is a struct, a pointer to one, or a map if db has a Model.
 func (p *Plugin) Peek(db *gorm.DB, record any, field string) (string, error) {
-	return gormfill.Peek(p.app, db, record, field)
+	return gormfill.Peek(p.made().app, db, record, field)
 }
 
 // RowNameOf returns the name of the row that counts for the named field of
 // record, for use with [Plugin.Advance]. If the field holds a number, the date
 // printed in it decides the period.
 func (p *Plugin) RowNameOf(record any, field string) (string, error) {
-	return gormfill.RowNameOf(p.app, record, field)
+	return gormfill.RowNameOf(p.made().app, record, field)
 }
 
 // Sync moves each counter of the models up to the highest number that their
@@ -69,14 +69,14 @@ func (p *Plugin) RowNameOf(record any, field string) (string, error) {
 // It finds the records through db in batches, on the primary and soft-deleted
 // ones too, so db's context, Where, Table and Preload apply, as do the hooks. A
 // value that the tag would not have printed is an [ErrInvalidTag], and nothing moves.
-func (p *Plugin) Sync(db *gorm.DB, models ...any) error { return survey.Sync(p.app, db, models) }
+func (p *Plugin) Sync(db *gorm.DB, models ...any) error { return survey.Sync(p.made().app, db, models) }
 
 // Audit compares the models' records with their counters, and returns a report
 // for each counter in the order of their rows' names. It changes nothing, and is
 // safe while writers run. It finds the records as [Plugin.Sync] does. A Where that
 // covers only part of a gapless counter shows the rest as missing.
 func (p *Plugin) Audit(db *gorm.DB, models ...any) ([]Report, error) {
-	found, err := survey.Audit(p.app, db, models)
+	found, err := survey.Audit(p.made().app, db, models)
 	if err != nil {
 		return nil, err
 	}
