@@ -44,7 +44,11 @@ func NewAllocator(db *sql.DB, opts ...Option) (*Allocator, error) {
 // newAllocator returns an allocator with no table yet. Even with an error, it is safe to use.
 func newAllocator(opts []Option) (*Allocator, error) {
 	config, err := newConfig(opts)
-	return &Allocator{core: alloc.New(config.allocConfig()), config: config}, err
+	a := &Allocator{core: alloc.New(config.allocConfig()), config: config}
+	if err != nil {
+		return a, err
+	}
+	return a, a.core.Declare(config.timeFloors...)
 }
 
 // Next returns the next number of the named sequence.
@@ -105,9 +109,9 @@ func (a *Allocator) Advance(ctx context.Context, name string, value int64) error
 	return a.core.Advance(ctx, name, value)
 }
 
-// Close drops the numbers in memory, ends the claims under way, and closes the
-// pool if the library opened it. Later calls return [ErrClosed]. Close may be
-// called more than once.
+// Close drops the numbers in memory, ends the claims under way, closes the pool
+// if the library opened it, and waits for the observer to have had its events.
+// Later calls return [ErrClosed]. Close may be called more than once.
 func (a *Allocator) Close() error {
 	return a.core.Close()
 }

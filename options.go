@@ -30,6 +30,7 @@ type config struct {
 	clock       func() time.Time // nil for the system's
 	javaInterop bool
 	noCycle     bool
+	timeFloors  []alloc.Use
 	dialect     func() dialect.Dialect // of an allocator
 	tags        model.Tags
 }
@@ -66,11 +67,13 @@ func (c *config) allocConfig() alloc.Config {
 func (c *config) storeConfig(d dialect.Dialect, pool *sql.DB) store.Config {
 	return store.Config{
 		Dialect: d, Table: c.table, Columns: c.columns.names(), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout,
+		Clock: c.clock,
 	}
 }
 
 // WithPostgres tells [NewAllocator] that its database is PostgreSQL, through pgx
-// or lib/pq. A plugin goes by GORM's dialector, and ignores this option.
+// or lib/pq. Prefer pgx: lib/pq does not end a read on a silent link, whatever the
+// time-out. A plugin goes by GORM's dialector, and ignores this option.
 func WithPostgres() Option {
 	return func(c *config) error {
 		c.dialect = dialect.Postgres
@@ -147,7 +150,8 @@ func identifier(name string) string {
 // WithClaimPool makes claims on pool, which must reach the primary, have
 // autocommit on, and not be a bounded pool that transactions also use. The
 // caller closes it. By default a plugin opens a small pool from GORM's DSN.
-// SQLite has no use for this option and ignores it.
+// Behind a pooler such as PgBouncer, give it a user, an alias or a direct port of
+// its own. SQLite has no use for this option and ignores it.
 func WithClaimPool(pool *sql.DB) Option {
 	return func(c *config) error {
 		if pool == nil {
@@ -158,8 +162,9 @@ func WithClaimPool(pool *sql.DB) Option {
 	}
 }
 
-// WithTimeout bounds each claim with its retries, and so each wait for a number
-// or for a gapless row's lock. The default is 5 seconds.
+// WithTimeout bounds each wait for a number or for a gapless row's lock, and each
+// claim with its retries. Only a claim for a transaction, which may be in a
+// pooler's queue, gets twice as long for an answer. The default is 5 seconds.
 func WithTimeout(d time.Duration) Option {
 	return func(c *config) error {
 		if d <= 0 {
@@ -172,7 +177,8 @@ func WithTimeout(d time.Duration) Option {
 
 // WithObserver calls observe with each [Event], in order, on a goroutine that
 // no caller waits for. A panic in it is ignored, and events are dropped while
-// it is more than 1,024 behind, so take totals from Stats.
+// it is more than 1,024 behind, so take totals from Stats. Close waits for it
+// to catch up, but no longer than [WithTimeout].
 func WithObserver(observe func(Event)) Option {
 	return func(c *config) error {
 		if observe == nil {
@@ -240,6 +246,34 @@ func WithFixedStep() Option {
 func WithoutCycle() Option {
 	return func(c *config) error {
 		c.noCycle = true
+		return nil
+	}
+}
+
+// WithTimeFloor gives the named sequences, with their derived rows, what the tag
+// option timefloor gives: each claim first lifts the row to the database's clock,
+// counted in microseconds since 2026. No number then repeats after a failover, a
+// restore or a crash that loses commits, once the old primary has stopped and the
+// clock has passed the highest number issued.
+//
+// Such numbers have 14 to 16 digits and never wrap, so the row's max must be at
+// least 2^53-1. Give the floor to every process that uses the sequence. On SQLite
+// the clock is the plugin's, as set by [WithClock].
+func WithTimeFloor(names ...string) Option {
+	return func(c *config) error {
+		if len(names) == 0 {
+			return errors.New("WithTimeFloor got no name; pass the sequences that get the floor")
+		}
+		for _, name := range names {
+			name = strings.TrimSpace(name)
+			if name == "" || store.IDOf(name).Base != "" {
+				return fmt.Errorf("WithTimeFloor got %.100q; pass the name of a sequence, which covers its derived rows", name)
+			}
+			own := alloc.Use{Label: "WithTimeFloor", Sequence: name, TimeFloor: true}
+			derived := own
+			derived.Derived = true
+			c.timeFloors = append(c.timeFloors, own, derived)
+		}
 		return nil
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,6 +34,8 @@ type Allocator struct {
 	monitor  monitor
 	life     context.Context // ends at Close, and every claim with it
 	end      context.CancelFunc
+
+	lastEvents sync.Once // an observer that is stuck delays only one Close
 }
 
 // New returns an allocator that refuses every call until it is given its table with Attach.
@@ -68,7 +71,8 @@ func (a *Allocator) Table(ctx context.Context, name string) (*store.Table, error
 	case ctx == nil:
 		return nil, errors.New("seqplugin: the context is nil; pass one such as context.Background()")
 	case table == nil:
-		return nil, fault.Sequence(fault.ErrNoDatabase, cmp.Or(name, "*"), "was used too early; call db.Use with the plugin first")
+		return nil, fault.Sequence(fault.ErrNoDatabase, cmp.Or(name, "*"),
+			"was used too early; call db.Use with the plugin from New first")
 	}
 	return table, nil
 }
@@ -108,14 +112,6 @@ func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error
 	return table.Extend(ctx, row, id, newMax)
 }
 
-// Held returns the next number of a row that is in memory, if there is one.
-func (a *Allocator) Held(name string) (int64, *counter.Origin, bool) {
-	if c := a.counters.existing(name); c != nil {
-		return c.cache.Peek()
-	}
-	return 0, nil, false
-}
-
 // DropUpTo drops the numbers of a row up to value from memory.
 func (a *Allocator) DropUpTo(name string, value int64) {
 	if c := a.counters.existing(name); c != nil {
@@ -124,9 +120,11 @@ func (a *Allocator) DropUpTo(name string, value int64) {
 }
 
 // Close drops the numbers in memory, ends the claims under way, and closes the table.
+// It gives the observer as long as the time-out to hear of the numbers that were handed out.
 func (a *Allocator) Close() error {
 	a.counters.close()
 	a.end()
+	defer a.lastEvents.Do(func() { a.monitor.events.await(a.config.Counter.Timeout) })
 	if table := a.Attached(); table != nil {
 		return table.Close()
 	}

@@ -2,6 +2,9 @@ package alloc
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/counter"
@@ -15,6 +18,7 @@ type Draw struct {
 	store.ID
 	Count  int64
 	Dated  bool  // they are printed with a date
+	InTx   bool  // the caller holds a transaction open while it waits for them
 	Limit  int64 // the largest number that these records can hold; 0 if their Use says it all
 	Blocks []counter.Block
 }
@@ -30,58 +34,76 @@ func (d *Draw) Next() (int64, *counter.Origin) {
 	return b.First, b.Origin
 }
 
-// Take gives cached numbers to each draw that has none yet.
+// Take gives cached numbers to each draw that has none yet. The draws must be in name order.
 func (a *Allocator) Take(ctx context.Context, draws []*Draw) error {
-	if err := a.prepare(ctx, draws); err != nil {
-		return err
-	}
-	for _, d := range draws {
-		if d.Blocks != nil {
-			continue
-		}
-		var err error
-		if d.Dated {
-			d.Blocks, err = a.takeDated(ctx, d.ID, d.Count)
-		} else {
-			d.Blocks, err = a.take(ctx, d.ID, d.Count)
-		}
-		if err != nil {
-			return fault.AboutRow(d.Name, err)
+	for chunk := range slices.Chunk(draws, store.MostTogether) {
+		a.beginTogether(chunk)
+		for _, d := range chunk {
+			if err := a.fill(ctx, d); err != nil {
+				return fault.AboutRow(d.Name, err)
+			}
 		}
 	}
 	return nil
 }
 
-// prepare tells the counters the draws' limits, and creates their derived rows together.
-func (a *Allocator) prepare(ctx context.Context, draws []*Draw) error {
-	var unclaimed []store.ID
-	for _, d := range draws {
-		if d.Base == "" && d.Limit == 0 {
-			continue
-		}
-		c := a.counters.get(d.ID)
-		c.limit.Store(d.Limit)
-		if d.Base != "" && !c.hasClaimed() {
-			unclaimed = append(unclaimed, d.ID)
-		}
-	}
-	if len(unclaimed) < 2 {
+func (a *Allocator) fill(ctx context.Context, d *Draw) (err error) {
+	if d.Blocks != nil {
 		return nil
 	}
-	return a.Attached().Prepare(ctx, unclaimed)
+	a.counterFor(d)
+	if d.InTx && a.Attached().Overdue() {
+		d.Blocks, err = a.takeBriefly(ctx, d)
+	} else {
+		d.Blocks, err = a.takeFor(ctx, d)
+	}
+	return err
+}
+
+// counterFor returns the draw's counter, after telling it what its claims need to know.
+func (a *Allocator) counterFor(d *Draw) *rowCounter {
+	c := a.counters.get(d.ID)
+	if d.Base != "" || d.Limit != 0 {
+		c.limit.Store(d.Limit)
+	}
+	if d.InTx && !c.inTx.Load() {
+		c.inTx.Store(true)
+	}
+	return c
+}
+
+func (a *Allocator) takeFor(ctx context.Context, d *Draw) ([]counter.Block, error) {
+	if d.Dated {
+		return a.takeDated(ctx, d.ID, d.Count)
+	}
+	return a.take(ctx, d.ID, d.Count)
+}
+
+// takeBriefly is for a transaction while a claim is overdue. That claim may be in a pooler's queue, behind
+// transactions like this one. If each of them waited for the whole time-out, it would never reach the front.
+func (a *Allocator) takeBriefly(ctx context.Context, d *Draw) ([]counter.Block, error) {
+	const moment = 10 * time.Millisecond
+	brief, cancel := context.WithTimeout(ctx, moment)
+	defer cancel()
+	blocks, err := a.takeFor(brief, d)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return nil, fmt.Errorf("seqplugin: sequence %q got no numbers, as a claim has had no answer in %v: %w; "+
+			"check the database, or raise WithTimeout; %s", d.Name, a.config.Counter.Timeout, context.DeadlineExceeded, fault.PoolerAdvice)
+	}
+	return blocks, err
 }
 
 // TakeIn claims on the app's transaction. The draws must be in name order.
 func (a *Allocator) TakeIn(ctx context.Context, tx dialect.Conn, draws []*Draw) error {
 	wants := make([]store.Want, len(draws))
 	for i, d := range draws {
-		wants[i] = store.Want{ID: d.ID, Count: d.Count, Wrap: a.MayWrap(d.ID)}
+		wants[i] = store.Want{ID: d.ID, Count: d.Count, Wrap: a.MayWrap(d.ID), TimeFloor: a.HasTimeFloor(d.ID)}
 	}
 	start := time.Now()
 	claimed, err := a.Attached().ClaimIn(ctx, tx, wants)
 	took := time.Since(start)
 	if err != nil {
-		a.counters.get(draws[0].ID).noteFailure(err, took)
+		a.counters.get(blamed(draws, err).ID).noteFailure(err, took)
 		if len(draws) == 1 {
 			return fault.AboutRow(draws[0].Name, err)
 		}
@@ -96,4 +118,11 @@ func (a *Allocator) TakeIn(ctx context.Context, tx dialect.Conn, draws []*Draw) 
 		}
 	}
 	return nil
+}
+
+// blamed returns the draw that err is about, or else the first.
+func blamed(draws []*Draw, err error) *Draw {
+	name, _ := fault.RowOf(err)
+	i := slices.IndexFunc(draws, func(d *Draw) bool { return d.Name == name || d.Sequence() == name })
+	return draws[max(i, 0)]
 }

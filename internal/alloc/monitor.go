@@ -52,9 +52,15 @@ func (m *monitor) warnOfFailure(err error) {
 }
 
 func (m *monitor) warnOfEnd(id store.ID, remaining int64) {
-	m.warn(id.Sequence(), time.Hour,
+	m.warn("end of "+id.Sequence(), time.Hour,
 		"seqplugin: sequence %q has used 90%% of what its row, fields and formats allow, with %d numbers left; "+
 			"widen those that are too narrow, and raise its max with Extend", id.Name, remaining)
+}
+
+func (m *monitor) warnOfLead(id store.ID, lead time.Duration) {
+	m.warn("lead of "+id.Sequence(), time.Minute,
+		"seqplugin: sequence %q is %v ahead of the database's clock, so its time floor will not keep numbers from repeating "+
+			"after a shorter outage; take fewer than a million numbers a second from it, or check that clock", id.Name, lead.Round(time.Millisecond))
 }
 
 func (m *monitor) warn(topic string, atMostEvery time.Duration, format string, args ...any) {

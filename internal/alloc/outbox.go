@@ -1,6 +1,9 @@
 package alloc
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 const outboxSize = 1024
 
@@ -8,7 +11,8 @@ const outboxSize = 1024
 // while there are some, so that a slow or panicking one harms no caller.
 type outbox struct {
 	mu      sync.Mutex
-	pending []func() // the first is running
+	pending []func()      // the first is running
+	emptied chan struct{} // is closed when pending runs empty
 }
 
 func (o *outbox) post(call func()) {
@@ -19,6 +23,7 @@ func (o *outbox) post(call func()) {
 	}
 	o.pending = append(o.pending, call)
 	if len(o.pending) == 1 {
+		o.emptied = make(chan struct{})
 		go o.run(call)
 	}
 }
@@ -32,7 +37,23 @@ func (o *outbox) run(call func()) {
 		o.pending = o.pending[1:]
 		if len(o.pending) > 0 {
 			go o.run(o.pending[0])
+		} else {
+			close(o.emptied)
 		}
 	}()
 	call()
+}
+
+// await returns when no call is pending, or after limit.
+func (o *outbox) await(limit time.Duration) {
+	o.mu.Lock()
+	emptied := o.emptied
+	o.mu.Unlock()
+	if emptied == nil {
+		return
+	}
+	select {
+	case <-emptied:
+	case <-time.After(limit):
+	}
 }

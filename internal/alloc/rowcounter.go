@@ -16,8 +16,10 @@ type rowCounter struct {
 	cache     counter.Cache
 	allocator *Allocator
 	id        store.ID
-	cursor    store.Cursor // for Claim alone
+	cursor    store.Cursor // for the claim under way alone
 	limit     atomic.Int64 // the most that the latest records could hold; 0 if they did not say
+	highest   atomic.Int64 // of the numbers claimed on the claim pool
+	inTx      atomic.Bool  // a transaction of the app has drawn on it
 	figures   figures
 	idleness  idleness // guarded by the registry's mutex
 }
@@ -35,31 +37,51 @@ func (c *rowCounter) Claim(demand counter.Demand) (counter.Block, error) {
 	if err != nil {
 		return counter.None, err
 	}
-	if a.uses.of(c.id).gapless {
-		return counter.None, fault.Sequence(fault.ErrInvalidTag, c.id.Name,
-			"is gapless, so only Create, Assign and NextGapless may take its numbers; use another sequence")
+	terms, err := c.terms()
+	if err != nil {
+		return counter.None, err
 	}
-	wrap := a.MayWrap(c.id)
-	lastDay := int32(math.MaxInt32)
-	if wrap {
+	lastDay := neverExpires
+	if terms.Wrap {
 		// An idle process could hold this block through a whole pass, and then
 		// print a string that another process has printed that day.
 		lastDay = int32(a.calendar.Today())
 	}
 
 	start := time.Now()
-	won, err := table.Claim(a.life, &c.cursor, demand, wrap)
+	won, err := table.Claim(a.life, store.Request{Cursor: &c.cursor, Demand: demand, Terms: terms})
 	took := time.Since(start)
 	if err != nil {
 		c.claimFailed(err, took, demand)
 		return counter.None, err
 	}
+	return c.claimSucceeded(won, took, lastDay), nil
+}
+
+// neverExpires is the last day of a block from a row that does not wrap.
+const neverExpires int32 = math.MaxInt32
+
+// terms returns how the row is claimed on the claim pool, or why it may not be.
+func (c *rowCounter) terms() (store.Terms, error) {
+	a := c.allocator
+	rules := a.uses.of(c.id)
+	if rules.gapless {
+		return store.Terms{}, fault.Sequence(fault.ErrInvalidTag, c.id.Name,
+			"is gapless, so only Create, Assign and NextGapless may take its numbers; use another sequence")
+	}
+	return store.Terms{Wrap: a.MayWrap(c.id), TimeFloor: rules.timeFloor, KeepsPlace: c.inTx.Load()}, nil
+}
+
+func (c *rowCounter) claimSucceeded(won store.Block, took time.Duration, lastDay int32) counter.Block {
 	c.noteClaim(won, took)
 	block := blockOf(won)
 	block.LastDay = lastDay
-	// A prefetch must not begin the next pass while this one is still being used.
-	block.Prefetch = won.Row.Step > 1 && table.Caches() && won.Last < won.Top
-	return block, nil
+	if c.allocator.Attached().Caches() {
+		c.highest.Store(max(c.highest.Load(), won.Last))
+		// A prefetch must not begin the next pass while this one is still being used.
+		block.Prefetch = won.Row.Step > 1 && won.Last < won.Top
+	}
+	return block
 }
 
 func (c *rowCounter) claimFailed(err error, took time.Duration, demand counter.Demand) {

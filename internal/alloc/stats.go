@@ -70,6 +70,9 @@ func (c *rowCounter) noteClaim(b store.Block, took time.Duration) {
 		a.monitor.emit(Event{Kind: EventWrap, Name: c.id.Name})
 	}
 	a.monitor.emit(Event{Kind: EventClaim, Name: c.id.Name, First: b.First, Last: b.Last, Duration: took})
+	if b.Lead > 0 {
+		a.monitor.warnOfLead(c.id, b.Lead)
+	}
 	if runsOut && f.remaining <= f.span/10 {
 		a.monitor.warnOfEnd(c.id, f.remaining)
 	}

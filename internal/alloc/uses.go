@@ -15,15 +15,18 @@ import (
 
 // Use is what a tag or a call says about a sequence.
 type Use struct {
-	Label    string // Model.Field, for errors
-	Sequence string
-	Derived  bool // it counts in the derived rows, and not in the sequence's own
-	Gapless  bool
-	NoWrap   bool
-	MakesRow bool // Create makes the row when a claim finds it missing
+	Label     string // Model.Field, for errors
+	Sequence  string
+	Derived   bool // it counts in the derived rows, and not in the sequence's own
+	Gapless   bool
+	NoWrap    bool
+	TimeFloor bool // each claim first lifts the row to the clock; it implies NoWrap
+	MakesRow  bool // Create makes the row when a claim finds it missing
 	// Limit, if set, returns the largest number that fits, given the row's code.
 	Limit func(code string) int64
 }
+
+func (u Use) neverWraps() bool { return u.NoWrap || u.TimeFloor }
 
 // Declare adds all the uses, or none if one contradicts another or those made so far.
 func (a *Allocator) Declare(all ...Use) error {
@@ -37,7 +40,7 @@ func (a *Allocator) Declare(all ...Use) error {
 	}
 	for _, use := range all {
 		c := a.counters.existing(use.Sequence)
-		if c != nil && use.NoWrap && !use.Derived {
+		if c != nil && use.neverWraps() && !use.Derived {
 			c.drop(func(o *counter.Origin) bool { return o.Repeat }) // what an earlier wrap brought
 		}
 	}
@@ -52,6 +55,10 @@ func (a *Allocator) check(use Use) error {
 	if a.config.JavaInterop && use.Gapless && !use.Derived {
 		return errors.New("WithJavaInterop skips numbers, which gapless forbids; add reset or scope, or drop the option once Java has stopped")
 	}
+	if a.config.JavaInterop && use.TimeFloor && !use.Derived {
+		return fmt.Errorf("under WithJavaInterop sequence %q is Java's too, which knows no time floor; "+
+			"drop the floor, or the option once Java has stopped", use.Sequence)
+	}
 	return nil
 }
 
@@ -64,6 +71,9 @@ func (a *Allocator) MayWrap(id store.ID) bool {
 	return !a.config.NoCycle && id.Base == "" && !a.uses.of(id).noWrap
 }
 
+// HasTimeFloor reports whether each claim lifts the row to the clock.
+func (a *Allocator) HasTimeFloor(id store.ID) bool { return a.uses.of(id).timeFloor }
+
 // family is either a sequence's own row or all the rows derived from it.
 type family struct {
 	sequence string
@@ -74,18 +84,37 @@ func familyOf(id store.ID) family { return family{id.Sequence(), id.Base != ""} 
 
 // rules is the sum of a family's uses.
 type rules struct {
-	gapless, noWrap, makesRow bool
-	fields                    []Use // those with a Limit
+	gapless, noWrap, timeFloor, makesRow bool
+	fields                               []Use // those with a Limit
 }
 
 func (r rules) with(use Use) rules {
 	r.gapless = use.Gapless
-	r.noWrap = r.noWrap || use.NoWrap
+	r.noWrap = r.noWrap || use.neverWraps()
+	r.timeFloor = r.timeFloor || use.TimeFloor
 	r.makesRow = r.makesRow || use.MakesRow
 	if use.Limit != nil {
 		r.fields = append(slices.Clip(r.fields), use)
 	}
 	return r
+}
+
+// checkTimeFloor refuses a use that brings the floor together with something that cannot bear it.
+// Whichever of the two comes second is refused, since one claim moves the row for good.
+func (r rules) checkTimeFloor(use Use) error {
+	sum := r.with(use)
+	if !sum.timeFloor {
+		return nil
+	}
+	if r.gapless || use.Gapless {
+		return fmt.Errorf("sequence %q has both a time floor, which skips numbers, and a gapless use; give each its own sequence", use.Sequence)
+	}
+	limit, label := sum.tightest("")
+	if limit < store.TimeFloorMax {
+		return fmt.Errorf("sequence %q has a time floor, which needs numbers up to %d (16 digits), but %s holds at most %d; "+
+			"widen that field, its format and its column, or drop the floor", use.Sequence, store.TimeFloorMax, label, limit)
+	}
+	return nil
 }
 
 // tightest returns the largest number that every field can hold, and the field that sets it.
@@ -122,6 +151,9 @@ func (u *uses) add(all []Use, hasClaimedFrom func(family) bool) error {
 		r, known := changed[f]
 		if !known {
 			r, known = u.byFamily[f]
+		}
+		if err := r.checkTimeFloor(use); err != nil {
+			return fault.Tag(use.Label, err)
 		}
 		mixed := r.gapless != use.Gapless
 		if mixed && (known || hasClaimedFrom(f)) { // Next claims without declaring a use

@@ -15,11 +15,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
 // Config is what the caches of one allocator share.
 type Config struct {
-	Timeout  time.Duration // the longest that a claim takes
+	Timeout  time.Duration // the longest that a caller waits
 	Prefetch bool
 	Grow     bool
 }
@@ -94,8 +96,8 @@ func (c *Cache) Take(ctx context.Context, n int64) ([]Block, error) {
 	case <-ctx.Done():
 		err = c.gaveUp(ctx.Err())
 	case <-timeout.C:
-		err = fmt.Errorf("seqplugin: sequence %q got no numbers in %v: %w; check the database, or raise WithTimeout",
-			c.name, c.config.Timeout, context.DeadlineExceeded)
+		err = fmt.Errorf("seqplugin: sequence %q got no numbers in %v: %w; check the database, or raise WithTimeout; %s",
+			c.name, c.config.Timeout, context.DeadlineExceeded, fault.PoolerAdvice)
 	}
 	c.leave(w, err)
 	return w.blocks, w.err
@@ -142,16 +144,19 @@ func (c *Cache) gaveUp(cause error) error {
 	return fmt.Errorf("seqplugin: sequence %q: the context ended before numbers were claimed: %w; try again", c.name, cause)
 }
 
-// Peek returns the next number that is held, if there is one, without taking it.
-func (c *Cache) Peek() (int64, *Origin, bool) {
+// Peek returns the next usable number that is held, if there is one, without taking it.
+func (c *Cache) Peek(usable func(*Origin) bool) (int64, *Origin, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	open := c.open.Load()
-	if taken := open.taken.Load(); taken < open.size {
+	taken := open.taken.Load()
+	if taken < open.size && usable(open.origin) {
 		return open.before + taken + 1, open.origin, true
 	}
-	if len(c.queue) > 0 {
-		return c.queue[0].First, c.queue[0].Origin, true
+	for _, b := range c.queue {
+		if usable(b.Origin) {
+			return b.First, b.Origin, true
+		}
 	}
 	return 0, nil, false
 }
@@ -218,11 +223,15 @@ type Stats struct {
 func (c *Cache) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	cached := c.open.Load().left()
+	return Stats{Cached: c.held(), Used: c.used(), Waits: c.waits, WaitTime: c.waitTime}
+}
+
+func (c *Cache) held() int64 {
+	held := c.open.Load().left()
 	for _, b := range c.queue {
-		cached += b.Len()
+		held += b.Len()
 	}
-	return Stats{Cached: cached, Used: c.used(), Waits: c.waits, WaitTime: c.waitTime}
+	return held
 }
 
 func (c *Cache) used() int64 { return c.opened - c.open.Load().left() }

@@ -137,14 +137,14 @@ func TestNilContextIsAnErrorOnlyWhereItIsNeeded(t *testing.T) {
 
 func TestPeekShowsTheNextNumberAndTakesNone(t *testing.T) {
 	inBubble(t, fixed, &fakeRow{step: 10}, func(t *testing.T, c *subject, row *fakeRow) {
-		_, _, held := c.Peek()
+		_, _, held := c.Peek(func(*counter.Origin) bool { return true })
 		require.False(t, held)
 		require.Empty(t, row.claimed())
 
 		c.next()
 		for range 25 {
 			synctest.Wait() // for the prefetch
-			n, origin, held := c.Peek()
+			n, origin, held := c.Peek(func(*counter.Origin) bool { return true })
 			require.True(t, held)
 			require.NotNil(t, origin)
 			require.Equal(t, n, c.next())

@@ -94,6 +94,8 @@ func (c *Cache) land(f *flight, b Block, err error, took time.Duration) {
 	case c.closed != nil:
 	case err != nil:
 		c.fail(f, err)
+	case b == None: // an External gave up
+		c.rearm()
 	default:
 		c.retry = backoff{}
 		c.pace.landed(b.Len(), took)

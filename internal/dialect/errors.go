@@ -36,6 +36,7 @@ const (
 	Lost                 // the connection ended, so the outcome is unknown
 	Tripped              // see UpsertTraits.FailIf
 	OtherEngine          // the server is of another engine than the dialect
+	LoginRefused         // the user or the password is not valid
 )
 
 // brokeOff reports whether a connection ended, in the words of any driver.

@@ -1,6 +1,10 @@
 package gormfill
 
 import (
+	"errors"
+	"fmt"
+	"math"
+
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
@@ -23,7 +27,7 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	n, origin, err := s.next(place.ID)
+	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated())
 	if err != nil {
 		return "", err
 	}
@@ -35,26 +39,25 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 }
 
 // next returns the next number in memory, or else in the row.
-func (s *subject) next(id store.ID) (int64, *counter.Origin, error) {
+func (s *subject) next(id store.ID, dated bool) (int64, *counter.Origin, error) {
 	t := s.target
-	if n, origin, held := t.App.Allocator.Held(id.Name); held {
+	if n, origin, held := t.App.Allocator.Held(id.Name, dated); held {
 		return n, origin, nil
 	}
 	row, err := s.latestRow(id)
 	if t.Sequences.IsMissing(err) && s.field.CreatesItsRow() {
-		largest, err := survey.Largest(t, s.model, s.field)
-		return largest + 1, &counter.Origin{}, err
+		row = store.Row{Name: id.Name, Max: math.MaxInt64, Step: store.DefaultStep}
+		row.Value, err = survey.Largest(t, s.model, s.field)
+		row.Value = max(row.Value, t.App.Allocator.Claimed(id.Name))
 	}
 	if err != nil {
 		return 0, nil, err
 	}
-	if row.Value >= row.Max {
-		if !t.App.Allocator.MayWrap(id) {
-			return 0, nil, fault.Sequence(fault.ErrExhausted, id.Name, "has reached its max of %d; %s", row.Max, s.field.HowToGoOn())
-		}
-		row.Value = 0
+	n, origin, err := t.App.Allocator.Foresee(t.Context(), t.SequencesOutside(), id, row)
+	if errors.Is(err, fault.ErrExhausted) {
+		err = fmt.Errorf("%w; %s", err, s.field.HowToGoOn())
 	}
-	return max(row.Value, row.Floor()) + 1, &counter.Origin{Code: row.Code, Max: row.Max}, nil
+	return n, origin, err
 }
 
 // latestRow returns the row with what the app's transaction has taken from it.

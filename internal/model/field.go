@@ -114,13 +114,14 @@ func declaredLimit(column *schema.Field, unsigned bool) int64 {
 func (f *Field) use() alloc.Use {
 	repeatsAKey := f.Column.PrimaryKey && !f.Tag.Text && !f.Tag.Cycle
 	return alloc.Use{
-		Label:    f.Label,
-		Sequence: f.Sequence,
-		Derived:  f.Tag.Derived(),
-		Gapless:  f.Tag.Gapless,
-		NoWrap:   f.Tag.NeverWraps() || repeatsAKey,
-		MakesRow: f.CreatesItsRow(),
-		Limit:    f.Limit,
+		Label:     f.Label,
+		Sequence:  f.Sequence,
+		Derived:   f.Tag.Derived(),
+		Gapless:   f.Tag.Gapless,
+		NoWrap:    f.Tag.NeverWraps() || repeatsAKey,
+		MakesRow:  f.CreatesItsRow(),
+		TimeFloor: f.Tag.TimeFloor,
+		Limit:     f.Limit,
 	}
 }
 

@@ -45,6 +45,7 @@ func (c *Call) take(all draws) error {
 		if d.field.Tag.Gapless || !c.Target.Sequences.Caches() {
 			inTransaction = append(inTransaction, &d.Draw)
 		} else {
+			d.InTx = c.Target.InTransaction()
 			cached = append(cached, &d.Draw)
 		}
 	}

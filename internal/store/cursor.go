@@ -1,5 +1,7 @@
 package store
 
+import "time"
+
 // Block is a run of numbers that a claim won, both ends included.
 type Block struct {
 	First, Last int64
@@ -7,6 +9,8 @@ type Block struct {
 	Top         int64 // the highest number that the row can give
 	Wrapped     bool  // this claim started the row again
 	Repeat      bool  // the cursor has wrapped, or claimed the same or higher numbers before
+	// Lead is how far ahead of the clock a claim under the time floor ended, if it was found to be over a second.
+	Lead time.Duration
 }
 
 // Cursor is what a process remembers of one row between claims. It serves one
@@ -17,6 +21,8 @@ type Cursor struct {
 	known   bool
 	highest int64
 	wrapped bool
+
+	leadReported time.Time // when a block last had a Lead
 }
 
 // won notes that the n numbers up to last were claimed, and returns them.

@@ -56,6 +56,9 @@ func (t *Table) advise(ctx context.Context, subject string, err error) error {
 		return refusal(fault.ErrInvalidSequence, "name the table's columns with WithColumns, and use NoColumn for a missing code or min")
 	case class == dialect.OtherEngine:
 		advice = "pass NewAllocator WithPostgres for a PostgreSQL pool, and only for one"
+	case class == dialect.LoginRefused && t.config.OwnPool && t.via == nil:
+		advice = "the claim pool logs in anew every few seconds with GORM's DSN, " +
+			"so keep its password valid until the process ends, or give WithClaimPool a pool that gets the current one"
 	case errors.Is(err, dialect.ErrNoAutocommit):
 		advice = "give WithClaimPool a pool with autocommit=1 and completion_type=0"
 	case errors.Is(err, errPoolBusy) && !t.caches:
@@ -64,6 +67,9 @@ func (t *Table) advise(ctx context.Context, subject string, err error) error {
 		advice = "give claims a pool of their own with WithClaimPool"
 	case errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, context.DeadlineExceeded):
 		advice = "look for an unreachable server or a transaction that locks the row, or raise WithTimeout"
+		if t.caches && t.via == nil {
+			advice += "; " + fault.PoolerAdvice
+		}
 		if !errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
 		}

@@ -14,6 +14,8 @@ type Want struct {
 	ID
 	Count int64
 	Wrap  bool
+	// TimeFloor is only for an engine that caches nothing, on which all numbers are claimed in this way.
+	TimeFloor bool
 }
 
 // ClaimIn claims on the app's transaction, and returns the blocks by row. wants
@@ -70,10 +72,14 @@ func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[stri
 	if err != nil {
 		return err
 	}
+	tick, err := s.tickIf(ctx, slices.ContainsFunc(wants, func(w Want) bool { return w.TimeFloor }))
+	if err != nil {
+		return err
+	}
 	var changes []change
 	for _, w := range wants {
 		row := rows[w.Name]
-		blocks, err := planExactly(row, w)
+		blocks, err := planExactly(row, w, tick)
 		if err != nil {
 			return err
 		}
@@ -87,11 +93,12 @@ func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[stri
 }
 
 // planExactly plays the claim rule through on a locked row.
-func planExactly(row storedRow, w Want) (blocks []Block, err error) {
+func planExactly(row storedRow, w Want, tick int64) (blocks []Block, err error) {
 	c := Cursor{row: row} // with no high-water mark, since a rollback moves the row back
 	for missing := w.Count; missing > 0; {
 		demand := counter.Demand{Total: missing, Oldest: missing, OldestAsked: w.Count}
-		m, err := planMove(c.row, rule{Demand: demand, wrap: w.Wrap, exact: true})
+		r := rule{Demand: demand, wrap: w.Wrap, exact: true, timeFloor: w.TimeFloor, tick: tick}
+		m, err := planMove(c.row, r)
 		switch {
 		case err != nil:
 			return nil, err
@@ -99,7 +106,9 @@ func planExactly(row storedRow, w Want) (blocks []Block, err error) {
 			c.row.Value = c.row.Floor()
 			c.wrapped = c.wrapped || m.wrap
 		default:
-			blocks = append(blocks, c.won(c.row.Value+m.n, m.n))
+			block := c.won(m.start+m.n, m.n)
+			block.Lead = r.leadOf(m)
+			blocks = append(blocks, block)
 			missing -= m.n
 		}
 	}

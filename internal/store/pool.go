@@ -30,11 +30,10 @@ func isFull(pool sql.DBStats) bool {
 	return pool.MaxOpenConnections > 0 && pool.InUse >= pool.MaxOpenConnections
 }
 
-// retryOnPool calls do on the claim pool, and again after a lock conflict or a lost connection.
-func (t *Table) retryOnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
+// retryOnPool calls do again for as long as err, that of the last attempt, is a lock conflict or a lost connection.
+func (t *Table) retryOnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error, err error) error {
 	reconnects := 0
 	for attempt := 1; ; attempt++ {
-		err := t.attemptOnPool(ctx, name, do)
 		class := t.dialect.Classify(err)
 		switch {
 		case class == dialect.Lost && reconnects < maxReconnects:
@@ -45,6 +44,7 @@ func (t *Table) retryOnPool(ctx context.Context, name string, do func(context.Co
 		if pause(ctx, attempt) != nil {
 			return err
 		}
+		err = t.attemptOnPool(ctx, name, do)
 	}
 }
 
@@ -52,9 +52,13 @@ func isLockTimeout(class dialect.Class) bool {
 	return class == dialect.Blocked || class == dialect.Expired
 }
 
+func (t *Table) wasBlocked(name string) bool {
+	_, blocked := t.blocked.Load(name)
+	return blocked
+}
+
 func (t *Table) attemptOnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
-	_, wasBlocked := t.blocked.Load(name)
-	if wasBlocked { // such rows share half the pool, so that the others go on
+	if t.wasBlocked(name) { // such rows share half the pool, so that the others go on
 		select {
 		case t.lockWaiters <- struct{}{}:
 			defer func() { <-t.lockWaiters }()

@@ -20,6 +20,9 @@ type rule struct {
 	exact   bool  // claim Total and no more
 	java    bool  // skip a step first
 	highest int64 // the highest number that this process has claimed
+
+	timeFloor bool  // lift the row to the tick first
+	tick      int64 // as it was read with the row; 0 for a row that is remembered
 }
 
 // interval is the values, both ends included, for which a statement applies.
@@ -27,13 +30,16 @@ type interval struct{ lo, hi int64 }
 
 func below(value int64) interval { return interval{math.MinInt64, value - 1} }
 
+func only(value int64) interval { return interval{value, value} }
+
 // move is the next statement of a claim. It is safe for any value in from,
 // so it does not matter how old the row is that it was planned on.
 type move struct {
-	from interval
-	n    int64 // numbers to claim; 0 sets the value to the row's floor instead
-	skip int64 // numbers to leave out before them
-	wrap bool
+	from  interval
+	start int64 // the value that it was planned on, after the time floor
+	n     int64 // numbers to claim; 0 sets the value to the row's floor instead
+	skip  int64 // numbers to leave out before them
+	wrap  bool
 }
 
 // planMove is the claim rule. Its arithmetic cannot overflow.
@@ -43,9 +49,14 @@ func planMove(row storedRow, r rule) (move, error) {
 	if r.java {
 		skip = row.Step
 	}
+	if r.timeFloor {
+		if err := row.checkTimeFloor(); err != nil {
+			return move{}, err
+		}
+		row.Value = max(row.Value, r.tick)
+	}
 	if !r.wrap && r.highest > 0 && row.Value < r.highest {
-		return move{}, fault.Sequence(fault.ErrRegressed, row.Name,
-			"stands at %d, but this process has already claimed up to %d; Advance it past every number in use", row.Value, r.highest)
+		return move{}, r.errRegressed(row.Row)
 	}
 	if r.wrap && r.OldestAsked > row.Span() {
 		return move{}, fault.BatchRepeats(row.Name, r.OldestAsked)
@@ -75,11 +86,33 @@ func planMove(row storedRow, r rule) (move, error) {
 		r.Total = r.Oldest // a later batch that is bound to fail must not take the rest of the range
 	}
 	n := min(blockSize(row.Row, r), room, maxBlock)
+	if r.timeFloor {
+		n = min(n, max(r.Total, ticksPerSecond)) // numbers that are ahead of the clock are not protected
+	}
 	lo := floor
 	if !r.wrap {
 		lo = max(lo, r.highest)
 	}
-	return move{from: interval{lo, top - skip - n}, n: n, skip: skip}, nil
+	return move{from: interval{lo, top - skip - n}, start: row.Value, n: n, skip: skip}, nil
+}
+
+// planPastFloor returns the move that claims, after any that would set the row to its floor.
+func planPastFloor(row storedRow, r rule) (move, error) {
+	m, err := planMove(row, r)
+	if err != nil || m.n > 0 {
+		return m, err
+	}
+	row.Value = row.Floor()
+	return planMove(row, r)
+}
+
+func (r rule) errRegressed(row Row) error {
+	advice := "Advance it past every number in use"
+	if r.timeFloor {
+		advice = "its time floor has yet to pass them, so check the database's clock, and wait or " + advice
+	}
+	return fault.Sequence(fault.ErrRegressed, row.Name,
+		"stands at %d, but this process has already claimed up to %d; %s", row.Value, r.highest, advice)
 }
 
 // blockSize returns a whole number of steps, unless nothing may be cached.

@@ -72,14 +72,25 @@ func (t *Table) mayHaveChanged(err error) bool {
 // connect calls do with a connection, within the time-out. On the app's connection it
 // never tries again: that transaction may be gone, and a statement would commit by itself.
 func (t *Table) connect(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, t.config.Timeout)
-	defer cancel()
 	if t.via != nil {
+		ctx, cancel := context.WithTimeout(ctx, t.config.Timeout)
+		defer cancel()
 		return t.explain(ctx, name, do(ctx, t.via))
 	}
-	stop := context.AfterFunc(t.life, cancel)
+	open, closed := context.WithCancel(ctx)
+	defer closed()
+	stop := context.AfterFunc(t.life, closed)
 	defer stop()
-	return t.explain(ctx, name, t.retryOnPool(ctx, name, do))
+	ctx, cancel := context.WithTimeout(open, t.config.Timeout)
+	defer cancel()
+
+	var err error
+	if t.keepsPlace && !t.wasBlocked(name) {
+		err = t.attemptKeepingPlace(open, name, do)
+	} else {
+		err = t.attemptOnPool(ctx, name, do)
+	}
+	return t.explain(ctx, name, t.retryOnPool(ctx, name, do, err))
 }
 
 // transact runs do in a transaction: the app's, or else one of the library's own.

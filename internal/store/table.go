@@ -23,12 +23,14 @@ type Config struct {
 	OwnPool     bool    // the table sizes and closes Pool
 	JavaInterop bool
 	Timeout     time.Duration
+	Clock       func() time.Time // for the time floor of an engine without a server; nil for the system's
 }
 
 // Table is a sequence table. It is safe for concurrent use.
 type Table struct {
 	*state
-	via dialect.Conn // if set, statements run here instead of on the claim pool
+	via        dialect.Conn // if set, statements run here instead of on the claim pool
+	keepsPlace bool         // see Terms.KeepsPlace
 }
 
 // state is what a Table shares with its views from Via.
@@ -49,10 +51,15 @@ type state struct {
 	seen        bounded.Map[string, struct{}] // the names of rows that Prepare has found
 	blocked     sync.Map                      // the names of rows whose last statement met a lock
 	lockWaiters chan struct{}                 // one token for each connection that may wait for such a row
+
+	overdue, behindOverdue atomic.Int64 // numbers of claims; see Overdue
 }
 
 // NewTable returns the table that config describes. It sends nothing to the server.
 func NewTable(config Config) *Table {
+	if config.Clock == nil {
+		config.Clock = time.Now
+	}
 	d := config.Dialect
 	s := &state{
 		config:      config,

@@ -59,6 +59,11 @@ func (s *survey) newRow(ctx context.Context, table *store.Table) (store.Row, err
 	for _, c := range s.columns {
 		needed.add(c, row.Code)
 	}
+	if s.hasTimeFloor() {
+		if err := needed.fitToTimeFloor(s.sequence); err != nil {
+			return store.Row{}, err
+		}
+	}
 	var highest int64
 	for _, found := range s.findings {
 		highest = max(highest, found.highest)

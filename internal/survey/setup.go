@@ -70,6 +70,10 @@ func (s *survey) setUp(ctx context.Context, table *store.Table) error {
 	if err != nil {
 		return cmp.Or(startErr, err)
 	}
+	row, err = s.lifted(ctx, table, row)
+	if err != nil {
+		return err
+	}
 	s.warnIfBehind(ctx, row)
 	s.warnIfShort(ctx, row)
 	return nil

@@ -77,6 +77,9 @@ func (s *survey) readLargest(ctx context.Context, c *column, described descripti
 	default:
 		largest, err = c.largestAnywhere(ctx, described, s.joined)
 	}
+	if c.field.CreatesItsRow() { // the row may have been deleted under this process
+		largest = max(largest, s.app.Allocator.Claimed(s.sequence))
+	}
 	s.noteUsed(c.field, max(largest, described.Issued))
 	return err
 }

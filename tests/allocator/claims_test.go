@@ -78,7 +78,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	m := &model{wrap: rapid.Bool().Draw(t, "wrap"), java: rapid.Bool().Draw(t, "java")}
 	config.JavaInterop = m.java
 	table := store.NewTable(config)
-	_, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "warm-up"}}, counter.Demand{}, false) // finds out about the trigger
+	_, err := table.Claim(t.Context(), store.Request{Cursor: &store.Cursor{ID: store.ID{Name: "warm-up"}}}) // finds out about the trigger
 	require.NoError(t, err)
 
 	base := rapid.SampledFrom([]int64{0, math.MaxInt32 - 30, 1<<53 - 30, math.MaxInt64 - 60}).Draw(t, "base")
@@ -101,7 +101,8 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	claim := func(t *rapid.T) {
 		who, need := rapid.IntRange(0, 2).Draw(t, "who"), rapid.Int64Range(1, 30).Draw(t, "need")
 		cursors[who].Name = "s"
-		got, err := table.Claim(t.Context(), &cursors[who], counter.Demand{Total: need, Oldest: need}, m.wrap)
+		request := store.Request{Cursor: &cursors[who], Demand: counter.Demand{Total: need, Oldest: need}, Terms: store.Terms{Wrap: m.wrap}}
+		got, err := table.Claim(t.Context(), request)
 		first, last, wantErr := m.claim(need, highest[who])
 		if require.ErrorIs(t, err, wantErr); err != nil {
 			return
@@ -138,7 +139,8 @@ func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 		{1, 1e9, 7, 1e6, 7},
 	} {
 		server.Exec("UPDATE t_sequence SET value = 0, step = ?, max = ?", c.step, c.max)
-		got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, counter.Demand{Total: c.need, Forecast: c.want}, false)
+		request := store.Request{Cursor: &store.Cursor{ID: store.ID{Name: "s"}}, Demand: counter.Demand{Total: c.need, Forecast: c.want}}
+		got, err := table.Claim(t.Context(), request)
 		require.NoError(t, err)
 		require.Equal(t, c.size, got.Last, "%+v", c)
 	}
@@ -152,7 +154,8 @@ func TestDemandBeyondTheRangeClaimsOnlyForTheFirstCaller(t *testing.T) {
 	})
 	require.NoError(t, table.Create(t.Context()))
 	require.NoError(t, table.Define(t.Context(), store.Row{Name: "s", Max: 9999, Step: 10}))
-	got, err := table.Claim(t.Context(), &store.Cursor{ID: store.ID{Name: "s"}}, counter.Demand{Total: 20_001, Oldest: 1, OldestAsked: 1}, false)
+	request := store.Request{Cursor: &store.Cursor{ID: store.ID{Name: "s"}}, Demand: counter.Demand{Total: 20_001, Oldest: 1, OldestAsked: 1}}
+	got, err := table.Claim(t.Context(), request)
 	require.NoError(t, err)
 	require.EqualValues(t, 10, got.Last)
 }

@@ -3,6 +3,7 @@ package allocator
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -47,7 +48,8 @@ func TestObserverSeesEachKindOfEventInOrder(t *testing.T) {
 func TestSlowObserverDelaysNoCaller(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
-	a := apptest.OnServer(t, seqplugin.WithObserver(func(seqplugin.Event) { <-release })).Define(seqplugin.Sequence{Name: "s", Step: 1})
+	stuck := seqplugin.WithObserver(func(seqplugin.Event) { <-release })
+	a := apptest.OnServer(t, stuck, seqplugin.WithTimeout(2*time.Second)).Define(seqplugin.Sequence{Name: "s", Step: 1})
 	for want := range int64(1100) { // more events than are kept
 		require.Equal(t, want+1, a.Next("s"))
 	}

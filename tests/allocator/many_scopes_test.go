@@ -1,0 +1,111 @@
+package allocator
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+)
+
+type scopedTicket struct {
+	ID     int64
+	Tenant int   `gorm:"uniqueIndex:tenant_no"`
+	No     int64 `gorm:"uniqueIndex:tenant_no" seq:"no,scope=Tenant"`
+}
+
+// ticketsFor returns a ticket for each tenant from 1 to n.
+func ticketsFor(n int) []scopedTicket {
+	tickets := make([]scopedTicket, n)
+	for i := range tickets {
+		tickets[i].Tenant = i + 1
+	}
+	return tickets
+}
+
+func ticketRow(tenant int) string { return seqplugin.RowName("no", fmt.Sprint(tenant), "") }
+
+func withTickets(a *apptest.App, step int) *apptest.App {
+	return a.Define(seqplugin.Sequence{Name: "no", Step: step}).Migrate(&scopedTicket{})
+}
+
+func TestBatchOverAThousandCachedScopesTakesFewRoundTrips(t *testing.T) {
+	direct := withTickets(apptest.OnServer(t), 1000)
+	for _, want := range []int64{1, 1001} { // the rows are new, and then only the process is
+		a, link := direct.ViaRelay()
+		tickets := ticketsFor(1000)
+		a.Create(tickets)
+		t.Log(apptest.RoundTrips(link), "round trips")
+		require.LessOrEqual(t, apptest.RoundTrips(link), 100)
+		for _, ticket := range tickets {
+			require.Equal(t, want, ticket.No)
+		}
+		require.Equal(t, want+999, direct.Row(ticketRow(1000)).Value)
+		require.EqualValues(t, 999, a.Stats(ticketRow(1000)).Cached)
+
+		link.ForgetRequests()
+		a.Create(ticketsFor(1000))
+		require.Zero(t, link.Requests("t_sequence"), "the next batch is served from memory")
+	}
+}
+
+func TestBatchesAndSingleClaimsShareScopes(t *testing.T) {
+	first := withTickets(apptest.OnServer(t), 1)
+	apps := []*apptest.App{first, first.AnotherProcess()}
+	apptest.Repeatedly(t, 5, func(worker, round int) error {
+		tickets := ticketsFor(30)
+		if worker%2 == 1 {
+			slices.Reverse(tickets)
+		}
+		db := apps[worker/2].DB
+		if err := db.Create(&scopedTicket{Tenant: round + 1}).Error; err != nil {
+			return err
+		}
+		return db.Create(tickets).Error
+	})
+	require.EqualValues(t, 4*5*31, first.Count(&scopedTicket{}))
+	apptest.RequireAllOK(t, first.Audit(first.DB, &scopedTicket{}))
+}
+
+func TestBatchOverScopesNamesTheRowThatFails(t *testing.T) {
+	for kind, change := range map[error]string{
+		seqplugin.ErrExhausted: "max = 1", seqplugin.ErrRegressed: "value = 0", seqplugin.ErrInvalidSequence: "step = 0",
+	} {
+		a := withTickets(apptest.OnServer(t), 1)
+		a.Create(ticketsFor(9))
+		a.Exec("UPDATE t_sequence SET "+change+" WHERE name = ?", ticketRow(7))
+		apptest.RequireError(t, a.DB.Create(ticketsFor(9)).Error, kind, ticketRow(7))
+		require.EqualValues(t, 1, a.Stats(ticketRow(7)).Failures)
+		require.Zero(t, a.Stats(ticketRow(1)).Failures)
+	}
+}
+
+func TestBatchOverScopesHoldsNoRowWhileItWaitsForAnother(t *testing.T) {
+	direct := withTickets(apptest.OnServer(t), 1)
+	direct.Create(ticketsFor(9))
+	lock := apptest.LockRow(t, direct.Server, ticketRow(9))
+	a := direct.AnotherProcess(seqplugin.WithTimeout(time.Minute))
+	created := make(chan error, 1)
+	go func() { created <- a.DB.Create(ticketsFor(9)).Error }()
+	apptest.Eventually(t, "the other rows are claimed", func() bool { return a.Stats(ticketRow(8)).Claims > 0 })
+	require.EqualValues(t, 3, direct.Next(ticketRow(1)))
+	require.NoError(t, lock.Rollback())
+	require.NoError(t, <-created)
+}
+
+func TestBatchOverScopesDropsAClaimWhoseReplyIsLost(t *testing.T) {
+	direct := withTickets(apptest.OnServer(t), 1)
+	direct.Create(ticketsFor(9))
+	a, link := direct.ViaRelay()
+	link.LoseReplies(1, "COMMIT")
+	tickets := ticketsFor(9)
+	a.Create(tickets)
+	require.Zero(t, link.RepliesToLose())
+	for _, ticket := range tickets {
+		require.EqualValues(t, 3, ticket.No)
+	}
+}
