@@ -23,6 +23,17 @@ func (b books) preview(draft *Invoice) (string, error) {
 	return b.seq.Peek(b.db, draft, "No")
 }
 
+// saveSettings stores a tenant's settings, and the number that the period of its draft
+// goes on with. If either is refused, neither is saved.
+func (b books) saveSettings(draft *Invoice, next int64) error {
+	return b.db.Transaction(func(tx *gorm.DB) error {
+		if err := tx.Save(&draft.Tenant).Error; err != nil {
+			return err
+		}
+		return b.seq.SetNext(tx, draft, "No", next)
+	})
+}
+
 // issue numbers a draft. It may be called twice for one, and still uses one number.
 func (b books) issue(id int64) (invoice Invoice, err error) {
 	err = b.db.Transaction(func(tx *gorm.DB) error {

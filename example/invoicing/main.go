@@ -1,6 +1,6 @@
 // Invoicing numbers the invoices of several tenants without gaps, each in the
-// format, fiscal year and time zone that the tenant chose. It previews numbers,
-// issues drafts, and audits the result.
+// format, fiscal year and time zone that the tenant chose. It sets where they
+// start, previews numbers, issues drafts, and audits the result.
 //
 //	go run ./example/invoicing    # on embedded SQLite
 //	go run ./example/invoicing -dsn 'user:password@/database?parseTime=true'    # on MySQL
@@ -75,13 +75,19 @@ func serve(b books, tenant Tenant, out io.Writer) error {
 		return &Invoice{TenantID: tenant.ID, Tenant: tenant, Branch: "HQ", Date: lateInMarch, Cents: cents}
 	}
 
-	switch no, err := b.preview(draft(0)); {
-	case errors.Is(err, seqplugin.ErrInvalidTag):
-		fmt.Fprintln(out, "  settings refused:", err)
-		return nil
-	case err != nil:
-		return err
-	default:
+	for _, next := range []int64{821, 82} { // the second mends a typo
+		err := b.saveSettings(draft(0), next)
+		if errors.Is(err, seqplugin.ErrInvalidTag) {
+			fmt.Fprintln(out, "  settings refused:", err)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		no, err := b.preview(draft(0))
+		if err != nil {
+			return err
+		}
 		fmt.Fprintln(out, "  preview:", no)
 	}
 
@@ -99,6 +105,11 @@ func serve(b books, tenant Tenant, out io.Writer) error {
 			fmt.Fprintf(out, "  draft %d: %s\n", i+1, *invoice.No)
 		}
 	}
+
+	if err := b.saveSettings(draft(0), 1); !errors.Is(err, seqplugin.ErrRegressed) {
+		return err
+	}
+	fmt.Fprintln(out, "  back to 1: refused")
 
 	reports, err := b.audit(tenant)
 	for _, r := range reports {

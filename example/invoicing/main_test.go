@@ -25,18 +25,22 @@ func requireInvoices(t *testing.T, dsn string) {
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), db, &out))
 	require.Equal(t, `Chai Traders
-  preview: HQ/26-27/0001
-  draft 1: HQ/26-27/0001
+  preview: HQ/26-27/0821
+  preview: HQ/26-27/0082
+  draft 1: HQ/26-27/0082
   draft 2: rolled back
-  draft 3: HQ/26-27/0002
-  draft 1: HQ/26-27/0001
+  draft 3: HQ/26-27/0083
+  draft 1: HQ/26-27/0082
+  back to 1: refused
   audit of 2026: 2 numbers, missing [], ok true
 Maple Goods
-  preview: INV-202603-0011
-  draft 1: INV-202603-0011
+  preview: INV-202603-8212
+  preview: INV-202603-0821
+  draft 1: INV-202603-0821
   draft 2: rolled back
-  draft 3: INV-202603-0029
-  draft 1: INV-202603-0011
+  draft 3: INV-202603-0839
+  draft 1: INV-202603-0821
+  back to 1: refused
   audit of 202603: 2 numbers, missing [], ok true
 Hasty Ltd
   settings refused: seqplugin: invalid tag: Invoice.No: the format would repeat after a reset; print {yyyy}

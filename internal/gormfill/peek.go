@@ -72,7 +72,9 @@ func (s *subject) latestRow(id store.ID) (store.Row, error) {
 		return row, err
 	}
 	own, err := inside.Find(t.Context(), id)
-	row.Value = max(row.Value, own.Value)
+	if own.Value >= row.Value {
+		row.Value, row.Min = own.Value, own.Min // SetNext may have moved the min
+	}
 	return row, err
 }
 

@@ -8,35 +8,41 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // NextGapless takes one number from the named row, in the target's transaction and for no record.
 func NextGapless(t appdb.Target, name string) (int64, error) {
-	c := Call{Target: t, OwnsTransaction: func() bool { return false }}
+	const label = "NextGapless"
 	d := &alloc.Draw{ID: store.IDOf(name), Count: 1}
-	if err := c.takeUntagged(d); err != nil {
-		c.Undo()
-		return 0, err
-	}
-	if err := c.Keep(); err != nil {
+	err := Atomically(t, nil, label, name, func() error {
+		use := alloc.Use{Label: label, Sequence: d.Sequence(), Derived: d.Base != "", Gapless: true, NoWrap: true}
+		if err := t.App.Allocator.Declare(use); err != nil {
+			return err
+		}
+		return t.App.Allocator.TakeIn(t.Context(), t.Conn(), []*alloc.Draw{d})
+	})
+	if err != nil {
 		return 0, err
 	}
 	n, _ := d.Next()
 	return n, nil
 }
 
-func (c *Call) takeUntagged(d *alloc.Draw) error {
-	const label = "NextGapless"
-	if err := c.beginGapless(label, d.Name); err != nil {
+// Atomically calls change, which writes the row in the target's transaction, and undoes
+// that if it fails. The row must commit with the records of m, or with any if m is nil.
+func Atomically(t appdb.Target, m *model.Model, label, row string, change func() error) error {
+	c := Call{Target: t, Model: m, OwnsTransaction: func() bool { return false }}
+	err := c.beginGapless(label, row)
+	if err == nil {
+		err = change()
+	}
+	if err != nil {
+		c.Undo()
 		return err
 	}
-	allocator := c.Target.App.Allocator
-	use := alloc.Use{Label: label, Sequence: d.Sequence(), Derived: d.Base != "", Gapless: true, NoWrap: true}
-	if err := allocator.Declare(use); err != nil {
-		return err
-	}
-	return allocator.TakeIn(c.Target.Context(), c.Target.Conn(), []*alloc.Draw{d})
+	return c.Keep()
 }
 
 // beginGapless makes sure that a claim on the row stands or falls with the records.

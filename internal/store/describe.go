@@ -17,8 +17,8 @@ type description struct {
 	key       *dialect.Key // the unique key on the name, if any
 	unique    bool         // no two rows can share a name
 	rollsBack bool
-	// The most that these columns hold, or 0 if they are not for integers.
-	valueCapacity, maxCapacity int64
+	// The most that these columns hold, or 0 if they are missing or not for integers.
+	valueCapacity, minCapacity, maxCapacity int64
 
 	atOnce *atOnce // nil if the engine or the table allows no such claims
 }
@@ -41,6 +41,7 @@ func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, 
 			"use an ordinary table (ALTER TABLE ... SET LOGGED)", fault.ErrInvalidSequence, s.name)
 	}
 	valueColumn, _ := table.Column(s.config.Columns.Value)
+	minColumn, _ := table.Column(s.config.Columns.Min)
 	maxColumn, _ := table.Column(s.config.Columns.Max)
 	key := keyOn(table, s.config.Columns.Name)
 	d := &description{
@@ -49,6 +50,7 @@ func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, 
 		unique:        key != nil || table.View,
 		rollsBack:     table.RollsBack,
 		valueCapacity: valueColumn.Capacity,
+		minCapacity:   minColumn.Capacity,
 		maxCapacity:   maxColumn.Capacity,
 	}
 	d.atOnce = s.newAtOnce(d)

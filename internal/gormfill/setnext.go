@@ -1,0 +1,107 @@
+package gormfill
+
+import (
+	"errors"
+	"fmt"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/numbering"
+	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/survey"
+)
+
+// SetNext makes next the next number of the counter of a record's named field.
+func SetNext(app *appdb.App, db *gorm.DB, value any, name string, next int64) error {
+	if err := appdb.Usable(db, "SetNext"); err != nil {
+		return err
+	}
+	s, err := subjectOf(app, db, value, name)
+	if err != nil || db.DryRun {
+		return err
+	}
+	if err := s.target.ReserveWrite(); err != nil {
+		return err
+	}
+	place, err := s.placeAsNumbered(s.target.Context())
+	if err != nil {
+		return err
+	}
+	err = s.setNext(db, place, next)
+	switch {
+	case errors.Is(err, fault.ErrExhausted) && next > 0:
+		return fmt.Errorf("%w; %s", err, s.field.HowToGoOn())
+	case fault.IsRefusal(err):
+		return fmt.Errorf("%w; SetNext has left %s as it was", err, s.field.Label)
+	default:
+		return err
+	}
+}
+
+func (s *subject) setNext(db *gorm.DB, place *model.Place, next int64) error {
+	t := s.target
+	if s.field.CreatesItsRow() {
+		if err := survey.EnsureRow(t, s.model, s.field, t.InTransaction()); err != nil {
+			return err
+		}
+	}
+	if err := s.requireFit(place, next); err != nil {
+		return err
+	}
+	if !s.field.Tag.Gapless && t.Sequences.Caches() {
+		return t.App.Allocator.SetNext(t.Context(), t.Sequences, place.ID, next)
+	}
+	if t.InTransaction() {
+		return s.setNextIn(t, place.ID, next)
+	}
+	return s.inOwnTransaction(db, func(t appdb.Target) error { return s.setNextIn(t, place.ID, next) })
+}
+
+func (s *subject) inOwnTransaction(db *gorm.DB, do func(appdb.Target) error) (err error) {
+	t := s.target
+	// The route has chosen the database, which for a transaction GORM would not.
+	routed := db.Session(&gorm.Session{NewDB: true, Initialized: true})
+	routed.Statement.ConnPool = t.DB.Statement.ConnPool
+	table := clause.Expr{SQL: t.Table()}
+	txErr := routed.Session(&gorm.Session{}).Transaction(func(tx *gorm.DB) error {
+		t.DB = tx.Table("?", table)
+		err = do(t)
+		return err
+	})
+	if err == nil && txErr != nil {
+		return fmt.Errorf("seqplugin: %s: SetNext: %w; check the database and try again", s.field.Label, txErr)
+	}
+	return err
+}
+
+// requireFit refuses a number that the field, its format or its row cannot hold. It creates no row.
+func (s *subject) requireFit(place *model.Place, next int64) error {
+	row, err := s.latestRow(place.ID)
+	if err != nil {
+		return err
+	}
+	most := min(row.Max, s.field.LimitAt(place, row.Code))
+	if next < 1 || next > most {
+		return fault.Sequence(fault.ErrExhausted, place.ID.Name, "gives this field numbers from 1 to %d, which %d is not", most, next)
+	}
+	return nil
+}
+
+// setNextIn sets the number in the transaction of t.
+func (s *subject) setNextIn(t appdb.Target, id store.ID, next int64) error {
+	attempt := func() error {
+		return numbering.Atomically(t, s.model, s.field.Label, id.Name, func() error {
+			return t.App.Allocator.SetNext(t.Context(), t.Sequences.Via(t.Conn()), id, next)
+		})
+	}
+	err := attempt()
+	if t.Dialect().Classify(err) == dialect.Duplicate { // another transaction has just created the row
+		return attempt()
+	}
+	return err
+}
