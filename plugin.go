@@ -35,6 +35,7 @@ func New(opts ...Option) *Plugin {
 	a, err := newAllocator(opts)
 	app := appdb.New(a.core, appdb.Config{
 		Tags:        a.config.tags,
+		Cipher:      a.config.cipher,
 		Clock:       a.config.clock,
 		Location:    a.config.location,
 		Timeout:     a.config.counter.Timeout,

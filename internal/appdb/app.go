@@ -16,12 +16,14 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
+	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/model"
 )
 
 // Config is what an App needs from the plugin's options.
 type Config struct {
 	Tags        model.Tags
+	Cipher      *ff1.Cipher      // nil without a secret
 	Clock       func() time.Time // nil for the system's
 	Location    *time.Location
 	Timeout     time.Duration
@@ -33,9 +35,11 @@ type App struct {
 	Config    Config
 	Allocator *alloc.Allocator
 	Models    *model.Catalog
+	Secrets   Secrets
 
-	tables   sync.Map // tableKey -> *tableFacts
-	reaching sync.Map // reach, for each pool that is known to see what claims see
+	tables      sync.Map // tableKey -> *tableFacts
+	reaching    sync.Map // reach, for each pool that is known to see what claims see
+	keepingCase sync.Map // columnKey, for each column that is known to tell a from A
 
 	mu     sync.Mutex
 	shards []*gorm.DB // the first has the sequence table
@@ -43,7 +47,7 @@ type App struct {
 
 // New returns an App with no shards yet.
 func New(allocator *alloc.Allocator, config Config) *App {
-	return &App{Config: config, Allocator: allocator, Models: model.NewCatalog(config.Tags, allocator.Declare)}
+	return &App{Config: config, Allocator: allocator, Models: model.NewCatalog(config.Tags, config.Cipher, allocator.Declare)}
 }
 
 // Target returns the target of db's statement. It fails if the named sequence, or

@@ -16,6 +16,7 @@ var (
 	ErrInvalidSequence = errors.New("seqplugin: invalid sequence")
 	ErrInvalidTag      = errors.New("seqplugin: invalid tag")
 	ErrClosed          = errors.New("seqplugin: closed")
+	ErrUnreadable      = errors.New("seqplugin: unreadable")
 )
 
 // ErrNoDatabase is the kind of error that a plugin returns before db.Use.

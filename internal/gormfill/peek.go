@@ -27,6 +27,9 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := survey.CheckSecret(s.target, s.field); err != nil {
+		return "", err
+	}
 	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated())
 	if err != nil {
 		return "", err

@@ -6,7 +6,6 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
@@ -51,7 +50,7 @@ func (s *subject) placeAsNumbered(ctx context.Context) (*model.Place, error) {
 
 // codes returns those that the field may have printed. It asks the sequence table only if the format prints a row's.
 func (s *subject) codes(ctx context.Context, place *model.Place) ([]string, error) {
-	if s.field.Tag.Code != "" || !place.Series.Layout.Prints(format.Code) {
+	if !s.field.PrintsRowsCode(place) {
 		return []string{""}, nil
 	}
 	return survey.Codes(ctx, s.target.Sequences, s.field.Sequence)

@@ -9,18 +9,20 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
+	"github.com/seqplugin/seqplugin/internal/ff1"
 )
 
 // Catalog holds the models that one plugin has met. It is safe for concurrent use.
 type Catalog struct {
 	tags    Tags
+	cipher  *ff1.Cipher
 	declare func(...alloc.Use) error
 	models  sync.Map // *schema.Schema -> *Model, nil for one without tags
 }
 
-// NewCatalog returns a catalog that tells declare how each tag uses its sequence.
-func NewCatalog(tags Tags, declare func(...alloc.Use) error) *Catalog {
-	return &Catalog{tags: tags, declare: declare}
+// NewCatalog returns a catalog that tells declare how each tag uses its sequence. cipher may be nil.
+func NewCatalog(tags Tags, cipher *ff1.Cipher, declare func(...alloc.Use) error) *Catalog {
+	return &Catalog{tags: tags, cipher: cipher, declare: declare}
 }
 
 // Of returns the model of a schema that db has parsed, or nil if it has no tags.
@@ -86,6 +88,9 @@ func (c *Catalog) bindFields(s *schema.Schema) (fields []*Field, err error) {
 		}
 		f, err := bindField(s, column, text)
 		if err != nil {
+			return nil, err
+		}
+		if err := f.bindCoding(c.cipher); err != nil {
 			return nil, err
 		}
 		fields = append(fields, f)

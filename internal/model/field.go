@@ -14,6 +14,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/record"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
@@ -29,6 +30,7 @@ type Field struct {
 	inputs  inputs
 	limit   int64 // the largest integer that fits
 	size    int   // the longest string that fits; 0 if unknown
+	cipher  *ff1.Cipher
 }
 
 func bindField(s *schema.Schema, column *schema.Field, text string) (*Field, error) {

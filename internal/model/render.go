@@ -34,6 +34,7 @@ func (f *Field) print(p *Place, n int64, origin *counter.Origin) (string, error)
 	values.Code = cmp.Or(f.Tag.Code, origin.Code)
 	values.Number = n
 	values.Digits = format.Digits(origin.Max)
+	values.Cipher, values.Row = f.cipher, p.ID.Name
 	text := p.Series.Layout.Print(values)
 	if f.size > 0 && utf8.RuneCountInString(text) > f.size {
 		return "", fmt.Errorf("%w: %s has size %d, too short for %q; %s", fault.ErrExhausted, f.Label, f.size, text, f.HowToGoOn())

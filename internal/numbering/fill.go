@@ -36,6 +36,9 @@ func (c *Call) fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error)
 	if err != nil || len(blanks) == 0 {
 		return unplaced, err
 	}
+	if err := c.admitCodes(fields, blanks); err != nil {
+		return nil, err
+	}
 	if err := c.take(draws); err != nil {
 		return nil, err
 	}

@@ -36,6 +36,9 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 		return nil, err
 	}
 	for _, s := range surveys {
+		if err := s.checkSecret(); err != nil {
+			return nil, err
+		}
 		inside, err := s.target().SequencesInside()
 		if err != nil {
 			return nil, err

@@ -31,6 +31,9 @@ func (n *needs) add(c *column, code string) {
 	layout := f.Tag.Series.Layout
 	width, fixed := layout.Max()
 	n.most = min(n.most, width)
+	if !f.Tag.Coding.IsPlain() {
+		n.most = min(n.most, maxSafeInteger)
+	}
 	if !f.Tag.Text {
 		n.most = min(n.most, f.Limit(code), cmp.Or(c.capacity, n.most))
 	}

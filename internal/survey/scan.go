@@ -94,6 +94,10 @@ func (sc *scan) readNumber(c surveyedColumn, r record.Record, locator *model.Loc
 	if held.Text == "" && held.Number <= 0 {
 		return nil
 	}
+	if c.survey.search != nil && f.Tag.Coding.Scramble {
+		c.survey.search.consider(f, held.Text)
+		return nil
+	}
 	read, err := locator.Read(f, r, c.survey.codes)
 	if err != nil {
 		return err

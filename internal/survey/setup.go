@@ -48,6 +48,9 @@ func warn(ctx context.Context, app *appdb.App, format string, args ...any) {
 }
 
 func (s *survey) setUp(ctx context.Context, table *store.Table) error {
+	if err := s.setUpCodes(ctx, table); err != nil {
+		return err
+	}
 	_, err := table.Find(ctx, s.ownRow())
 	exists := err == nil
 	if !exists && !table.IsMissing(err) {

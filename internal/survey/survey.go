@@ -27,6 +27,9 @@ type survey struct {
 
 	everyShard bool // each shard has its own entries in columns
 	joined     bool // it runs in a transaction that the call did not begin
+
+	search       *lookAlikeSearch // set while Setup starts a scrambled sequence
+	needsBinding bool             // Sync has found it scrambled, with no fingerprint
 }
 
 // finding is what the records hold of one counter.

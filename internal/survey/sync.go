@@ -1,6 +1,8 @@
 package survey
 
 import (
+	"cmp"
+
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
@@ -20,6 +22,9 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 		if err := t.ReserveWrite(); err != nil {
 			return err
 		}
+		if err := s.checkCodesForSync(); err != nil {
+			return err
+		}
 		if err := s.readRows(t.Context(), t.SequencesOutside()); err != nil {
 			return err
 		}
@@ -28,7 +33,7 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 		return err
 	}
 	for _, s := range surveys {
-		if err := s.refuseUnreadable(); err != nil {
+		if err := cmp.Or(s.refuseUnreadable(), s.refuseForeignCodes()); err != nil {
 			return err
 		}
 	}
@@ -102,6 +107,9 @@ func (p *syncPlan) apply() error {
 	s := p.survey
 	t := s.target()
 	ctx, outside := t.Context(), t.SequencesOutside()
+	if err := s.bindForSync(); err != nil {
+		return err
+	}
 	if p.isNew {
 		if err := s.createRows(ctx, outside, p.own); err != nil {
 			return err

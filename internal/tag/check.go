@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/format"
@@ -141,7 +140,7 @@ func (t *Tag) checkKey(s *Series) error {
 		return errors.New("the key would repeat after a reset; print the period with format, or remove reset")
 	}
 	for _, scope := range t.Scopes {
-		if s.Layout.Prints(format.Scope) || slices.Contains(s.Fields, scope) {
+		if s.printsScope(scope) {
 			continue
 		}
 		part := "{scope}"

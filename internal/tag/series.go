@@ -1,6 +1,7 @@
 package tag
 
 import (
+	"slices"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/format"
@@ -50,6 +51,10 @@ func (s *Series) Dated() bool {
 // PrintsWholeDate reports whether a string of this series tells its day.
 func (s *Series) PrintsWholeDate() bool {
 	return s.printsAYear() && s.Layout.Prints(format.Month, format.DayOfMonth)
+}
+
+func (s *Series) printsScope(name string) bool {
+	return s.Layout.Prints(format.Scope) || slices.Contains(s.Fields, name)
 }
 
 func (s *Series) printsAYear() bool { return s.Layout.Prints(format.Year) || s.printsFiscalYear() }

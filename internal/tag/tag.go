@@ -1,6 +1,7 @@
 package tag
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +54,11 @@ func (t *Tag) NeverWraps() bool {
 	}
 	repeats := t.Text && !t.Series.PrintsWholeDate()
 	return t.NoCycle || t.zoned() || t.Varies() || repeats && !t.Cycle
+}
+
+// HidesAScope reports whether the tag's own format leaves out one of its scopes.
+func (t *Tag) HidesAScope() bool {
+	return t.FormatFrom == "" && slices.ContainsFunc(t.Scopes, func(scope string) bool { return !t.Series.printsScope(scope) })
 }
 
 func (t *Tag) resets() bool { return t.Series.Reset != Never || t.ResetFrom != "" }

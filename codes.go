@@ -1,0 +1,39 @@
+package seqplugin
+
+import (
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/gormfill"
+	"github.com/seqplugin/seqplugin/internal/model"
+)
+
+// ErrUnreadable is returned by [Plugin.Parse] for text that the field's tag does not
+// print: it has another shape, or a wrong check character.
+var ErrUnreadable = fault.ErrUnreadable
+
+// WithSecret gives the secret for tags with the scramble option: 16 or more random
+// bytes. The plugin keeps only a key that is derived from them.
+//
+// A sequence can never change its secret, since another would repeat its codes. The
+// sequence table keeps a fingerprint of it, and a process with another secret, with
+// none, or with one that is too short gets [ErrInvalidSequence].
+func WithSecret(secret []byte) Option {
+	cipher, err := model.NewCipher(secret)
+	return func(c *config) error {
+		c.cipher = cipher
+		return err
+	}
+}
+
+// Parse reads what a person typed for the named string field. It returns the number,
+// and the string as it is stored, which is what to look up. record is a struct or a
+// pointer to one, and supplies the scope and the other values that the tag reads.
+//
+// Parse forgives spaces at the ends, letter case except in base62, and in base32 O for
+// 0 and I or L for 1. Any other text is [ErrUnreadable]. It reads no record, so a
+// result does not mean that the number has been given.
+//
+// It reads the sequence table if the format prints the row's code, and once to check
+// the secret if neither Setup nor a Create has. On SQLite that takes a free connection.
+func (p *Plugin) Parse(record any, field, text string) (number int64, stored string, err error) {
+	return gormfill.Parse(p.app, record, field, text)
+}

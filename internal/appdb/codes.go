@@ -1,0 +1,60 @@
+package appdb
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/seqplugin/seqplugin/internal/dialect"
+)
+
+// Secrets remembers the sequences whose stored fingerprint is that of the plugin's
+// secret. It is safe for concurrent use.
+type Secrets struct {
+	matching    sync.Map // by sequence
+	uncommitted sync.Map // by sequence
+}
+
+// Match reports whether the sequence's fingerprint is known to match for good.
+func (s *Secrets) Match(sequence string) bool {
+	_, known := s.matching.Load(sequence)
+	return known
+}
+
+// NoteMatch notes a matching fingerprint that is committed.
+func (s *Secrets) NoteMatch(sequence string) { s.matching.Store(sequence, true) }
+
+// NoteUncommitted comes before a fingerprint is stored in a transaction of the app's.
+func (s *Secrets) NoteUncommitted(sequence string) { s.uncommitted.Store(sequence, true) }
+
+// MayBeUncommitted reports whether a fingerprint that the app's connection sees could yet be rolled back.
+func (s *Secrets) MayBeUncommitted(sequence string) bool {
+	_, noted := s.uncommitted.Load(sequence)
+	return noted
+}
+
+type columnKey struct {
+	tableKey
+	column string
+}
+
+// IgnoresCase reports whether a and A are one value in the table's column. The server is
+// asked until it says no.
+func (t Target) IgnoresCase(column string) (bool, error) {
+	key := columnKey{t.key(), column}
+	if _, known := t.App.keepingCase.Load(key); known {
+		return false, nil
+	}
+	if err := t.ReserveWrite(); err != nil {
+		return false, err
+	}
+	ctx, cancel := t.WithTimeout()
+	defer cancel()
+	ignores, err := dialect.IgnoresCase(ctx, t.Dialect(), t.Conn(), key.table, t.DB.Statement.Quote(column))
+	if err != nil {
+		return false, fmt.Errorf("seqplugin: asking about column %s of %s: %w; check the database and try again", column, key.table, err)
+	}
+	if !ignores {
+		t.App.keepingCase.Store(key, true)
+	}
+	return ignores, nil
+}

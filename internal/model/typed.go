@@ -1,0 +1,22 @@
+package model
+
+import "github.com/seqplugin/seqplugin/internal/format"
+
+// ReadTyped returns the number in what a person typed, and the string as the field
+// holds it. The place gives all but the date. codes are those that its row may have had.
+func (f *Field) ReadTyped(p *Place, typed string, codes []string) (number int64, stored string, ok bool) {
+	values := p.values
+	for _, code := range f.codesAmong(codes) {
+		values.Code = code
+		text := p.Series.Layout.Correct(typed, values)
+		if number, _, ok := f.readText(p, text, code); ok {
+			return number, text, true
+		}
+	}
+	return 0, "", false
+}
+
+// PrintsRowsCode reports whether a string at the place cannot be read without the code of its row.
+func (f *Field) PrintsRowsCode(p *Place) bool {
+	return f.Tag.Code == "" && p.Series.Layout.Prints(format.Code)
+}

@@ -1,0 +1,21 @@
+package numbering
+
+import (
+	"slices"
+
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/survey"
+)
+
+// admitCodes refuses, before any number is taken, the blanks whose codes could repeat.
+func (c *Call) admitCodes(fields []*model.Field, blanks []Number) error {
+	for _, f := range fields {
+		if f.Tag.Coding.IsPlain() || !slices.ContainsFunc(blanks, func(n Number) bool { return n.Field == f }) {
+			continue
+		}
+		if err := survey.AdmitCodes(c.Target, f); err != nil {
+			return err
+		}
+	}
+	return nil
+}

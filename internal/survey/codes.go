@@ -1,0 +1,227 @@
+package survey
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// AdmitCodes comes before a field's counter is moved. It refuses a column that would merge
+// two codes and a secret that would repeat one. Once it has passed, it sends nothing.
+func AdmitCodes(t appdb.Target, f *model.Field) error {
+	if err := requireCase(t, f); err != nil {
+		return err
+	}
+	return bindSecret(t, f)
+}
+
+func requireCase(t appdb.Target, f *model.Field) error {
+	alphabet := f.Tag.Coding.Alphabet
+	if alphabet == nil || !alphabet.HasBothCases() {
+		return nil
+	}
+	ignores, err := t.IgnoresCase(f.Column.DBName)
+	if err != nil || !ignores {
+		return err
+	}
+	return fault.Tag(f.Label, fmt.Errorf("its column ignores case, so two codes in %s could count as one; "+
+		"give it a collation that tells a from A, such as utf8mb4_bin, or use base32 or base36", alphabet))
+}
+
+// textFields returns the sequence's first string field that is scrambled, and its first that is not.
+func (s *survey) textFields() (scrambled, plain *model.Field) {
+	for _, c := range slices.Backward(s.columns) {
+		switch {
+		case c.field.Tag.Coding.Scramble:
+			scrambled = c.field
+		case c.field.Tag.Text:
+			plain = c.field
+		}
+	}
+	return scrambled, plain
+}
+
+// setUpCodes is Setup's part in codes. It comes before the sequence's row is created.
+func (s *survey) setUpCodes(ctx context.Context, table *store.Table) error {
+	stored, err := s.checkCodeColumns(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.settlePlain(ctx, table); err != nil {
+		return err
+	}
+	scrambled, _ := s.textFields()
+	if scrambled == nil {
+		return nil
+	}
+	b := binding{field: scrambled, secrets: &s.app.Secrets, table: table}
+	if inUse, err := s.isInUse(ctx, b); err != nil || inUse {
+		return err
+	}
+	s.search = &lookAlikeSearch{patterns: map[*model.Field]*regexp.Regexp{}}
+	if err := s.scanAlone(ctx, table, stored); err != nil {
+		return err
+	}
+	if s.search.found == "" {
+		return b.bind(ctx)
+	}
+	if inUse, err := s.isInUse(ctx, b); err != nil || inUse { // a busy peer has stored it meanwhile
+		return err
+	}
+	return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "is new, but %s holds %.300q, which it could print again; "+
+		"if it printed that with this secret, stop other writers and call Sync; if not, give the format another prefix",
+		s.search.in.Label, s.search.found)
+}
+
+// checkCodeColumns refuses or warns of the columns that do not suit their codes. It
+// returns the scrambled ones that exist.
+func (s *survey) checkCodeColumns(ctx context.Context) (scrambled []*column, err error) {
+	for _, c := range s.columns {
+		if c.field.Tag.Coding.IsPlain() {
+			continue
+		}
+		described, err := c.describe()
+		if err != nil {
+			return nil, err
+		}
+		if !described.listed {
+			continue
+		}
+		if err := requireCase(c.target, c.field); err != nil {
+			return nil, err
+		}
+		if c.field.Tag.Coding.Scramble {
+			s.warnIfScopesCollide(ctx, c.field, described.table)
+			scrambled = append(scrambled, c)
+		}
+	}
+	return scrambled, nil
+}
+
+// warnIfScopesCollide warns of a mistake that plain numbers show at once, and codes only by chance.
+func (s *survey) warnIfScopesCollide(ctx context.Context, f *model.Field, table *dialect.Table) {
+	aloneUnique := slices.ContainsFunc(table.Keys, func(key dialect.Key) bool { return slices.Equal(key.Columns, []string{f.Column.DBName}) })
+	if aloneUnique && f.Tag.HidesAScope() {
+		warn(ctx, s.app, "seqplugin: %s is unique by itself, but its codes are unique only within a scope, so an insert may collide; "+
+			"print the scope, add it to the unique index, or remove it from the tag", f.Label)
+	}
+}
+
+// isInUse reports whether a scrambled sequence has both its fingerprint and its row.
+func (s *survey) isInUse(ctx context.Context, b binding) (bool, error) {
+	bound, err := b.check(ctx)
+	if err != nil || !bound {
+		return false, err
+	}
+	_, err = b.table.Find(ctx, s.ownRow())
+	if b.table.IsMissing(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// settlePlain refuses a string that is not scrambled on a sequence that is. If that has given no
+// number yet, and this process does not scramble it, it ceases to be scrambled instead.
+func (s *survey) settlePlain(ctx context.Context, table *store.Table) error {
+	scrambled, plain := s.textFields()
+	if plain == nil {
+		return nil
+	}
+	if scrambled != nil {
+		return fault.Tag(plain.Label, fmt.Errorf("it shares its sequence with %s, which is scrambled; give each its own", scrambled.Label))
+	}
+	fingerprint, err := table.Fingerprint(ctx, s.sequence)
+	if err != nil || fingerprint == 0 {
+		return err
+	}
+	rows, err := familyOrNone(ctx, table, s.sequence)
+	if err != nil {
+		return err
+	}
+	_, exists := rows[s.sequence]
+	if exists && !hasGiven(rows) && !s.app.Secrets.Match(s.sequence) {
+		return table.DeleteFingerprint(ctx, s.sequence)
+	}
+	return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "has been scrambled, so the plain numbers of %s could repeat its codes; "+
+		"put scramble back, or %s", plain.Label, useAnotherSequence)
+}
+
+// lookAlikeSearch looks for a stored string that a scrambled sequence could print, whatever the secret.
+// Any other string is harmless, and no counter needs to start above it.
+type lookAlikeSearch struct {
+	patterns map[*model.Field]*regexp.Regexp
+	found    string
+	in       *model.Field
+}
+
+func (l *lookAlikeSearch) consider(f *model.Field, text string) {
+	if l.found == "" && l.couldPrint(f, text) {
+		l.found, l.in = text, f
+	}
+}
+
+func (l *lookAlikeSearch) couldPrint(f *model.Field, text string) bool {
+	if f.Tag.FormatFrom != "" {
+		return true // with some record's format
+	}
+	if l.patterns[f] == nil {
+		l.patterns[f] = f.Tag.Series.Layout.Pattern()
+	}
+	return l.patterns[f].MatchString(text)
+}
+
+// checkSecret comes before Audit reads the sequence's codes.
+func (s *survey) checkSecret() error {
+	if scrambled, _ := s.textFields(); scrambled != nil {
+		return CheckSecret(s.target(), scrambled)
+	}
+	return nil
+}
+
+// checkCodesForSync comes before Sync reads the records. Unlike other calls, Sync may
+// find no fingerprint, since it is what brings a lost one back.
+func (s *survey) checkCodesForSync() error {
+	t := s.target()
+	if err := s.settlePlain(t.Context(), t.SequencesOutside()); err != nil {
+		return err
+	}
+	scrambled, _ := s.textFields()
+	if scrambled == nil {
+		return nil
+	}
+	bound, err := bindingAt(t, scrambled).isBound(t.Context())
+	s.needsBinding = !bound
+	return err
+}
+
+// refuseForeignCodes comes after Sync has read the records. A string that this secret did
+// not print reads as a random number, which is all but sure to be ahead of its counter.
+func (s *survey) refuseForeignCodes() error {
+	if !s.needsBinding || !hasGiven(s.rows) {
+		return nil
+	}
+	for _, found := range s.sortedFindings() {
+		if found.field.Tag.Coding.Scramble && found.highest > s.rows[found.id.Name].Value {
+			return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "has no fingerprint of a secret, and %s holds strings that "+
+				"it cannot have scrambled with this one; pass WithSecret the secret that it began with, or %s",
+				found.field.Label, useAnotherSequence)
+		}
+	}
+	return nil
+}
+
+// bindForSync comes before Sync moves a counter.
+func (s *survey) bindForSync() error {
+	if !s.needsBinding {
+		return nil
+	}
+	scrambled, _ := s.textFields()
+	return bindingAt(s.target(), scrambled).bind(s.target().Context())
+}
