@@ -16,6 +16,7 @@ Step1 5 1s
 Create 7 2s
 PerTable 7 1s
 OwnFormat 7 1s
+CreateCodes 7 1s
 Upsert 5 1s
 Gapless 5 1500ms
 Tenants 5 500ms
@@ -26,6 +27,7 @@ on_any_engine='
 Counter 7 500ms
 Generators 5 500ms
 NextString 7 500ms
+PrintCode 7 500ms
 Sequences 5 300ms
 DistinctFormats 1 1x
 SlowClaims 1 1x

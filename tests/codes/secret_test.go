@@ -125,12 +125,12 @@ func TestOneConnectionIsEnoughInsideATransaction(t *testing.T) {
 func TestSecretIsCheckedOnceAndThenCostsNothing(t *testing.T) {
 	first := apptest.OnServer(t, secret).Migrate(&Order{})
 	link := relay.Start(t, first.Server.Addr)
-	a := apptest.Via(t, first.Server, first.Server.DSNVia(link.Addr()), secret)
+	a := apptest.Via(t, first.Server, first.Server.DSNVia(link.Addr(), apptest.Unprepared(first.Server)), secret)
 	createOrder(a, Order{})
-	require.Positive(t, link.Requests(fingerprintRow))
-	before := link.Requests(fingerprintRow)
+	require.Positive(t, link.Requests("t_sequence"))
+	before := link.Requests("t_sequence")
 	numberOf(a, Order{}, createOrder(a, Order{}))
-	require.Equal(t, before, link.Requests(fingerprintRow))
+	require.Equal(t, before, link.Requests("t_sequence"))
 }
 
 // rivalWriter stores orders under one of two secrets. It returns 0 or 1 for that secret,
