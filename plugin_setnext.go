@@ -24,5 +24,5 @@ import (
 // SetNext goes by the counter and reads no record, so call [Plugin.Sync] after an import.
 // It refuses a counter with timefloor, and a row that [WithJavaInterop] shares.
 func (p *Plugin) SetNext(tx *gorm.DB, record any, field string, next int64) error {
-	return gormfill.SetNext(p.app, tx, record, field, next)
+	return gormfill.SetNext(p.made().app, tx, record, field, next)
 }
