@@ -3,6 +3,7 @@ package dialect
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"strings"
 	"time"
 )
@@ -22,7 +23,8 @@ WHERE c.oid = to_regclass($1)`
 
 	// An exclusion constraint stops an insert too, but like an expression it cannot be looked up.
 	postgresKeys = `SELECT c.relname, i.indisprimary, to_jsonb(i) @> '{"indnullsnotdistinct": true}',
-	coalesce(pg_get_expr(i.indpred, i.indrelid), ''), coalesce(a.attname, '')
+	coalesce(pg_get_expr(i.indpred, i.indrelid), ''), coalesce(a.attname, ''),
+	array_to_json(ARRAY(SELECT p.relname FROM pg_partition_tree(i.indexrelid) t JOIN pg_class p ON p.oid = t.relid WHERE t.isleaf))::text
 FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place)
 LEFT JOIN pg_attribute a ON a.attrelid = to_regclass($1) AND a.attnum = k.attnum AND NOT i.indisexclusion
 WHERE i.indrelid = to_regclass($1) AND (i.indisunique OR i.indisexclusion) AND i.indisready AND k.place <= i.indnkeyatts
@@ -51,8 +53,11 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 	}
 	return t, Each(ctx, conn, postgresKeys, []any{t.Name}, func(rows *sql.Rows) error {
 		var key Key
-		var column string
-		err := rows.Scan(&key.Name, &key.Primary, &key.NullsMatch, &key.Where, &column)
+		var column, partitions string
+		if err := rows.Scan(&key.Name, &key.Primary, &key.NullsMatch, &key.Where, &column, &partitions); err != nil {
+			return err
+		}
+		err := json.Unmarshal([]byte(partitions), &key.Partitions)
 		t.addKeyColumn(key, column)
 		return err
 	})

@@ -25,7 +25,8 @@ type Key struct {
 	Where   string   // the condition of a partial key
 	Primary bool
 
-	NullsMatch bool // a NULL is a value like any other
+	Partitions []string // its names in the table's partitions, where those differ
+	NullsMatch bool     // a NULL is a value like any other
 }
 
 // Column is what numbering needs to know about a column.

@@ -62,6 +62,35 @@ func (u *Upsert) uncross(found matches) error {
 		"so a gapless number could repeat; upsert them in separate calls", u.gapless.numbers[0].Field.Label, slices.Min(unclear))
 }
 
+func (u *Upsert) assignsAny(fields []*schema.Field) bool {
+	return slices.ContainsFunc(fields, func(f *schema.Field) bool { return hasColumn(u.plan.assigns, f.DBName) })
+}
+
+// mayHaveFoundTwin reports whether a record seems to have used its number, but was found
+// with other keys than its own. If a later one renamed what it hit, it is found by its next
+// key, as a stored record that nothing hit. So no guard has seen whether that is a twin.
+func (u *Upsert) mayHaveFoundTwin(found matches) bool {
+	if !u.rerun.possible() || u.rerun.sparedAll || !u.assignsAny(u.crossingKeyFields()) {
+		return false
+	}
+	atRisk := recordSet{}
+	for _, n := range u.gapless.numbers {
+		hasOtherCounters := n.Place.ID.Base != ""
+		if hasOtherCounters && u.isTwin(n, found) {
+			atRisk[n.Record] = true
+		}
+	}
+	for _, key := range u.proposal.keys {
+		fields := fieldsOf(u.model.Schema, key.Key)
+		for _, natural := range key.natural {
+			if atRisk[natural.record] && found[natural.record].Identity(u.target.Context(), fields) != natural.identity {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (x crossings) identityOf(stored record.Record) string {
 	return stored.Identity(x.target.Context(), x.keyFields)
 }
@@ -90,8 +119,7 @@ func (x crossings) overtaken() []int { return x.crossedBy(x.found.holds) }
 
 // stranded returns the crossed records whose number is in a stored record that was renamed away from them.
 func (x crossings) stranded() (records []int) {
-	isAssigned := func(f *schema.Field) bool { return hasColumn(x.plan.assigns, f.DBName) }
-	if !slices.ContainsFunc(x.keyFields, isAssigned) {
+	if !x.assignsAny(x.keyFields) {
 		return nil
 	}
 	unexplained := x.unexplainedValues()

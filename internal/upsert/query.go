@@ -20,9 +20,12 @@ const (
 	tuplesPerUnion = 200
 )
 
+// MariaDB turns a longer list into a join, which may scan, and so lock, the whole key.
+const valuesPerLockingList = 999
+
 // find adds to found the stored records that have these values in the key.
 func (f finder) find(key dialect.Key, tuples []tuple, found matches) error {
-	for chunk := range slices.Chunk(tuples, tuplesPerList) {
+	for chunk := range slices.Chunk(tuples, f.tuplesPerQuery(key)) {
 		if err := f.findChunk(key, chunk, found); err != nil {
 			f.target.Forget() // the key may have been dropped
 			label := f.model.Fields[0].Label
@@ -30,6 +33,13 @@ func (f finder) find(key dialect.Key, tuples []tuple, found matches) error {
 		}
 	}
 	return nil
+}
+
+func (f finder) tuplesPerQuery(key dialect.Key) int {
+	if f.lock == dialect.NoLock || !f.traits.SeeksTuples {
+		return tuplesPerList
+	}
+	return min(tuplesPerList, valuesPerLockingList/len(key.Columns))
 }
 
 func (f finder) findChunk(key dialect.Key, tuples []tuple, found matches) (err error) {
@@ -55,7 +65,10 @@ func (f finder) findEqual(key dialect.Key, keyFields []*schema.Field, tuples []t
 	columns := slices.Concat(f.columns, keyFields)
 	stmt := f.target.NewStatement()
 	f.writeSelect(stmt, "", key, columns)
-	writeMatchAny(stmt, key, tuples)
+	f.writeMatchAny(stmt, key, tuples)
+	if f.lock == dialect.Exclusive && f.traits.LocksAsSorted {
+		writeBatchOrder(stmt, key, tuples)
+	}
 	byIdentity := make(map[string][]record.Record, len(tuples))
 	err = f.query([]string{stmt.SQL.String()}, stmt.Vars, func(rows *sql.Rows) error {
 		stored, err := record.Scan(stmt.Context, rows, f.model.Schema, columns)
@@ -83,7 +96,7 @@ func (f finder) findEach(key dialect.Key, tuples []tuple, found matches) error {
 	selects := make([]string, len(tuples))
 	for i, t := range tuples {
 		f.writeSelect(stmt, strconv.Itoa(i)+", ", key, f.columns)
-		writeMatch(stmt, key, t)
+		writeMatch(stmt, key.Columns, t.values)
 		selects[i] = stmt.SQL.String()
 		stmt.SQL.Reset()
 	}
@@ -118,12 +131,7 @@ func (f finder) query(selects []string, args []any, scan func(*sql.Rows) error) 
 // writeSelect ends where a condition on the key can follow.
 func (f finder) writeSelect(stmt *gorm.Statement, first string, key dialect.Key, columns []*schema.Field) {
 	stmt.WriteString("SELECT " + first)
-	for i, column := range columns {
-		if i > 0 {
-			stmt.WriteString(", ")
-		}
-		stmt.WriteQuoted(column.DBName)
-	}
+	writeEach(stmt, columns, ", ", func(column *schema.Field) { stmt.WriteQuoted(column.DBName) })
 	stmt.WriteString(" FROM " + f.table)
 	if key.Name != "" {
 		stmt.WriteString(dialect.UsingKey(f.target.Dialect(), key))
@@ -131,41 +139,5 @@ func (f finder) writeSelect(stmt *gorm.Statement, first string, key dialect.Key,
 	stmt.WriteString(" WHERE ")
 	if key.Where != "" {
 		stmt.WriteString("(" + key.Where + ") AND ")
-	}
-}
-
-func writeMatchAny(stmt *gorm.Statement, key dialect.Key, tuples []tuple) {
-	if len(key.Columns) == 1 {
-		stmt.WriteString(stmt.Quote(key.Columns[0]) + " IN (")
-		for i, t := range tuples {
-			if i > 0 {
-				stmt.WriteString(",")
-			}
-			stmt.AddVar(stmt, t.values[0])
-		}
-		stmt.WriteString(")")
-		return
-	}
-	stmt.WriteString("(")
-	for i, t := range tuples {
-		if i > 0 {
-			stmt.WriteString(" OR ")
-		}
-		writeMatch(stmt, key, t)
-	}
-	stmt.WriteString(")")
-}
-
-func writeMatch(stmt *gorm.Statement, key dialect.Key, t tuple) {
-	for i, column := range key.Columns {
-		if i > 0 {
-			stmt.WriteString(" AND ")
-		}
-		if t.values[i] == nil {
-			stmt.WriteString(stmt.Quote(column) + " IS NULL")
-			continue
-		}
-		stmt.WriteString(stmt.Quote(column) + " = ")
-		stmt.AddVar(stmt, t.values[i])
 	}
 }

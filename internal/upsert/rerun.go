@@ -23,7 +23,6 @@ func (r rerun) possible() bool { return r.savepoint != nil }
 
 // prepareGapless makes a second run possible if it may be needed, and tries to make it needless.
 func (u *Upsert) prepareGapless() error {
-	u.gapless = newDealer(u.call.Numbers)
 	if !u.mayNeedRerun() {
 		return nil
 	}

@@ -81,7 +81,7 @@ func (c sentColumns) of(i int) tuple {
 // match also reports whether a stored record can have them, which it may even if they are not known.
 func (c sentColumns) match(i int) (_ tuple, canMatch bool) {
 	values := make([]any, 0, len(c.list))
-	identity := ""
+	identity := make([]byte, 0, 128)
 	for _, column := range c.list {
 		value, sent := column.in(c.lines[i])
 		text, notNull := record.SQLText(value)
@@ -91,17 +91,17 @@ func (c sentColumns) match(i int) (_ tuple, canMatch bool) {
 		matchesNothing := sent && !notNull && !c.nullsMatch
 		getsNewValue := column.autoIncrement && (!sent || text == "0")
 		if matchesNothing || getsNewValue {
-			return tuple{record: i, identity: identity}, false
+			return tuple{record: i, identity: string(identity)}, false
 		}
 		if sent {
 			values = append(values, value)
-			identity += text + "\x00"
+			identity = append(append(identity, text...), 0)
 		}
 	}
 	if len(values) < len(c.list) {
 		values = nil
 	}
-	return tuple{record: i, values: values, identity: identity}, true
+	return tuple{record: i, values: values, identity: string(identity)}, true
 }
 
 // in returns the column's value in a line, unless the server works it out.

@@ -104,16 +104,18 @@ func (u *Upsert) trippedOnTwin() bool {
 // skippedTwin reports whether more records seem to hold a new gapless number than
 // were written. An insert that skips what it hits takes no condition.
 func (u *Upsert) skippedTwin(found matches) bool {
-	if !u.rerun.possible() {
-		return false
-	}
-	seemNew := recordSet{}
+	return u.rerun.possible() && int64(len(u.seemInserted(found))) > u.target.DB.RowsAffected
+}
+
+// seemInserted returns the records that used a gapless number.
+func (u *Upsert) seemInserted(found matches) recordSet {
+	records := recordSet{}
 	for _, n := range u.gapless.numbers {
 		if u.wasUsed(n, found) {
-			seemNew[n.Record] = true
+			records[n.Record] = true
 		}
 	}
-	return int64(len(seemNew)) > u.target.DB.RowsAffected
+	return records
 }
 
 // insertAroundTwins follows a run that may have met one.
@@ -136,8 +138,13 @@ func (u *Upsert) insertAroundTwins() error {
 		return u.errCollision(anyRecord)
 	default:
 		// The twin cannot be looked up. It may be a record of the same batch, whose key only the server takes for equal.
-		u.gapless.giveDistinctSpares(u.proposal.mayHit)
-		u.rerun.sparedAll = true
+		u.spareAll()
 	}
 	return u.redoInsert()
+}
+
+// spareAll makes the next run show which records use a number, whatever the stored ones hold.
+func (u *Upsert) spareAll() {
+	u.gapless.giveDistinctSpares(u.proposal.mayHit)
+	u.rerun.sparedAll = true
 }

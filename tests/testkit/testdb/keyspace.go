@@ -19,7 +19,7 @@ var keyspaces struct {
 	free   []string
 }
 
-var beyondVitess = regexp.MustCompile(`^CREATE (TRIGGER|USER)\b`)
+var beyondVitess = regexp.MustCompile(`^(CREATE (TRIGGER|USER)|SHOW SESSION STATUS)\b`)
 
 // SkipIfUnsupported skips the test if the server is Vitess, and has no such statement.
 func (d *Database) SkipIfUnsupported(t testing.TB, statement string) {
