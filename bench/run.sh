@@ -18,11 +18,16 @@ PerTable 7 1s
 OwnFormat 7 1s
 CreateCodes 7 1s
 Upsert 5 1s
+DoNothing 5 1s
 Gapless 5 1500ms
 Tenants 5 500ms
 RoundTrips 1 1x
 LongTransaction 3 1x
 Stored 3 1x'
+on_mariadb='
+Native 5 500ms
+Upsert 5 1s
+DoNothing 5 1s'
 on_any_engine='
 Counter 7 500ms
 Generators 5 500ms
@@ -71,7 +76,11 @@ measure() {
 : >results.out
 measure mysql-8.4 SEQPLUGIN_MYSQLD "$on_any_engine$on_each_engine"
 measure postgres-18 SEQPLUGIN_POSTGRES "$on_each_engine"
-measure mariadb SEQPLUGIN_MYSQLD 'Native 5 500ms'
+measure mariadb SEQPLUGIN_MYSQLD "$on_mariadb"
+if [[ ! -s results.out ]]; then
+	echo "bench/run.sh runs none of these benchmarks on these servers: $*" >&2
+	exit 2
+fi
 
 if (($# == 0)); then
 	go run ./report -chart ../docs/performance.svg <results.out
