@@ -60,6 +60,18 @@ func createOneUpdate(tx *gorm.DB, tenant int64) error {
 	return tx.Create(&invoice).Error
 }
 
+// createWithBoundedWait is the fastest way on MySQL whose wait has a limit, which only a SELECT can carry.
+func createWithBoundedWait(tx *gorm.DB, tenant int64) error {
+	conn := tx.Statement.ConnPool
+	var last int64
+	lock := fmt.Sprintf("SELECT /*+ MAX_EXECUTION_TIME(1000) */ value FROM tallies WHERE tenant_id = %d FOR UPDATE", tenant)
+	check(conn.QueryRowContext(ctx, lock).Scan(&last))
+	_, err := conn.ExecContext(ctx, fmt.Sprintf("UPDATE tallies SET value = %d WHERE tenant_id = %d", last+1, tenant))
+	check(err)
+	invoice := numbered(tenant, last+1)
+	return tx.Create(&invoice).Error
+}
+
 // createForEach makes an invoice for each tenant, with one upsert of all their tallies.
 func createForEach(tx *gorm.DB, tenants []int64) error {
 	tallies := batchOf(len(tenants), func(i int) tally { return tally{tenants[i], 1} })

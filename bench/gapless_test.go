@@ -29,7 +29,7 @@ type (
 )
 
 // invoicing holds the ways to create one invoice for a tenant, in a transaction of its own.
-type invoicing struct{ gapless, inAppTransaction, cached, forUpdate, oneUpdate func(tenant int64) }
+type invoicing struct{ gapless, inAppTransaction, cached, forUpdate, oneUpdate, boundedWait func(tenant int64) }
 
 func newInvoicing(b *testing.B, dsn string) invoicing {
 	db, _ := openFor(b, dsn, &gaplessInvoice{}, &cachedInvoice{})
@@ -40,8 +40,9 @@ func newInvoicing(b *testing.B, dsn string) invoicing {
 		inAppTransaction: inTransaction(db, func(tx *gorm.DB, tenant int64) error {
 			return tx.Create(&gaplessInvoice{TenantID: tenant}).Error
 		}),
-		forUpdate: inTransaction(plain, createForUpdate),
-		oneUpdate: inTransaction(plain, createOneUpdate),
+		forUpdate:   inTransaction(plain, createForUpdate),
+		oneUpdate:   inTransaction(plain, createOneUpdate),
+		boundedWait: inTransaction(plain, createWithBoundedWait),
 	}
 }
 
@@ -79,6 +80,16 @@ func BenchmarkGapless(b *testing.B) {
 	})
 }
 
+// BenchmarkBoundedWait shows what it costs on MySQL that a wait for a counter has an end.
+func BenchmarkBoundedWait(b *testing.B) {
+	server := testdb.New(b)
+	if server.Engine == testdb.Postgres {
+		b.Skip("one statement can bound its own wait")
+	}
+	v, l := newInvoicing(b, server.DSN()), load{1, 1}
+	compare(b, 2, l.of(v.gapless), peer{"one-update", l.of(v.oneUpdate)}, peer{"floor", l.of(v.boundedWait)})
+}
+
 // tenantBatches holds the ways to create one invoice for each of many tenants.
 type tenantBatches struct {
 	gapless, byHand func(tenants []int64)
@@ -96,19 +107,23 @@ func openTenantBatches(b *testing.B, dsn string) *tenantBatches {
 	}
 }
 
-func (t *tenantBatches) newTenants() []int64 {
-	return batchOf(1000, func(int) int64 { t.lastTenant++; return t.lastTenant })
+func (t *tenantBatches) newTenants(n int) []int64 {
+	return batchOf(n, func(int) int64 { t.lastTenant++; return t.lastTenant })
 }
 
 func BenchmarkTenants(b *testing.B) {
 	t := openTenantBatches(b, testdb.New(b).DSN())
-	known := t.newTenants()
-	b.Run("1000-known", func(b *testing.B) {
-		compare(b, 1, each(func() { t.gapless(known) }), peer{"by-hand", each(func() { t.byHand(known) })})
-	})
-	b.Run("1000-new", func(b *testing.B) {
-		compare(b, 1, each(func() { t.gapless(t.newTenants()) }), peer{"by-hand", each(func() { t.byHand(t.newTenants()) })})
-	})
+	for _, n := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint(n, "-known"), func(b *testing.B) {
+			known := t.newTenants(n)
+			ours := each(func() { t.gapless(known) })
+			compare(b, 1, ours, peer{"by-hand", each(func() { t.byHand(known) })})
+			b.ReportMetric(testing.AllocsPerRun(1, func() { ours(1) })/float64(n), "allocs:per-tenant")
+		})
+		b.Run(fmt.Sprint(n, "-new"), func(b *testing.B) {
+			compare(b, 1, each(func() { t.gapless(t.newTenants(n)) }), peer{"by-hand", each(func() { t.byHand(t.newTenants(n)) })})
+		})
+	}
 }
 
 // BenchmarkRoundTrips counts the requests of a call, with BEGIN and COMMIT. It takes
@@ -138,9 +153,9 @@ func BenchmarkRoundTrips(b *testing.B) {
 		server := testdb.New(b)
 		link := relay.Start(b, server.Addr)
 		t := openTenantBatches(b, server.DSNVia(link.Addr()))
-		known := t.newTenants()
+		known := t.newTenants(1000)
 		count(b, link, "trips:known", func() { t.gapless(known) })
-		count(b, link, "trips:new", func() { t.gapless(t.newTenants()) })
+		count(b, link, "trips:new", func() { t.gapless(t.newTenants(1000)) })
 		count(b, link, "trips:by-hand", func() { t.byHand(known) })
 	})
 }

@@ -20,6 +20,7 @@ CreateCodes 7 1s
 Upsert 5 1s
 DoNothing 5 1s
 Gapless 5 1500ms
+BoundedWait 5 1s
 Tenants 5 500ms
 RoundTrips 1 1x
 LongTransaction 3 1x

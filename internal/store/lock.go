@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -49,13 +50,8 @@ func (t *Table) ReserveWrite(ctx context.Context, tx dialect.Conn) error {
 // lock locks rows in the order given, and returns their latest values.
 func (s session) lock(ctx context.Context, ids []ID) (map[string]storedRow, error) {
 	names := namesOf(ids)
-	var args []any
-	// One look-up each, because IN would lock in the order of the collation.
-	read := dialect.Read{Selects: make([]string, len(names)), Lock: dialect.Exclusive}
-	byName := s.selectWhere(s.columns.Name + " = ")
-	for i, name := range names {
-		read.Selects[i] = byName + s.dialect.Bind(&args, name)
-	}
+	selects, args := s.lookUps(names)
+	read := dialect.Read{Selects: selects, Lock: dialect.Exclusive}
 	var rows []storedRow
 	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		read.Wait = wait
@@ -84,6 +80,42 @@ func (s session) lock(ctx context.Context, ids []ID) (map[string]storedRow, erro
 		return nil, err
 	}
 	return found, nil
+}
+
+// lookUps returns SELECTs that meet the rows in the order given. A single IN would lock
+// them in the order of the collation or of the disk, which other calls do not follow.
+func (s session) lookUps(names []string) (selects []string, args []any) {
+	if len(names) > 1 && s.key != nil && s.dialect.Traits().LocksAlongKey {
+		return s.lookUpsOfRuns(names)
+	}
+	byName := s.selectWhere(s.columns.Name + " = ")
+	for _, name := range names {
+		selects = append(selects, byName+s.dialect.Bind(&args, name))
+	}
+	return selects, args
+}
+
+// lookUpsOfRuns is lookUps with one SELECT for each run. The NULL keeps a run of one name from
+// becoming an equality, whose row the server would lock while it plans, ahead of the other runs.
+func (s session) lookUpsOfRuns(names []string) (selects []string, args []any) {
+	opening := "SELECT " + s.selectList + " FROM " + s.tableByKey() + " WHERE " + s.columns.Name + " IN ("
+	for _, run := range runsOf(names) {
+		var query strings.Builder
+		query.WriteString(opening)
+		for _, name := range run {
+			query.WriteString(s.dialect.Bind(&args, name) + ", ")
+		}
+		selects = append(selects, query.String()+"NULL)")
+	}
+	return selects, args
+}
+
+// tableByKey returns the table for a statement that must lock no row but those that it names.
+func (s session) tableByKey() string {
+	if s.key == nil {
+		return s.table
+	}
+	return s.table + dialect.UsingKey(s.dialect, *s.key)
 }
 
 // prepareFor does what must be done before tx locks the first of the rows.

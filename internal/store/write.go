@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -40,17 +39,52 @@ func (s session) updateStatement(column string, changes []change) (query string,
 			" WHERE " + name + " = " + bind(c.name) + " AND " + column + " = " + bind(c.from)
 		return query, args
 	}
-	var from, to strings.Builder
-	names := make([]string, len(changes))
+	newValue := s.newValue(column, changes, &args)
+	pairs := make([]string, len(changes))
 	for i, c := range changes {
-		names[i] = bind(c.name)
-		fmt.Fprintf(&from, " WHEN %s THEN %s", names[i], bind(c.from))
-		fmt.Fprintf(&to, " WHEN %s THEN %s", names[i], bind(c.to))
+		pairs[i] = "(" + bind(c.name) + ", " + bind(c.from) + ")"
 	}
-	table := s.table
-	if s.key != nil {
-		table += dialect.UsingKey(s.dialect, *s.key)
+	return "UPDATE " + s.tableByKey() + " SET " + column + " = " + newValue +
+		" WHERE (" + name + ", " + column + ") IN (" + s.dialect.Traits().Tuples + strings.Join(pairs, ", ") + ")", args
+}
+
+// effect is what a change does to its column: it adds n, or sets it to n.
+type effect struct {
+	n    int64
+	adds bool
+}
+
+func (c change) effect() effect {
+	if c.from < 0 { // the difference could overflow
+		return effect{n: c.to}
 	}
-	return fmt.Sprintf("UPDATE %s SET %s = CASE %s%s END WHERE %[3]s IN (%[5]s) AND %[2]s = CASE %[3]s%[6]s END",
-		table, column, name, &to, strings.Join(names, ", "), &from), args
+	return effect{n: c.to - c.from, adds: true}
+}
+
+// newValue returns the SQL for the column's new value. A server tries the branches of a
+// CASE one by one for each row, so rows that move by as much share one.
+func (s session) newValue(column string, changes []change, args *[]any) string {
+	var distinct []effect
+	namesOf := map[effect][]string{}
+	for _, c := range changes {
+		e := c.effect()
+		if namesOf[e] == nil {
+			distinct = append(distinct, e)
+		}
+		namesOf[e] = append(namesOf[e], c.name)
+	}
+	valueOf := func(e effect) string {
+		if e.adds {
+			return column + " + " + s.dialect.Bind(args, e.n)
+		}
+		return s.dialect.Bind(args, e.n)
+	}
+	if len(distinct) == 1 {
+		return valueOf(distinct[0])
+	}
+	var branches strings.Builder
+	for _, e := range distinct[1:] {
+		branches.WriteString(" WHEN " + s.nameIn(args, namesOf[e]) + " THEN " + valueOf(e))
+	}
+	return "CASE" + branches.String() + " ELSE " + valueOf(distinct[0]) + " END"
 }
