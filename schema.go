@@ -113,6 +113,9 @@ func checkDefinition(row store.Row) error {
 // Extend raises the max of a row, and first of the rows derived from it that share
 // its old max. It never lowers one. A max that a field known to this process could
 // not hold or print is [ErrExhausted], so widen the field and its format first.
+//
+// On PostgreSQL it misses a derived row whose first record is not committed yet. The
+// same call in the same process then mends that, as does one with that row's own name.
 func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error {
 	return a.core.Extend(ctx, name, newMax)
 }

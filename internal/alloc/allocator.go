@@ -98,8 +98,11 @@ func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error
 	}
 	id := store.IDOf(name)
 	row, err := table.Find(ctx, id)
-	if err != nil || newMax <= row.Max {
+	if err != nil || newMax < row.Max {
 		return err
+	}
+	if newMax == row.Max {
+		return table.ExtendDerived(ctx, name, newMax)
 	}
 	derived := store.ID{Base: id.Sequence()}
 	for _, reached := range []store.ID{id, derived} {

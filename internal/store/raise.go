@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
@@ -44,55 +43,6 @@ func (t *Table) Advance(ctx context.Context, marks ...Mark) error {
 		}
 	}
 	return nil
-}
-
-// Extend raises the max of the row id, which was just read, and that of its
-// derived rows which share it.
-func (t *Table) Extend(ctx context.Context, row Row, id ID, newMax int64) error {
-	most, err := t.Capacity(ctx)
-	if err != nil {
-		return err
-	}
-	if newMax > most {
-		return fault.Sequence(fault.ErrInvalidSequence, id.Name,
-			"cannot go up to %d in table %s, which holds at most %d; make its value and max columns bigints", newMax, t.name, most)
-	}
-	extend := func(ids []ID) error {
-		return t.run(ctx, ids[0].Name, func(ctx context.Context, s session) error {
-			return s.raise(ctx, s.columns.Max, ids, func(r storedRow) (change, error) {
-				if r.Max != row.Max && r.Name != id.Name {
-					return change{}, nil
-				}
-				return change{r.Name, r.Max, newMax}, nil
-			})
-		})
-	}
-	extendDerived := func() error {
-		family, err := t.Family(ctx, id.Name)
-		if err != nil {
-			return err
-		}
-		var ids []ID
-		for _, name := range slices.Sorted(maps.Keys(family)) {
-			if name != id.Name && family[name].Max == row.Max {
-				ids = append(ids, ID{Name: name})
-			}
-		}
-		for chunk := range slices.Chunk(ids, rowsPerStatement) {
-			if err := extend(chunk); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	// The derived rows go first, so that a call that failed can be repeated.
-	if err := extendDerived(); err != nil {
-		return err
-	}
-	if err := extend([]ID{id}); err != nil {
-		return err
-	}
-	return extendDerived() // those that were created meanwhile
 }
 
 // raise makes those changes to a column that raise it. It locks only the rows

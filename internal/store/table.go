@@ -49,6 +49,7 @@ type state struct {
 	// valueHidden is set for good once the server has failed to report a claim's new value.
 	valueHidden atomic.Bool
 	seen        bounded.Map[string, struct{}] // the names of rows that Prepare has found
+	formerMaxes bounded.Map[string, []int64]  // by row, those that Extend has raised
 	blocked     sync.Map                      // the names of rows whose last statement met a lock
 	lockWaiters chan struct{}                 // one token for each connection that may wait for such a row
 
@@ -68,6 +69,7 @@ func NewTable(config Config) *Table {
 		name:        d.Quote(config.Table),
 		columns:     config.Columns.Quoted(d),
 		seen:        bounded.Map[string, struct{}]{Limit: maxRowsRemembered},
+		formerMaxes: bounded.Map[string, []int64]{Limit: maxRowsRemembered},
 		lockWaiters: make(chan struct{}, poolSize/2),
 	}
 	if database, name, ok := strings.Cut(config.Table, "."); ok {
