@@ -15,6 +15,8 @@ Mutex 5 500ms
 Step1 5 1s
 Create 7 2s
 PerTable 7 1s
+FlooredCreate 7 1s
+CachedScopes 3 2x
 OwnFormat 7 1s
 CreateCodes 7 1s
 Upsert 5 1s
@@ -32,6 +34,7 @@ DoNothing 5 1s'
 on_any_engine='
 Counter 7 500ms
 Generators 5 500ms
+FlooredNext 1 1x
 NextString 7 500ms
 PrintCode 7 500ms
 Sequences 5 300ms
