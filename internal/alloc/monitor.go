@@ -60,7 +60,8 @@ func (m *monitor) warnOfEnd(id store.ID, remaining int64) {
 func (m *monitor) warnOfLead(id store.ID, lead time.Duration) {
 	m.warn("lead of "+id.Sequence(), time.Minute,
 		"seqplugin: sequence %q is %v ahead of the database's clock, so its time floor will not keep numbers from repeating "+
-			"after a shorter outage; take fewer than a million numbers a second from it, or check that clock", id.Name, lead.Round(time.Millisecond))
+			"after a shorter outage; take fewer than a million numbers a second from it, or check that clock",
+		id.Name, lead.Round(time.Millisecond))
 }
 
 func (m *monitor) warn(topic string, atMostEvery time.Duration, format string, args ...any) {

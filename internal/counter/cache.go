@@ -9,6 +9,7 @@ package counter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -141,7 +142,11 @@ func (c *Cache) leave(w *waiter, err error) {
 }
 
 func (c *Cache) gaveUp(cause error) error {
-	return fmt.Errorf("seqplugin: sequence %q: the context ended before numbers were claimed: %w; try again", c.name, cause)
+	advice := "try again"
+	if errors.Is(cause, context.DeadlineExceeded) {
+		advice += "; " + fault.PoolerAdvice
+	}
+	return fmt.Errorf("seqplugin: sequence %q: the context ended before numbers were claimed: %w; %s", c.name, cause, advice)
 }
 
 // Peek returns the next usable number that is held, if there is one, without taking it.
