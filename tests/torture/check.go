@@ -46,7 +46,7 @@ type Totals struct {
 	Numbers, GaplessNumbers, GaplessCounters int64
 	// Spans is how many the checker holds in memory.
 	Spans int
-	// Compared records agreed with their tables, and Lost ones went with a crash.
+	// Compared records agreed with their tables, and Lost ones went with a crash or a restore.
 	Compared, Lost           int64
 	SlowestCall, LongestWait time.Duration
 }
@@ -60,7 +60,7 @@ type Checker struct {
 	held      map[string]holdings
 	ceilings  []Ceiling
 	unsettled []Draw // whose records have yet to be compared
-	crashes   []time.Time
+	losses    []loss
 	waiting   map[Wait]time.Time // when each was first seen
 	totals    Totals
 	found     []Violation
@@ -140,6 +140,23 @@ func (c *Checker) Row(sequence string, row Row) {
 	if drawn := c.held[sequence].bounds(); drawn.First < low || drawn.Last > row.Value {
 		c.violate(OutOfRange, "%s gave %d..%d, outside %d..%d", sequence, drawn.First, drawn.Last, low, row.Value)
 	}
+}
+
+// Drawn returns how many different numbers were drawn from a sequence so far.
+func (c *Checker) Drawn(sequence string) (n int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, held := range c.held[sequence] {
+		n += held.Last - held.First + 1
+	}
+	return n
+}
+
+// Highest returns the highest number that was drawn from a sequence so far.
+func (c *Checker) Highest(sequence string) int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.held[sequence].bounds().Last
 }
 
 // Waits takes all the waits that the server had at some moment from asked to

@@ -17,6 +17,7 @@ type evidence struct {
 	ceiling     Ceiling
 	rows        map[string]Row
 	crash       time.Time
+	rewind      struct{ to, at time.Time }
 	stored      []Record
 	values      map[string]int64
 	waits       [2][]Wait // seen Limits.Wait apart, and then the same again
@@ -76,6 +77,7 @@ func (e *evidence) check() (Totals, []Violation) {
 		c.Waits(start.Add(e.limits.Wait), start.Add(e.limits.Wait+time.Millisecond), waits)
 	}
 	c.Crash(e.crash)
+	c.Rewind(e.rewind.to, e.rewind.at)
 	c.Settle(func([]Record) iter.Seq[Record] { return slices.Values(e.stored) })
 	for name, row := range e.rows {
 		c.Row(name, row)
@@ -143,6 +145,46 @@ func TestCheckerCatchesEachPlantedViolation(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			e := cleanEvidence()
+			test.plant(e)
+			_, found := e.check()
+			require.Len(t, found, 1)
+			require.Equal(t, test.want, found[0].Kind)
+		})
+	}
+}
+
+// rewoundEvidence adds a floored key whose record a restore took, and a key from after the restore.
+func rewoundEvidence() *evidence {
+	const tick = 31_000_000_000_000
+	e := cleanEvidence()
+	e.rewind.to, e.rewind.at = second(50), second(70)
+	e.rows["floored"] = Row{Min: tick, Value: tick + 900}
+	lost := []Record{{Table: "shipments", Ref: "a", ID: tick + 1}}
+	e.late = []Draw{
+		{Worker: 1, Sequence: "floored", Numbers: []Span{{tick + 1, tick + 1}}, Start: second(59), End: second(60), Records: lost},
+		{Worker: 2, Sequence: "floored", Numbers: []Span{{tick + 900, tick + 900}}, Start: second(71), End: second(72)},
+	}
+	return e
+}
+
+func TestCheckerExcusesOnlyTheRecordsThatARewindTook(t *testing.T) {
+	totals, found := rewoundEvidence().check()
+	require.Empty(t, found)
+	require.EqualValues(t, 1, totals.Lost)
+
+	tests := map[string]struct {
+		plant func(*evidence)
+		want  Kind
+	}{
+		"the key of a lost record again": {func(e *evidence) { e.late[1].Add(e.late[0].Records[0].ID) }, Duplicate},
+		"a key below the floor":          {func(e *evidence) { e.late[1].Add(1) }, OutOfRange},
+		"a regression after the restore": {func(e *evidence) { e.late[1].Unwarranted = true }, UnwarrantedError},
+		"lost from before the copy":      {func(e *evidence) { e.rewind.to = second(64) }, MemoryDiffers},
+		"lost from after the restore":    {func(e *evidence) { e.rewind.at = second(59) }, MemoryDiffers},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			e := rewoundEvidence()
 			test.plant(e)
 			_, found := e.check()
 			require.Len(t, found, 1)

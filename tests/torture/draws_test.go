@@ -23,6 +23,12 @@ func (w *worker) bulkBurst(rng *rand.Rand, draw *Draw) error {
 	return take(1+rng.IntN(w.Bulk), w.seq.Counter(bulk).Next, draw)
 }
 
+// flooredBurst stays far below a million numbers a second, as the floor's promise asks.
+func (w *worker) flooredBurst(rng *rand.Rand, draw *Draw) error {
+	draw.Sequence = floored
+	return take(1+rng.IntN(200), w.seq.Counter(floored).Next, draw)
+}
+
 func (w *worker) batch(rng *rand.Rand, draw *Draw) error {
 	draw.Sequence = pick(rng, tickets, keys) // creates alone would take long to use up a large block
 	return w.takeAtOnce(1+rng.IntN(3000), draw)

@@ -6,6 +6,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/seqplugin/seqplugin/tests/testkit/mysqld"
 	"github.com/seqplugin/seqplugin/tests/testkit/postgres"
 )
@@ -17,6 +19,8 @@ type server interface {
 	DSN(database string) string
 	Kill()
 	Restart(flags ...string) error
+	SaveData() error
+	RestoreData() error
 	Stop() error
 }
 
@@ -25,6 +29,8 @@ type engine struct {
 	start func() (server, error)
 	// loss is how far back a crash may lose the app's own commits.
 	loss time.Duration
+	// stopFlushing makes no more commits durable, and returns how to crash the server so that it loses them.
+	stopFlushing func(*run) (crash func())
 	// setUp runs once the tables exist.
 	setUp []string
 	// dsn takes an address and a database. Some workers add textProtocol to it.
@@ -52,7 +58,15 @@ const mysqlTransactions = ` FROM information_schema.innodb_trx JOIN information_
 
 var mysqlEngine = engine{
 	start: func() (server, error) {
-		return mysqld.Start(mysqld.Options{Durable: true, Flags: []string{"--performance-schema=OFF"}}) // restarts sooner
+		return mysqld.Start(mysqld.Options{Durable: true, Flags: []string{
+			"--performance-schema=OFF",              // restarts sooner
+			"--innodb-log-file-size=16M",            // is copied sooner
+			"--loose-innodb-log-writer-threads=OFF", // they would write the log of commits that do not ask for it
+		}})
+	},
+	stopFlushing: func(r *run) func() {
+		r.db.Exec("SET GLOBAL innodb_flush_log_at_timeout = 60, GLOBAL innodb_flush_log_at_trx_commit = 0")
+		return r.server.Kill
 	},
 	setUp: []string{
 		"CREATE USER " + workerUser + "@localhost",
@@ -75,7 +89,16 @@ const postgresSessions = " FROM pg_stat_activity WHERE usename = '" + workerUser
 // With synchronous_commit=off, claims survive a crash only if the library makes them.
 var postgresEngine = engine{
 	start: func() (server, error) {
-		return postgres.Start(postgres.Options{Durable: true, Flags: []string{"--synchronous_commit=off"}})
+		return postgres.Start(postgres.Options{Durable: true, Flags: []string{
+			"--synchronous_commit=off",
+			"--autovacuum=off", "--bgwriter_lru_maxpages=0", // for LoseLog, only a checkpoint writes pages
+		}})
+	},
+	// No setting stops the library from flushing a claim, so the log is cut as by a disk that lied.
+	stopFlushing: func(r *run) func() {
+		r.db.Exec("CHECKPOINT")
+		flushed := r.db.Int("SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint")
+		return func() { require.NoError(r.t, r.server.(*postgres.Server).LoseLog(uint64(flushed))) }
 	},
 	loss: 2 * time.Second, // three times wal_writer_delay, and a margin for a busy machine
 	setUp: []string{

@@ -89,13 +89,13 @@ func (r *run) killWorker() func() {
 }
 
 func (r *run) changeStep() func() {
-	r.db.Exec("UPDATE t_sequence SET step = ? WHERE name = ?", pick(r.rng, 1, 7, 100, 1000, 5000), pick(r.rng, keys, tickets))
+	r.db.Exec("UPDATE t_sequence SET step = ? WHERE name = ?", pick(r.rng, 1, 7, 100, 1000, 5000), pick(r.rng, keys, tickets, floored))
 	return nothingToHeal
 }
 
 // lowerMax leaves so little room that workers meet a short last block and the end.
 func (r *run) lowerMax() func() {
-	name := pick(r.rng, sequences...)
+	name := pick(r.rng, unfloored...)
 	r.db.Exec("UPDATE t_sequence SET max = value + ? WHERE name = ?", pick(r.rng, 0, 1, 13, 777), name)
 	lowered := r.db.Int("SELECT max FROM t_sequence WHERE name = ?", name)
 	return func() {

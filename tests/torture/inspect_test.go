@@ -6,6 +6,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -77,9 +78,12 @@ func (r *run) checkTables() {
 	require.NoError(r.t, r.admin.Find(&rows).Error)
 	gapless := map[string]int64{}
 	for _, row := range rows {
-		if slices.Contains(sequences, row.Name) {
+		switch {
+		case row.Name == floored, strings.HasPrefix(row.Name, pallets+":"):
+			r.checker.Row(row.Name, Row{Min: r.firstTick, Value: row.Value})
+		case slices.Contains(unfloored, row.Name):
 			r.checker.Row(row.Name, Row{Min: row.Min, Value: row.Value})
-		} else {
+		default:
 			gapless[row.Name] = row.Value
 		}
 	}

@@ -3,6 +3,7 @@
 package torture
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"os"
@@ -70,8 +71,8 @@ func (p *process) read(output io.Reader, checker *Checker) {
 		if decoder.Decode(&m) != nil {
 			return
 		}
-		if m.Draw != nil {
-			checker.Draw(*m.Draw)
+		if draw := cmp.Or(m.Draw, m.Part); draw != nil {
+			checker.Draw(*draw)
 		}
 		p.mu.Lock()
 		p.log.record(m)
@@ -96,7 +97,7 @@ func (l *workerLog) record(m message) {
 		l.idle = true
 	case m.Closed != nil:
 		l.closed = m.Closed
-	default:
+	case m.Claimed != "":
 		l.claims++
 		l.claimed[m.Claimed] = time.Now()
 	}

@@ -6,13 +6,24 @@ import (
 	"time"
 )
 
+// A loss is a stretch of time whose commits the server may no longer have.
+type loss struct{ from, until time.Time }
+
 // Crash notes that the server has just died, and lost the commits that it had
 // not flushed. It excuses no duplicate of a cached number, and no gap: a gapless
 // number and its record are lost together.
 func (c *Checker) Crash(at time.Time) {
+	if c.limits.Loss > 0 {
+		c.Rewind(at, at)
+	}
+}
+
+// Rewind is Crash for a server that will come back with its data of an earlier time, claims
+// included. It too excuses only missing records: a number stays taken though its record is lost.
+func (c *Checker) Rewind(to, at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.crashes = append(c.crashes, at)
+	c.losses = append(c.losses, loss{from: to.Add(-c.limits.Loss), until: at})
 }
 
 // Settle compares the records that were reported since its last call with the
@@ -49,9 +60,7 @@ func (c *Checker) Settle(load func(reported []Record) iter.Seq[Record]) {
 }
 
 func (c *Checker) mayBeLost(d Draw) bool {
-	return c.limits.Loss > 0 && slices.ContainsFunc(c.crashes, func(crash time.Time) bool {
-		return d.Start.Before(crash) && crash.Sub(d.End) <= c.limits.Loss
-	})
+	return slices.ContainsFunc(c.losses, func(l loss) bool { return d.Start.Before(l.until) && !d.End.Before(l.from) })
 }
 
 // Tables checks all the stored records at the end, against each other and

@@ -41,6 +41,9 @@ func (r *run) report() {
 	for _, f := range faults {
 		r.t.Logf("%7d %s", r.struck[f.name], f.name)
 	}
+	for _, f := range losses {
+		r.t.Logf("%7d %s, of which %d took back floored numbers", r.struck[f.name], f.name, r.lost[f.name])
+	}
 	for _, each := range works {
 		r.t.Logf("%7d draws, %6d failed: %s", tallies[each.name].draws, tallies[each.name].failed, each.name)
 	}
@@ -50,12 +53,13 @@ func (r *run) report() {
 	totals, found := r.checker.Result()
 	upserted, inserted := int64(tallies[upserts].records), r.db.Int("SELECT COUNT(*) FROM "+accounts)
 	storedBefore := causes[errStoredBefore.Error()]
-	r.t.Logf("%d faults on server %s", r.faults(), version)
+	r.t.Logf("%d faults and %d losses of claims on server %s", count(r.struck, faults), count(r.lost, losses), version)
 	r.t.Logf("%d cached numbers from %d claims in %d processes, which the checker holds as %d spans",
 		totals.Numbers, claims, len(r.all), totals.Spans)
+	r.t.Logf("%d of them from the sequence %s", r.checker.Drawn(floored), floored)
 	r.t.Logf("%d gapless numbers stored, on %d counters", totals.GaplessNumbers, totals.GaplessCounters)
 	r.t.Logf("%d upserts of %d records, which left %d stored", tallies[upserts].draws-tallies[upserts].failed, upserted, inserted)
-	r.t.Logf("%d records agreed with memory, and %d were lost with a crash; %d retries met their own record",
+	r.t.Logf("%d records agreed with memory, and %d were lost with a crash or a restore; %d retries met their own record",
 		totals.Compared, totals.Lost, storedBefore)
 	r.t.Logf("slowest call %v (time-out %v, limit %v); longest wait seen on the server %v (limit %v)",
 		totals.SlowestCall.Round(time.Millisecond), claimTimeout, callLimit, totals.LongestWait.Round(time.Millisecond), waitLimit)

@@ -21,12 +21,13 @@ import (
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
+	"github.com/seqplugin/seqplugin/tests/testkit/traffic"
 )
 
 const (
 	workers  = 4
 	veterans = 2 // never killed, so they must outlive every fault
-	highMax  = 999_999_999_999
+	highMax  = 99_999_999_999_999
 
 	// callLimit allows for workers, server and race detector sharing two cores.
 	callLimit = claimTimeout + 500*time.Millisecond
@@ -47,6 +48,7 @@ var (
 	seedFlag    = flag.Uint64("seed", 0, "seed of the faults and the load; 0 picks one")
 	numbersFlag = flag.Int64("numbers", 0, "the least numbers to draw; 0 means 10 million, or 200,000 with -short")
 	faultsFlag  = flag.Int("faults", 0, "the least faults to strike; 0 means 200, or one of each kind with -short")
+	lossesFlag  = flag.Int("losses", 0, "the least times to lose claims of floored keys; 0 means 20, or 2 with -short")
 	forFlag     = flag.Duration("for", 0, "if set, stop striking after this long, whatever was reached")
 	errorsFlag  = flag.Int("errors", 0, "how many of the workers' commonest errors to print")
 )
@@ -65,31 +67,61 @@ type run struct {
 	struck    map[string]int
 	checker   *Checker
 	left      Leftovers
+	firstTick int64          // the floor when the run began
+	savedAt   time.Time      // how far the saved copy of the server's data goes
+	lost      map[string]int // how often each kind of loss took back floored numbers
+}
+
+// A goal is the least that a run must reach.
+type goal struct {
+	numbers        int64
+	faults, losses int
+}
+
+func chosenGoal() goal {
+	usual := goal{numbers: 10_000_000, faults: 200, losses: 20}
+	if testing.Short() {
+		usual = goal{numbers: 200_000, faults: len(faults), losses: len(losses)}
+	}
+	return goal{
+		numbers: cmp.Or(*numbersFlag, usual.numbers),
+		faults:  cmp.Or(*faultsFlag, usual.faults),
+		losses:  cmp.Or(*lossesFlag, usual.losses),
+	}
 }
 
 func TestTorture(t *testing.T) {
-	wantNumbers, wantFaults := int64(10_000_000), 200
-	if testing.Short() {
-		wantNumbers, wantFaults = 200_000, len(faults)
-	}
-	wantNumbers, wantFaults = cmp.Or(*numbersFlag, wantNumbers), cmp.Or(*faultsFlag, wantFaults)
+	want := chosenGoal()
 	seed := cmp.Or(*seedFlag, rand.Uint64())
 	t.Logf("seed %d (the same faults again: ARGS=-seed=%[1]d)", seed)
 	// With draws of this size, the numbers are reached at about the same time as the faults.
-	r := newRun(t, seed, int(min(max(wantNumbers/int64(wantFaults)/30, 1000), 1_000_000)))
+	r := newRun(t, seed, int(min(max(want.numbers/int64(want.faults)/30, 1000), 1_000_000)))
 
 	r.strike(longFault, opening...)
-	for start := time.Now(); len(r.left.Stuck) == 0; {
-		r.deal(blows, 0)
-		r.deal(faults, spellLengths...)
-		r.deal(blows, 0)
-		r.checker.Settle(r.storedAs)
-		r.relay.ForgetRequests()
+	start := time.Now()
+	goesOn := func() bool {
+		outOfTime := *forFlag > 0 && time.Since(start) > *forFlag
+		return len(r.left.Stuck) == 0 && !outOfTime
+	}
+	for goesOn() {
 		totals, _ := r.checker.Result()
-		if r.faults() >= wantFaults && totals.Numbers >= wantNumbers || *forFlag > 0 && time.Since(start) > *forFlag {
+		needsFaults := count(r.struck, faults) < want.faults || totals.Numbers < want.numbers
+		needsLosses := count(r.lost, losses) < want.losses
+		if !needsFaults && !needsLosses {
 			break
 		}
-		require.Less(t, r.faults(), 10*wantFaults, "only %d numbers were drawn", totals.Numbers)
+		if needsFaults {
+			require.Less(t, count(r.struck, faults), 10*want.faults+want.losses, "only %d numbers were drawn", totals.Numbers)
+			r.deal(blows, 0)
+			r.deal(faults, spellLengths...)
+			r.deal(blows, 0)
+		}
+		if needsLosses {
+			require.Less(t, count(r.struck, losses), 5*want.losses, "the faults lose no claims")
+			r.dealLosses()
+		}
+		r.checker.Settle(r.storedAs)
+		r.relay.ForgetRequests()
 	}
 	r.finish()
 	r.report()
@@ -106,16 +138,19 @@ func newRun(t *testing.T, seed uint64, bulkDraw int) *run {
 	r := &run{
 		t: t, rng: rand.New(rand.NewPCG(seed, 0)), engine: engine, server: server, db: db, relay: relay.Start(t, db.Addr),
 		bulk: bulkDraw, struck: map[string]int{}, checker: NewChecker(Limits{Call: callLimit, Wait: waitLimit, Loss: engine.loss}),
+		firstTick: traffic.Tick(time.Now()), lost: map[string]int{},
 	}
 	r.admin = r.open(db.SQL)
 
-	require.NoError(t, r.admin.AutoMigrate(&seqplugin.Sequence{}, &order{}, &invoice{}, &draft{}, &account{}))
+	require.NoError(t, r.admin.AutoMigrate(&seqplugin.Sequence{}, &order{}, &shipment{}, &pallet{}, &invoice{}, &draft{}, &account{}))
 	r.execAll(engine.setUp)
 	require.NoError(t, r.admin.Create([]seqplugin.Sequence{
 		{Name: keys, Code: code, Max: highMax, Step: 100},
 		{Name: tickets, Code: code, Min: 5000, Max: highMax, Step: 1000},
 		{Name: bulk, Code: code, Max: highMax, Step: bulkDraw},
 		{Name: uncached, Code: code, Max: highMax, Step: 1},
+		{Name: floored, Code: code, Max: traffic.FlooredMax, Step: 100},
+		{Name: pallets, Code: code, Max: traffic.FlooredMax, Step: 1},
 		{Name: invoices, Code: code, Max: highMax, Step: 1},
 		{Name: drafts, Code: code, Max: highMax, Step: 1},
 		{Name: accounts, Code: code, Max: highMax, Step: 1},
@@ -155,9 +190,10 @@ func (r *run) spawn() *process {
 	return p
 }
 
-func (r *run) faults() (total int) {
-	for _, n := range r.struck {
-		total += n
+// count adds up the figures of some kinds of fault.
+func count(byName map[string]int, kinds []fault) (total int) {
+	for _, kind := range kinds {
+		total += byName[kind.name]
 	}
 	return total
 }

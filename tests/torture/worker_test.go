@@ -47,7 +47,10 @@ var works = []work{
 	{"NextN in bulk", (*worker).bulkBatch, drawPause},
 	{"NextString", (*worker).text, drawPause},
 	{"Next with step 1", (*worker).single, drawPause},
+	{"floored Counter.Next", (*worker).flooredBurst, drawPause},
 	{"cached creates", (*worker).createOrders, writePause},
+	{"floored creates", (*worker).createShipments, writePause},
+	{"batches over floored scopes", (*worker).createPallets, writePause},
 	{"gapless creates", (*worker).createInvoices, writePause},
 	{"transactions", (*worker).createInTransaction, writePause},
 	{"Assign", (*worker).assign, writePause},
@@ -68,6 +71,7 @@ type job struct {
 // A message is one line of a worker's output. One of its fields is set.
 type message struct {
 	Draw    *Draw    `json:",omitempty"`
+	Part    *Draw    `json:",omitempty"` // the numbers that a draw got from a further sequence
 	Claimed string   `json:",omitempty"` // the sequence of a successful claim
 	Idle    bool     `json:",omitempty"` // every call has returned
 	Closed  *closing `json:",omitempty"`
@@ -121,6 +125,8 @@ func (w *worker) connect() (err error) {
 	opts := []seqplugin.Option{
 		seqplugin.WithTimeout(claimTimeout),
 		seqplugin.WithoutCycle(), // a wrap would make duplicates legal
+		flooredKeys,
+		seqplugin.WithTimeFloor(floored),
 		seqplugin.WithObserver(func(e seqplugin.Event) {
 			if e.Kind == seqplugin.EventClaim {
 				w.send(message{Claimed: e.Name})
@@ -182,7 +188,7 @@ func (w *worker) repeat(each work, rng *rand.Rand, stop <-chan struct{}) {
 	}
 }
 
-// unwarranted knows that claims are durable and that rows stay present and valid.
+// unwarranted knows that the floor or the operator makes up for each lost claim, and that rows stay present and valid.
 func unwarranted(err error) bool {
 	for _, never := range []error{
 		seqplugin.ErrRegressed, seqplugin.ErrNotFound, seqplugin.ErrInvalidSequence,

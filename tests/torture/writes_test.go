@@ -18,6 +18,7 @@ const (
 	writeTimeout = 3 * time.Second
 	retries      = 2
 	busyTenants  = 3
+	depots       = 6
 )
 
 var (
@@ -71,18 +72,34 @@ func tenant(rng *rand.Rand) int64 {
 	return 1 + rng.Int64N(busyTenants)
 }
 
-// createOrders inserts with autocommit. Nothing but the library then runs before
-// the first hook, so the time until that hook, or until an error, is the library's.
 func (w *worker) createOrders(rng *rand.Rand, draw *Draw) error {
+	return createAlone[order](w, rng, draw, keys)
+}
+
+func (w *worker) createShipments(rng *rand.Rand, draw *Draw) error {
+	return createAlone[shipment](w, rng, draw, floored)
+}
+
+// keyOnly is a model whose only number is its key.
+type keyOnly interface {
+	order | shipment
+	model
+}
+
+// createAlone inserts with autocommit. Nothing but the library then runs before
+// the first hook, so the time until that hook, or until an error, is the library's.
+func createAlone[T keyOnly](w *worker, rng *rand.Rand, draw *Draw, sequence string) error {
 	stopClock := sync.OnceFunc(func() { draw.Slowest = time.Since(draw.Start) })
-	records := make([]order, 1+rng.IntN(10))
+	records := make([]T, 1+rng.IntN(10))
 	for i := range records {
-		records[i].Keyed = w.keyed(draw)
-		records[i].numbered = func(id int64) {
+		keyed := w.keyed(draw)
+		keyed.numbered = func(id int64) {
 			stopClock()
 			draw.Add(id)
 		}
+		records[i] = T{keyed}
 	}
+	draw.Sequence = sequence
 	attempts := 0
 	return commit(w, draw, records, func(db *gorm.DB) error {
 		defer stopClock()
@@ -92,6 +109,23 @@ func (w *worker) createOrders(rng *rand.Rand, draw *Draw) error {
 		}
 		return err
 	})
+}
+
+// createPallets stores a pallet for each depot, in any order. Each depot's number is a draw of its own.
+func (w *worker) createPallets(rng *rand.Rand, draw *Draw) error {
+	var records []pallet
+	for _, i := range rng.Perm(depots) {
+		records = append(records, pallet{Keyed: w.keyed(draw), Depot: int64(1 + i)})
+	}
+	if err := commit(w, draw, records, func(db *gorm.DB) error { return db.Create(&records).Error }); err != nil {
+		return err
+	}
+	for _, each := range records {
+		serial := Draw{Worker: w.ID, Work: draw.Work, Sequence: counterOf(pallets, each.Depot), Start: draw.Start, End: time.Now()}
+		serial.Add(each.Serial)
+		w.send(message{Part: &serial})
+	}
+	return nil
 }
 
 // createInvoices stores one invoice, a batch over a few tenants, or now and then

@@ -137,5 +137,11 @@ func (s *Server) Restart(flags ...string) error {
 	return s.sandbox.Serve(probe, s.binary, slices.Concat(s.flags, flags)...)
 }
 
+// SaveData kills the server, and keeps a copy of its data in place of any earlier one.
+func (s *Server) SaveData() error { return s.sandbox.Copy("data", "saved") }
+
+// RestoreData kills the server, and replaces its data with the copy.
+func (s *Server) RestoreData() error { return s.sandbox.Copy("saved", "data") }
+
 // Stop kills the server and deletes its data.
 func (s *Server) Stop() error { return s.sandbox.Remove() }

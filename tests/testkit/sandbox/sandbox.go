@@ -137,6 +137,15 @@ func (s *Sandbox) Kill() {
 	}
 }
 
+// Copy kills the program, and replaces one folder of the sandbox with a copy of another.
+func (s *Sandbox) Copy(from, to string) error {
+	s.Kill()
+	if err := os.RemoveAll(s.Path(to)); err != nil {
+		return err
+	}
+	return s.Run("/bin/cp", "-Rp", from, to)
+}
+
 // Remove kills the program and deletes the folder.
 func (s *Sandbox) Remove() error {
 	s.Kill()
