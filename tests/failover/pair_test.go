@@ -37,6 +37,10 @@ type replication interface {
 	cutReplica(t *testing.T)
 	// promote has the replica apply what it has received, and take writes.
 	promote(t *testing.T)
+	// withNewReplica starts an asynchronous replica of the server that was promoted.
+	withNewReplica(t *testing.T) (replication, server)
+	// dump copies a server's database. The function that it returns puts the copy back while the server runs.
+	dump(t *testing.T, from server) (restore func())
 }
 
 // A server is one half of a pair.
@@ -138,4 +142,12 @@ func (p *pair) failOver(t *testing.T) {
 	p.primary.Kill()
 	p.promote(t)
 	p.address.Retarget(p.replica.addr)
+}
+
+// addReplica makes a pair again after a failover, of the promoted server and a new replica.
+func (p *pair) addReplica(t *testing.T) {
+	t.Helper()
+	p.primary = p.replica
+	p.replication, p.replica = p.withNewReplica(t)
+	p.awaitReplica(t)
 }

@@ -4,6 +4,7 @@ package failover
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -12,25 +13,31 @@ import (
 	"github.com/seqplugin/seqplugin/tests/testkit/traffic"
 )
 
-// A replica runs a logged statement under its own settings, so a claim that
-// read one of them would do something else there.
+// A replica runs a logged statement under its own settings and at a later time, so a
+// claim that read one of them, or the replica's own clock, would do something else there.
 func TestReplicaFollowsClaimsThatAreLoggedAsStatements(t *testing.T) {
 	r := replicateMySQL(t,
 		[]string{"--binlog-format=STATEMENT"},
-		[]string{"--binlog-format=STATEMENT", "--autocommit=0", "--completion-type=CHAIN"})
+		[]string{"--binlog-format=STATEMENT", "--autocommit=0", "--completion-type=CHAIN", "--default-time-zone=+09:00"})
 	p := newPair(t, r, r.primary, r.replica)
 	pool, err := provision.Open(p.dsn())
 	require.NoError(t, err)
 	defer pool.Close()
+	floor := seqplugin.WithTimeFloor(receipts)
+	require.NoError(t, p.app(t).Seq.Define(t.Context(), seqplugin.Sequence{Name: receipts, Step: 1, Max: traffic.FlooredMax}))
 
 	for name, app := range map[string]*traffic.App{
-		"the plugin's pool": p.app(t, seqplugin.WithoutPrefetch()),
-		"the app's pool":    p.app(t, seqplugin.WithoutPrefetch(), seqplugin.WithClaimPool(pool)),
+		"the plugin's pool": p.app(t, floor, seqplugin.WithoutPrefetch()),
+		"the app's pool":    p.app(t, floor, seqplugin.WithoutPrefetch(), seqplugin.WithClaimPool(pool)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			for range 3 {
+				tick := traffic.Tick(time.Now())
+				receipt, err := app.Seq.Next(t.Context(), receipts)
+				require.NoError(t, err)
+				require.Greater(t, receipt, tick, "the claim did not read the clock")
 				nextN(t, app, 10)
-				_, err := app.CreateInvoice(t.Context())
+				_, err = app.CreateInvoice(t.Context())
 				require.NoError(t, err)
 				_, err = app.Seq.Next(t.Context(), seqplugin.RowName(sequence, name, ""))
 				require.NoError(t, err)
