@@ -2,7 +2,6 @@ package survey
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -24,48 +23,124 @@ const recordsPerBatch = 1000
 
 // eachRecord finds the model's records through db, soft-deleted ones too, on the
 // primary. Unlike FindInBatches it copes with any primary key, or none.
+//
+// A batch is the records that are after one key and not after the next, with no LIMIT.
+// So one comparison decides on both sides of each bound, and every record is met once,
+// even if ORDER BY disagrees with it, as on an enum, or a key does not survive the trip
+// through its Go type. The order only helps to choose bounds that keep batches small.
 func eachRecord(db *gorm.DB, engine dialect.Dialect, m *model.Model, visit func(record.Record) error) error {
-	ctx := db.Statement.Context
-	key := m.Schema.PrimaryFields
-	var last []any
-	query := func() *gorm.DB {
-		nextBatch := func(db *gorm.DB) *gorm.DB { return batchAfter(db, key, last) }
-		return appdb.OnPrimary(db).Unscoped().Model(m.NewValue()).Scopes(mapAliases(m.Schema), nextBatch)
+	b := &batches{db: db, engine: engine, model: m, records: reflect.New(reflect.SliceOf(m.Schema.ModelType))}
+	for _, field := range m.Schema.PrimaryFields {
+		b.key = append(b.key, clause.Column{Table: clause.CurrentTable, Name: field.DBName})
 	}
-	if len(key) == 0 {
-		return eachUnkeyed(query(), m, visit)
+	if len(b.key) == 0 {
+		return eachUnkeyed(b.query(nil), m, visit)
 	}
-	batch := reflect.New(reflect.SliceOf(m.Schema.ModelType))
-	batch.Elem().Grow(recordsPerBatch)
+	var from []any // nil for the start, as to is for the end
 	for {
-		found := query().Find(batch.Interface())
-		if engine.Classify(found.Error) == dialect.UnknownColumns {
-			found = query().Session(&gorm.Session{QueryFields: true}).Find(batch.Interface())
+		to, err := b.boundAfter(from)
+		if err != nil {
+			return err
 		}
-		if found.Error != nil {
-			return found.Error
+		count, err := b.visitBetween(from, to, visit)
+		if err != nil || to == nil {
+			return err
 		}
-		records := batch.Elem()
-		mayRepeat := len(found.Statement.Joins) > 0 // a join may find one record several times
-		for i := range records.Len() {
-			if mayRepeat && i > 0 && reflect.DeepEqual(keyOf(ctx, key, records.Index(i-1)), keyOf(ctx, key, records.Index(i))) {
-				continue
-			}
-			if err := visit(record.OfStruct(records.Index(i))); err != nil {
-				return err
-			}
+		if count == 0 { // the bound is not after the last one, so no later one can be trusted
+			_, err := b.visitBetween(from, nil, visit)
+			return err
 		}
-		if records.Len() < recordsPerBatch {
-			return nil
-		}
-		last = keyOf(ctx, key, records.Index(records.Len()-1))
+		from = to
 	}
 }
 
-func keyOf(ctx context.Context, key []*schema.Field, fields reflect.Value) []any {
-	values := make([]any, len(key))
-	for i, column := range key {
-		values[i], _ = column.ValueOf(ctx, fields)
+// batches reads a model's records by ranges of their key.
+type batches struct {
+	db      *gorm.DB
+	engine  dialect.Dialect
+	model   *model.Model
+	key     []clause.Column
+	records reflect.Value // a pointer to a slice, which each batch reuses
+}
+
+// query returns the caller's chain with the conditions added, in the order of the key.
+// Scopes come last, after the caller's own.
+func (b *batches) query(conditions []clause.Expression, scopes ...func(*gorm.DB) *gorm.DB) *gorm.DB {
+	narrow := func(db *gorm.DB) *gorm.DB {
+		appdb.KeepOnlyConditions(db.Statement)
+		if len(conditions) > 0 {
+			appdb.Narrow(db.Statement, conditions...)
+		}
+		for _, column := range b.key {
+			db = db.Order(clause.OrderByColumn{Column: column})
+		}
+		return db.Limit(math.MaxInt) // which overrides any default of the server's
+	}
+	return appdb.OnPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(mapAliases(b.model.Schema), narrow).Scopes(scopes...)
+}
+
+// boundAfter returns the key that ends the batch after from, or nil if that is the last.
+func (b *batches) boundAfter(from []any) ([]any, error) {
+	onlyTheKey := func(db *gorm.DB) *gorm.DB {
+		db.Statement.Preloads = nil
+		db.Statement.SkipHooks = true
+		return db.Clauses(clause.Select{Columns: b.key}).Offset(recordsPerBatch - 1).Limit(1)
+	}
+	last := b.model.NewValue()
+	found := b.query(b.between(from, nil), onlyTheKey).Find(last)
+	if found.Error != nil || found.RowsAffected == 0 {
+		return nil, found.Error
+	}
+	bound := b.keyOf(reflect.ValueOf(last).Elem())
+	if _, notNull := record.SQLText(bound[0]); !notNull { // nothing compares with it
+		return nil, nil
+	}
+	return bound, nil
+}
+
+// visitBetween visits the records of one batch, and returns how many it found.
+func (b *batches) visitBetween(from, to []any, visit func(record.Record) error) (int, error) {
+	found := b.query(b.between(from, to)).Find(b.records.Interface())
+	if b.engine.Classify(found.Error) == dialect.UnknownColumns {
+		found = b.query(b.between(from, to)).Session(&gorm.Session{QueryFields: true}).Find(b.records.Interface())
+	}
+	if found.Error != nil {
+		return 0, found.Error
+	}
+	records := b.records.Elem()
+	mayRepeat := len(found.Statement.Joins) > 0 // a join may find one record several times
+	for i := range records.Len() {
+		if mayRepeat && i > 0 && reflect.DeepEqual(b.keyOf(records.Index(i-1)), b.keyOf(records.Index(i))) {
+			continue
+		}
+		if err := visit(record.OfStruct(records.Index(i))); err != nil {
+			return 0, err
+		}
+	}
+	return records.Len(), nil
+}
+
+// between returns the conditions of a batch. Those on the first column alone follow from
+// the others, and let the server use the index. A NULL is after nothing.
+func (b *batches) between(from, to []any) (conditions []clause.Expression) {
+	first := b.key[0]
+	if from != nil {
+		conditions = append(conditions, clause.Gte{Column: first, Value: from[0]}, after(b.key, from))
+	}
+	if to == nil {
+		return conditions
+	}
+	var upTo clause.Expression = clause.Lte{Column: first, Value: to[0]}
+	if from == nil {
+		upTo = gorm.Expr("(? OR ? IS NULL)", upTo, first)
+	}
+	return append(conditions, upTo, gorm.Expr("? IS NOT TRUE", after(b.key, to)))
+}
+
+func (b *batches) keyOf(fields reflect.Value) []any {
+	values := make([]any, len(b.key))
+	for i, field := range b.model.Schema.PrimaryFields {
+		values[i], _ = field.ValueOf(b.db.Statement.Context, fields)
 	}
 	return values
 }
@@ -81,24 +156,6 @@ func mapAliases(s *schema.Schema) func(*gorm.DB) *gorm.DB {
 		maps.Copy(mapping, db.Statement.ColumnMapping)
 		return db.MapColumns(mapping)
 	}
-}
-
-// batchAfter narrows db to the batch that follows the key last, which is nil for the first.
-func batchAfter(db *gorm.DB, key []*schema.Field, last []any) *gorm.DB {
-	appdb.KeepOnlyConditions(db.Statement)
-	if len(key) == 0 {
-		return db.Limit(math.MaxInt) // which overrides any default of the server's
-	}
-	columns := make([]clause.Column, len(key))
-	for i, field := range key {
-		columns[i] = clause.Column{Table: clause.CurrentTable, Name: field.DBName}
-		db = db.Order(clause.OrderByColumn{Column: columns[i]})
-	}
-	if last != nil {
-		// The first condition follows from the second, and lets the server use the index.
-		appdb.Narrow(db.Statement, clause.Gte{Column: columns[0], Value: last[0]}, after(columns, last))
-	}
-	return db.Limit(recordsPerBatch)
 }
 
 // after returns the condition that a key sorts after last.
