@@ -65,13 +65,25 @@ func (t Target) facts() (*tableFacts, error) {
 	defer cancel()
 	table, err := t.Dialect().Describe(ctx, t.Conn(), key.table)
 	if err != nil {
-		return nil, fmt.Errorf("seqplugin: asking about table %s: %w; check the database and try again", key.table, err)
+		return nil, fmt.Errorf("seqplugin: asking about table %s: %w; %s", key.table, err, t.AdviceOn(err, "check the database and try again"))
 	}
 	facts := &tableFacts{table: table}
 	if table != nil {
 		t.App.tables.Store(key, facts)
 	}
 	return facts, nil
+}
+
+// AdviceOn returns the cure for an error from reading the table, or otherwise if its kind has none.
+func (t Target) AdviceOn(err error, otherwise string) string {
+	switch t.Dialect().Classify(err) {
+	case dialect.Denied:
+		return "grant the database user SELECT on the whole of " + t.Table() + ", and not only on some columns"
+	case dialect.NewerTable:
+		return "the table was altered or emptied after this transaction began, so call Setup before that, outside the transaction"
+	default:
+		return otherwise
+	}
 }
 
 // RequireCommitWith returns an error unless the table commits and rolls back

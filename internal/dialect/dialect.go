@@ -42,6 +42,8 @@ type Dialect interface {
 
 	// Describe asks the server about a table, and returns nil if it lists none.
 	Describe(ctx context.Context, conn Conn, table string) (*Table, error)
+	// Issued asks how far the server itself has numbered a table's column, which is not quoted.
+	Issued(ctx context.Context, conn Conn, table, column string) (Issued, error)
 	// CreateTable creates a table unless it exists, safely beside other processes.
 	CreateTable(ctx context.Context, conn Conn, table, columns string) error
 

@@ -28,6 +28,8 @@ const (
 	Unrouted             // a router cannot tell where the table is
 	UnknownColumns       // a router has yet to learn what * stands for
 	MissingColumn        // it does not exist
+	Denied               // the user lacks a right
+	NewerTable           // it was created or rebuilt after the transaction's snapshot
 	Duplicate            // a unique key was violated
 	TooLarge             // a value does not fit its column
 	Expired              // Read.Wait is over, and the transaction is unharmed

@@ -33,8 +33,10 @@ func (m *mysql) identify(ctx context.Context, conn Conn) (mysqlServer, error) {
 	if parsed, ok := date.(time.Time); ok {
 		server.zone = parsed.Location()
 	}
-	if strings.Contains(version.String, "Vitess") {
-		m.vitess.Store(true)
+	if !m.identified.Load() && !server.mariaDB {
+		if err := m.askIfVitess(ctx, conn); err != nil {
+			return mysqlServer{}, err
+		}
 	}
 	m.identified.Store(true)
 	if !server.mariaDB {
@@ -119,8 +121,7 @@ func sortKeys(ctx context.Context, conn Conn, t *Table) error {
 	if len(t.Keys) < 2 {
 		return nil
 	}
-	var ddl string
-	_, err := One(ctx, conn, "SHOW CREATE TABLE "+t.Name, nil, new(string), &ddl)
+	ddl, err := showCreateTable(ctx, conn, t.Name)
 	ddl = strings.NewReplacer("`", "", `"`, "").Replace(ddl)
 	place := func(key Key) int { return strings.Index(ddl, "UNIQUE KEY "+key.Name+" ") } // -1 for the primary key
 	slices.SortStableFunc(t.Keys, func(a, b Key) int { return place(a) - place(b) })

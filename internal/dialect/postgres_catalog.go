@@ -10,15 +10,9 @@ import (
 
 const (
 	postgresColumns = `SELECT format('%I.%I', n.nspname, c.relname), c.relkind = 'v', c.relpersistence = 'p',
-	a.attname, format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)), a.attidentity = 'a',
-	CASE WHEN has_sequence_privilege(s.oid, 'SELECT, USAGE') THEN pg_sequence_last_value(s.oid) END
+	a.attname, format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)), a.attidentity = 'a'
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped JOIN pg_type t ON t.oid = a.atttypid
-LEFT JOIN LATERAL (
-	SELECT s.oid FROM pg_class s WHERE s.relkind = 'S' AND s.oid IN (
-		SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refobjid = c.oid AND refobjsubid = a.attnum
-		UNION ALL SELECT refobjid FROM pg_attrdef f JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = f.oid
-		WHERE f.adrelid = c.oid AND f.adnum = a.attnum) LIMIT 1) s ON true
 WHERE c.oid = to_regclass($1)`
 
 	// An exclusion constraint stops an insert too, but like an expression it cannot be looked up.
@@ -36,10 +30,8 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 	err := Each(ctx, conn, postgresColumns, []any{tableName.FindString(table)}, func(rows *sql.Rows) error {
 		var name, sqlType string
 		var column Column
-		var issued sql.NullInt64
-		err := rows.Scan(&t.Name, &t.View, &t.Durable, &name, &sqlType, &column.AlwaysGenerated, &issued)
+		err := rows.Scan(&t.Name, &t.View, &t.Durable, &name, &sqlType, &column.AlwaysGenerated)
 		column.Capacity = MaxOfType(sqlType)
-		column.Issued = issued.Int64
 		column.Date = sqlType == "date"
 		precision := precisionOf(sqlType, 0)
 		if precision > time.Microsecond { // the drivers cut off the rest

@@ -70,6 +70,20 @@ func (s sqlite) readKeys(ctx context.Context, conn Conn, t *Table) error {
 // indexCondition finds in a partial index's DDL what no pragma lists.
 var indexCondition = regexp.MustCompile(`(?is)\)\s*WHERE\b(.*)`)
 
+// Issued finds something only for a key with AUTOINCREMENT. Any other follows the largest that is stored.
+func (s sqlite) Issued(ctx context.Context, conn Conn, table, column string) (issued Issued, err error) {
+	database, name := SplitTable(table)
+	isKey := "SELECT 1 FROM " + s.pragma("table_info", s.Literal(name), database) +
+		" WHERE pk AND name = " + s.Literal(column) + " COLLATE NOCASE"
+	query := "SELECT seq FROM " + s.Quote(cmp.Or(database, "main")) + ".sqlite_sequence" +
+		" WHERE name = " + s.Literal(name) + " COLLATE NOCASE AND EXISTS (" + isKey + ")"
+	_, err = One(ctx, conn, query, nil, &issued.Last)
+	if s.Classify(err) == MissingTable { // no table has ever had such a key
+		return Issued{}, nil
+	}
+	return issued, err
+}
+
 func (sqlite) CreateTable(ctx context.Context, conn Conn, table, columns string) error {
 	_, err := conn.ExecContext(ctx, createTable(table, columns))
 	return err

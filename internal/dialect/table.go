@@ -37,8 +37,7 @@ type Column struct {
 	Zone   *time.Location // in which the driver takes that date from a time; nil for the time's own
 	Rounds time.Duration  // it rounds times to this; 0 if it cuts them off
 
-	Issued          int64 // the last number of the server's own sequence for it
-	AlwaysGenerated bool  // it refuses values from the client
+	AlwaysGenerated bool // it refuses values from the client
 }
 
 // Column returns the named column, and whether there is one. t may be nil.
@@ -85,10 +84,10 @@ func MaxInteger(bits int, unsigned bool) int64 {
 
 const identifier = "(`(?:[^`]|``)*`|\"(?:[^\"]|\"\")*\"|[^\\s.]+)"
 
-var tableName = regexp.MustCompile(`^\s*(?:` + identifier + `\.)?` + identifier)
+var tableName = regexp.MustCompile(`^\s*(?:` + identifier + `\.){0,2}` + identifier)
 
 // SplitTable returns the unquoted parts of a table as a statement names it,
-// without any alias that follows.
+// without any alias that follows. Of PostgreSQL's three parts it returns the last two.
 func SplitTable(table string) (database, name string) {
 	m := tableName.FindStringSubmatch(table)
 	if m == nil {

@@ -8,6 +8,18 @@ import (
 	"strings"
 )
 
+// askIfVitess goes by a variable that only Vitess has, since it can be told to report any version.
+func (m *mysql) askIfVitess(ctx context.Context, conn Conn) error {
+	_, err := One(ctx, conn, "SELECT @@ddl_strategy", nil, new(sql.NullString))
+	if mysqlCode(err) != 0 {
+		return nil
+	}
+	if err == nil {
+		m.vitess.Store(true)
+	}
+	return err
+}
+
 // commitTogether matters on Vitess, which by default commits shard by shard.
 func (m *mysql) commitTogether(ctx context.Context, tx Conn, sequences, records string) error {
 	switch {

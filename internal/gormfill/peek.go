@@ -67,6 +67,9 @@ func (s *subject) next(id store.ID, dated bool) (int64, *counter.Origin, error) 
 func (s *subject) latestRow(id store.ID) (store.Row, error) {
 	t := s.target
 	row, err := t.SequencesOutside().Find(t.Context(), id)
+	if t.Sequences.IsMissing(err) && t.InTransaction() && t.Sequences.MayBeUncommitted(id.Sequence()) {
+		return t.Sequences.Via(t.Conn()).Find(t.Context(), id) // Sync may have started it there
+	}
 	if err != nil || !s.field.Tag.Gapless || !mayHaveClaimed(t, id) {
 		return row, err
 	}

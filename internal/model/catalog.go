@@ -14,10 +14,11 @@ import (
 
 // Catalog holds the models that one plugin has met. It is safe for concurrent use.
 type Catalog struct {
-	tags    Tags
-	cipher  *ff1.Cipher
-	declare func(...alloc.Use) error
-	models  sync.Map // *schema.Schema -> *Model, nil for one without tags
+	tags     Tags
+	cipher   *ff1.Cipher
+	declare  func(...alloc.Use) error
+	models   sync.Map // *schema.Schema -> *Model, nil for one without tags
+	settings rowSettings
 }
 
 // NewCatalog returns a catalog that tells declare how each tag uses its sequence. cipher may be nil.
@@ -119,6 +120,9 @@ func (c *Catalog) declareFields(fields []*Field) error {
 			use.Derived = false
 			uses = append(uses, use)
 		}
+	}
+	if err := c.settings.add(fields); err != nil {
+		return err
 	}
 	return c.declare(uses...)
 }

@@ -127,6 +127,9 @@ func (f *Field) use() alloc.Use {
 	}
 }
 
+// SequenceIn returns the sequence of a pertable field in a table, which is given without its database.
+func (f *Field) SequenceIn(table string) string { return table + "." + f.Tag.Sequence }
+
 // IsSoleKey reports whether the field is the whole primary key.
 func (f *Field) IsSoleKey() bool { return f.soleKey }
 

@@ -45,7 +45,7 @@ func (m *Model) FieldsIn(table string) ([]*Field, error) {
 			return nil, fault.Tag(shared.Label, errors.New("pertable needs a table; name one with db.Table"))
 		}
 		own := *shared
-		own.Sequence = table + "." + shared.Sequence
+		own.Sequence = shared.SequenceIn(table)
 		fields[i] = &own
 	}
 	if err := m.catalog.declareFields(fields); err != nil {

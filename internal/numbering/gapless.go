@@ -60,7 +60,8 @@ func (c *Call) beginGapless(label, row string) error {
 	}
 	if !sees {
 		return fmt.Errorf("seqplugin: %s: a gapless number cannot be taken on another shard or source than the sequence table's; "+
-			"store the model there, point WithClaimPool at this database, or give it a plugin of its own", label)
+			"store the model there, point WithClaimPool at this database, or give it a plugin of its own; "+
+			"behind a balancer, as for Galera, send all connections to one node", label)
 	}
 	if err := t.Sequences.Via(t.Conn()).RequireRollback(t.Context(), row); err != nil {
 		return err

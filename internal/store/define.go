@@ -34,8 +34,7 @@ func (t *Table) Define(ctx context.Context, rows ...Row) error {
 }
 
 func (s session) exists(ctx context.Context, name string) bool {
-	var args []any
-	rows, _ := s.scanRows(ctx, s.selectWhere(s.nameIn(&args, []string{name})), args)
+	rows, _ := s.pick(ctx, []string{name})
 	return len(rows) == 1
 }
 
@@ -118,7 +117,7 @@ func (s session) insert(ctx context.Context, rows []Row, found map[string]stored
 	for i, row := range rows {
 		if row.Min != 0 && s.columns.Min == "" {
 			return fault.Sequence(fault.ErrInvalidSequence, row.Name,
-				"has min %d, but the table has no min column; set Value instead", row.Min)
+				"has min %d, but the table has no min column; set Value instead, and give its tag no start", row.Min)
 		}
 		names[i] = row.Name
 		if s.columns.Code == "" {
@@ -191,6 +190,21 @@ func (t *Table) Prepare(ctx context.Context, ids []ID) error {
 		}
 	}
 	return nil
+}
+
+// prepareAhead is Prepare on the claim pool, for rows that tx will lock. It leaves out
+// those of a sequence that tx itself has started, which no other connection sees yet.
+func (t *Table) prepareAhead(ctx context.Context, tx dialect.Conn, ids []ID) error {
+	err := t.pooled().Prepare(ctx, ids)
+	sequence, named := fault.RowOf(err)
+	if !named || !errors.Is(err, errNoRow) || !t.MayBeUncommitted(sequence) {
+		return err
+	}
+	if _, findErr := t.Via(tx).Find(ctx, ID{Name: sequence}); findErr != nil {
+		return err
+	}
+	others := slices.DeleteFunc(slices.Clone(ids), func(id ID) bool { return id.Sequence() == sequence })
+	return t.prepareAhead(ctx, tx, others)
 }
 
 func (t *Table) unseen(ids []ID) (unseen []ID) {

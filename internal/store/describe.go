@@ -90,6 +90,21 @@ func (s session) requireKey() error {
 		fault.ErrInvalidSequence, s.name, s.columns.Name)
 }
 
+// RequireRights returns an error if the claim pool's user may not raise a row. It changes nothing.
+func (t *Table) RequireRights(ctx context.Context) error {
+	if !t.caches { // such an engine has no users
+		return nil
+	}
+	return t.run(ctx, "", func(ctx context.Context, s session) error {
+		value := s.columns.Value
+		_, err := s.conn.ExecContext(ctx, "EXPLAIN UPDATE "+s.table+" SET "+value+" = "+value+" WHERE 1 = 0")
+		if s.dialect.Classify(err) != dialect.Denied {
+			return nil // any other failure says nothing about rights
+		}
+		return fmt.Errorf("no number can be taken: %w", err)
+	})
+}
+
 // SameDatabase reports whether conn sees the table that the claim pool sees.
 // With wholeDatabase, a name that includes its database is not enough for that.
 func (t *Table) SameDatabase(ctx context.Context, conn dialect.Conn, wholeDatabase bool) (bool, error) {

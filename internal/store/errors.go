@@ -54,6 +54,10 @@ func (t *Table) advise(ctx context.Context, subject string, err error) error {
 		return refusal(fault.ErrNotFound, `keep the table in an unsharded keyspace, and name it with WithTable("keyspace.t_sequence")`)
 	case class == dialect.MissingColumn:
 		return refusal(fault.ErrInvalidSequence, "name the table's columns with WithColumns, and use NoColumn for a missing code or min")
+	case class == dialect.Denied:
+		advice = "grant the database user SELECT, INSERT and UPDATE on the whole of " + t.name + ", and SELECT on the tables that it numbers"
+	case class == dialect.NewerTable:
+		advice = "the table is newer than this transaction, so call Setup at start-up, outside it; " + RunAgain
 	case class == dialect.OtherEngine:
 		advice = "pass NewAllocator WithPostgres for a PostgreSQL pool, and only for one"
 	case class == dialect.LoginRefused && t.config.OwnPool && t.via == nil:

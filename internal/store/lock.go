@@ -120,8 +120,8 @@ func (s session) tableByKey() string {
 
 // prepareFor does what must be done before tx locks the first of the rows.
 func (t *Table) prepareFor(ctx context.Context, tx dialect.Conn, ids []ID) error {
-	if t.dialect.Traits().CreatesRowsAhead {
-		return t.Outside(tx).Prepare(ctx, ids)
+	if !t.dialect.Traits().CreatesRowsAhead {
+		return t.ReserveWrite(ctx, tx)
 	}
-	return t.ReserveWrite(ctx, tx)
+	return t.prepareAhead(ctx, tx, ids)
 }

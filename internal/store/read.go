@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,13 +31,18 @@ func (s session) nameIn(args *[]any, names []string) string {
 
 // read returns those of the named rows that exist, and locks nothing.
 func (s session) read(ctx context.Context, names ...string) (map[string]storedRow, error) {
-	var args []any
-	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names))}})
-	rows, err := s.scanRows(ctx, query, args)
+	rows, err := s.pick(ctx, names)
 	if err != nil {
 		return nil, err
 	}
 	return s.byName(rows, names)
+}
+
+// pick is read without its checks.
+func (s session) pick(ctx context.Context, names []string) ([]storedRow, error) {
+	var args []any
+	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names))}})
+	return s.scanRows(ctx, query, args)
 }
 
 // readOne returns a row that must exist.
@@ -87,6 +93,38 @@ func (t *Table) Find(ctx context.Context, id ID) (Row, error) {
 		return err
 	})
 	return row.Row, err
+}
+
+// FindAll returns those of the named rows that exist. Like Find, it refuses one that can give no number.
+func (t *Table) FindAll(ctx context.Context, names []string) (map[string]Row, error) {
+	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]storedRow, error) {
+		found, err := s.read(ctx, names...)
+		return slices.Collect(maps.Values(found)), err
+	})
+}
+
+// Pick returns those of the named rows that exist, invalid ones too.
+func (t *Table) Pick(ctx context.Context, names []string) (map[string]Row, error) {
+	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]storedRow, error) { return s.pick(ctx, names) })
+}
+
+type namedReader func(ctx context.Context, s session, names []string) ([]storedRow, error)
+
+func (t *Table) readNamed(ctx context.Context, names []string, read namedReader) (map[string]Row, error) {
+	all := make(map[string]Row, len(names))
+	for chunk := range slices.Chunk(names, rowsPerStatement) {
+		err := t.run(ctx, chunk[0], func(ctx context.Context, s session) error {
+			rows, err := read(ctx, s, chunk)
+			for _, row := range rows {
+				all[row.Name] = row.Row
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // List returns every row in name order, invalid ones too.

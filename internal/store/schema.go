@@ -55,3 +55,11 @@ func (t *Table) DefaultCode() string {
 	}
 	return DefaultCode
 }
+
+// SQLToLowerStep returns a statement, for a person to run, that lowers the step of a sequence's rows.
+func (t *Table) SQLToLowerStep(sequence string, step int64) string {
+	quoted := func(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+	derived := likeEscaper.Replace(sequence) + ":_=%"
+	return fmt.Sprintf("UPDATE %s SET %s = %d WHERE %[2]s > %[3]d AND (%s = %s OR %[4]s LIKE %[6]s ESCAPE '!')",
+		t.name, t.columns.Step, step, t.columns.Name, quoted(sequence), quoted(derived))
+}

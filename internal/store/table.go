@@ -51,6 +51,7 @@ type state struct {
 	seen        bounded.Map[string, struct{}] // the names of rows that Prepare has found
 	formerMaxes bounded.Map[string, []int64]  // by row, those that Extend has raised
 	blocked     sync.Map                      // the names of rows whose last statement met a lock
+	uncommitted sync.Map                      // the names of sequences that were defined in a transaction of the app
 	lockWaiters chan struct{}                 // one token for each connection that may wait for such a row
 
 	overdue, behindOverdue atomic.Int64 // numbers of claims; see Overdue

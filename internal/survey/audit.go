@@ -39,17 +39,9 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 		if err := s.checkSecret(); err != nil {
 			return nil, err
 		}
-		inside, err := s.target().SequencesInside()
-		if err != nil {
-			return nil, err
-		}
-		if err := s.readRows(db.Statement.Context, inside); err != nil {
-			return nil, err
-		}
 	}
-	records := scanOf(surveys)
-	records.onNumber = (*survey).keepNumber
-	if err := records.run(); err != nil {
+	read := reading{rowsThrough: appdb.Target.SequencesInside, onNumber: (*survey).keepNumber, needsRowsFirst: (*survey).hasGaps}
+	if err := read.run(db.Statement.Context, surveys); err != nil {
 		return nil, err
 	}
 	var reports []Report
@@ -91,7 +83,7 @@ func (s *survey) keepNumber(found *finding, read model.Reading) {
 // the claim pool sees.
 func (s *survey) latestRows() (map[string]store.Row, error) {
 	t := s.target()
-	rows, err := familyOrNone(t.Context(), t.SequencesOutside(), s.sequence)
+	rows, err := s.currentRows(t.Context(), t.SequencesOutside())
 	if err != nil || !t.InTransaction() {
 		return rows, err
 	}
@@ -99,7 +91,7 @@ func (s *survey) latestRows() (map[string]store.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := familyOrNone(t.Context(), inside, s.sequence)
+	own, err := s.currentRows(t.Context(), inside)
 	for name, row := range own {
 		if rows != nil && row.Value >= rows[name].Value {
 			rows[name] = row
@@ -111,7 +103,7 @@ func (s *survey) latestRows() (map[string]store.Row, error) {
 // addEmptyCounters adds the counters whose records are all gone, unless a
 // condition may be hiding them.
 func (s *survey) addEmptyCounters() {
-	if slices.ContainsFunc(s.columns, (*column).seesOnlySome) {
+	if s.partial {
 		return
 	}
 	for name, row := range s.rows {
@@ -167,9 +159,24 @@ func (s *survey) report(found *finding, latest map[string]store.Row) Report {
 	}
 	slices.Sort(r.Repeated)
 	r.Repeated = slices.Compact(r.Repeated)
-	if found.field.Tag.Gapless {
-		before := s.rows[found.id.Name]
-		r.Missing = cmp.Or(found.numbers[0], &numberSet{}).missing(before.Floor()+1, before.Value)
-	}
+	r.Missing = s.missing(found)
 	return r
+}
+
+// missing returns the runs of a gapless counter's numbers that no record holds.
+func (s *survey) missing(found *finding) [][2]int64 {
+	if !found.field.Tag.Gapless {
+		return nil
+	}
+	before := s.rows[found.id.Name]
+	return cmp.Or(found.numbers[0], &numberSet{}).missing(before.Floor()+1, before.Value)
+}
+
+func (s *survey) hasGaps() bool {
+	for _, found := range s.findings {
+		if len(s.missing(found)) > 0 {
+			return true
+		}
+	}
+	return false
 }

@@ -65,6 +65,11 @@ func (s *survey) setUpCodes(ctx context.Context, table *store.Table) error {
 	if inUse, err := s.isInUse(ctx, b); err != nil || inUse {
 		return err
 	}
+	for _, c := range stored {
+		if err := s.requireWholeRead(ctx, c); err != nil {
+			return err
+		}
+	}
 	s.search = &lookAlikeSearch{patterns: map[*model.Field]*regexp.Regexp{}}
 	if err := s.scanAlone(ctx, table, stored); err != nil {
 		return err
@@ -91,7 +96,11 @@ func (s *survey) checkCodeColumns(ctx context.Context) (scrambled []*column, err
 		if err != nil {
 			return nil, err
 		}
-		if !described.listed {
+		exists, err := c.exists(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !exists {
 			continue
 		}
 		if err := requireCase(c.target, c.field); err != nil {
@@ -107,6 +116,9 @@ func (s *survey) checkCodeColumns(ctx context.Context) (scrambled []*column, err
 
 // warnIfScopesCollide warns of a mistake that plain numbers show at once, and codes only by chance.
 func (s *survey) warnIfScopesCollide(ctx context.Context, f *model.Field, table *dialect.Table) {
+	if table == nil {
+		return
+	}
 	aloneUnique := slices.ContainsFunc(table.Keys, func(key dialect.Key) bool { return slices.Equal(key.Columns, []string{f.Column.DBName}) })
 	if aloneUnique && f.Tag.HidesAScope() {
 		warn(ctx, s.app, "seqplugin: %s is unique by itself, but its codes are unique only within a scope, so an insert may collide; "+
@@ -198,6 +210,7 @@ func (s *survey) checkCodesForSync() error {
 	}
 	bound, err := bindingAt(t, scrambled).isBound(t.Context())
 	s.needsBinding = !bound
+	s.needsAllRows = !bound
 	return err
 }
 

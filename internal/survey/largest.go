@@ -3,39 +3,104 @@ package survey
 import (
 	"context"
 	"database/sql"
-	"fmt"
+	"slices"
 
 	"gorm.io/gorm"
 
-	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
-	"github.com/seqplugin/seqplugin/internal/model"
 )
 
-// Largest returns the largest value that a plain integer has been given on any shard.
-func Largest(t appdb.Target, m *model.Model, f *model.Field) (int64, error) {
-	c := &column{field: f, model: m, target: t}
+// readLargest notes the largest value that a plain integer has been given anywhere.
+func (s *survey) readLargest(ctx context.Context, c *column, relatives []dialect.Relative) error {
+	others := c.inWholeTables(relatives)
+	if !s.everyShard {
+		onShards, err := c.onOtherShards(ctx)
+		if err != nil {
+			return err
+		}
+		others = append(others, onShards...)
+	}
+	for _, other := range others {
+		other.scanned = c.scanned
+		if err := s.requireWholeRead(ctx, other); err != nil {
+			return err
+		}
+	}
+	for _, each := range slices.Concat([]*column{c}, others) {
+		largest, err := each.latestLargest(ctx, s.joined && each.target.InTransaction())
+		if err != nil {
+			return err
+		}
+		s.noteUsed(c.field, largest)
+		if err := s.readIssued(ctx, each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readIssued notes the keys that the server itself has given or skipped.
+func (s *survey) readIssued(ctx context.Context, c *column) error {
 	described, err := c.describe()
-	if err != nil {
-		return 0, err
+	if err != nil || described.table != nil && described.table.View {
+		return err
 	}
-	return c.largestAnywhere(t.Context(), described, t.InTransaction())
-}
-
-// largestAnywhere is Largest, while the app holds a connection. With joined, that is
-// in a transaction which may have stored records of its own, and may not see the latest.
-func (c *column) largestAnywhere(ctx context.Context, described description, joined bool) (int64, error) {
-	here, err := c.largestOnThisShard(ctx, described, joined)
-	if err != nil {
-		return 0, err
-	}
-	elsewhere, err := c.largestOnOtherShards(ctx)
-	return max(described.Issued, here, elsewhere), err
-}
-
-func (c *column) largestOnThisShard(ctx context.Context, described description, joined bool) (int64, error) {
 	t := c.target
-	shared, err := t.SharesDatabase()
+	issued, err := t.Dialect().Issued(ctx, t.Conn(), t.Table(), c.field.Column.DBName)
+	if err != nil && described.listed { // a subquery has no definition
+		return c.explain(err)
+	}
+	s.noteUsed(c.field, issued.Last)
+	if issued.Denied != "" {
+		s.caution("the database user may not read %s, so the keys of deleted records in %s may be given again; "+
+			"if other systems remember them, Advance it to the last key that the server gave", issued.Denied, t.Table())
+	}
+	return nil
+}
+
+// inWholeTables returns the column in the tables that its own is a partition or a view of.
+func (c *column) inWholeTables(relatives []dialect.Relative) (columns []*column) {
+	for _, r := range relatives {
+		if !r.Whole || !r.Readable {
+			continue
+		}
+		target := c.target
+		target.DB = target.DB.Session(&gorm.Session{NewDB: true}).Table("?", gorm.Expr(r.Name))
+		columns = append(columns, &column{appTable: newAppTable(c.model, target.DB, target), field: c.field})
+	}
+	return columns
+}
+
+// onOtherShards returns the column in each other database that has it.
+func (c *column) onOtherShards(ctx context.Context) (columns []*column, err error) {
+	app := c.target.App
+	_, name := dialect.SplitTable(c.target.Table())
+	for _, shard := range app.Shards() {
+		if shard.Callback() == c.target.DB.Callback() {
+			continue
+		}
+		db := shard.Session(&gorm.Session{NewDB: true, Context: ctx}).Table(shard.Statement.Quote(name))
+		table, err := tableThrough(app, db, c.model)
+		if err != nil {
+			return nil, err
+		}
+		other := &column{appTable: table, field: c.field}
+		exists, err := other.exists(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if exists {
+			columns = append(columns, other)
+		}
+	}
+	return columns, nil
+}
+
+// latestLargest returns the largest value in the column, while the app may hold a connection. With
+// joined, that is in a transaction which may have stored records of its own, and may not see the latest.
+func (c *column) latestLargest(ctx context.Context, joined bool) (int64, error) {
+	t := c.target
+	described, err := c.describe()
 	if err != nil {
 		return 0, err
 	}
@@ -45,16 +110,30 @@ func (c *column) largestOnThisShard(ctx context.Context, described description, 
 	if err != nil {
 		return 0, err
 	}
+	hides, err := c.hidesRecords()
+	if err != nil {
+		return 0, err
+	}
+	if current || hides { // another connection would not be the same tenant's
+		return c.largest(ctx, t.Conn(), t.Table())
+	}
+	table := t.Table()
+	if described.listed {
+		table = described.table.Name
+	}
+	shared, err := t.SharesDatabase()
+	if err != nil {
+		return 0, err
+	}
 	var committed int64
 	switch {
-	case current || !described.listed: // a temporary table is not listed
 	case shared:
-		committed, err = c.largestOnClaimPool(ctx, described.table.Name)
-		if !joined {
+		committed, err = c.largestOnClaimPool(ctx, table)
+		if !joined && described.listed { // only the app's connection sees a temporary table
 			return committed, err
 		}
-	case joined && t.Pool() != nil:
-		committed, err = c.largestOrNone(ctx, t.Pool(), described.table.Name)
+	case joined && described.listed && t.Pool() != nil:
+		committed, err = c.largestOrNone(ctx, t.Pool(), table)
 	}
 	if err != nil {
 		return 0, err
@@ -72,32 +151,10 @@ func (c *column) largestOnClaimPool(ctx context.Context, table string) (largest 
 	return largest, err
 }
 
-func (c *column) largestOnOtherShards(ctx context.Context) (int64, error) {
-	app := c.target.App
-	_, table := dialect.SplitTable(c.target.Table())
-	var largest int64
-	for _, shard := range app.Shards() {
-		if shard.Callback() == c.target.DB.Callback() {
-			continue
-		}
-		db := shard.Session(&gorm.Session{NewDB: true, Context: ctx}).Table(shard.Statement.Quote(table))
-		other, err := app.Route(db, c.model)
-		if err != nil {
-			return 0, err
-		}
-		there, err := c.largestOrNone(ctx, other.Conn(), other.Table())
-		if err != nil {
-			return 0, err
-		}
-		largest = max(largest, there)
-	}
-	return largest, nil
-}
-
-// largestOrNone is largest for a table that conn may not have.
+// largestOrNone is largest for a column that conn may not have.
 func (c *column) largestOrNone(ctx context.Context, conn dialect.Conn, table string) (int64, error) {
 	largest, err := c.largest(ctx, conn, table)
-	if c.target.Dialect().Classify(err) == dialect.MissingTable {
+	if c.isAbsent(err) {
 		return 0, nil
 	}
 	return largest, err
@@ -107,9 +164,6 @@ func (c *column) largestOrNone(ctx context.Context, conn dialect.Conn, table str
 func (c *column) largest(ctx context.Context, conn dialect.Conn, table string) (int64, error) {
 	read := dialect.Read{Selects: []string{"SELECT MAX(" + c.quotedName() + ") FROM " + table}, Limit: 1}
 	var largest sql.NullInt64
-	if _, err := dialect.One(ctx, conn, c.target.Dialect().Select(read), nil, &largest); err != nil {
-		return 0, fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; check the database and try again, or call Setup at start-up",
-			c.field.Label, err)
-	}
-	return max(largest.Int64, 0), nil
+	_, err := dialect.One(ctx, conn, c.target.Dialect().Select(read), nil, &largest)
+	return max(largest.Int64, 0), c.explain(err)
 }

@@ -24,6 +24,9 @@ type needs struct {
 	fixedWidth   bool // a format has a width of its own
 	widthFromMax bool // a string is as wide as the row's max
 	smallestStep bool // a number that is skipped would be missed
+
+	start, step int64  // as the tags say; 0 if none does
+	startedBy   string // the field with that start
 }
 
 func (n *needs) add(c *column, code string) {
@@ -38,6 +41,11 @@ func (n *needs) add(c *column, code string) {
 		n.most = min(n.most, f.Limit(code), cmp.Or(c.capacity, n.most))
 	}
 	n.printable = min(n.printable, f.Limit(code))
+
+	if f.Tag.Start > 0 {
+		n.start, n.startedBy = f.Tag.Start, f.Label
+	}
+	n.step = max(n.step, f.Tag.Step)
 
 	formatVaries := f.Tag.FormatFrom != ""
 	if fixed {
@@ -75,10 +83,15 @@ func (s *survey) newRow(ctx context.Context, table *store.Table) (store.Row, err
 		return store.Row{}, fault.Sequence(fault.ErrExhausted, s.sequence,
 			"would start at %d, but one of its columns or formats ends at %d; widen it, or give it another sequence", highest, needed.most)
 	}
-	if own := s.findings[s.sequence]; own != nil {
-		row.Value = own.highest
+	if needed.start > needed.most {
+		return store.Row{}, fault.Sequence(fault.ErrInvalidTag, s.sequence, "has start=%d in %s, but one of its columns or formats "+
+			"ends at %d; lower start, or widen that", needed.start, needed.startedBy, needed.most)
 	}
-	row.Max = needed.maxAbove(highest)
+	if needed.start > 1 {
+		row.Min = needed.start
+	}
+	row.Value = s.highestOwn()
+	row.Max = needed.maxAbove(max(highest, needed.start))
 	row.Step = needed.stepOf(row)
 	return row, nil
 }
@@ -97,9 +110,12 @@ func (n *needs) maxAbove(highest int64) int64 {
 }
 
 func (n *needs) stepOf(row store.Row) int64 {
+	if n.step > 0 {
+		return n.step
+	}
 	if n.smallestStep {
 		return 1
 	}
-	room := min(row.Max, n.printable) - row.Value
+	room := min(row.Max, n.printable) - max(row.Value, row.Floor())
 	return min(max(room/restarts, 1), store.DefaultStep)
 }

@@ -26,17 +26,6 @@ type surveyedColumn struct {
 	survey *survey
 }
 
-// scanOf returns a scan of every column.
-func scanOf(surveys []*survey) *scan {
-	all := &scan{}
-	for _, s := range surveys {
-		for _, c := range s.columns {
-			all.add(s, c)
-		}
-	}
-	return all
-}
-
 func (sc *scan) add(s *survey, c *column) {
 	for i, table := range sc.tables {
 		if table[0].model == c.model && table[0].db == c.db {
@@ -82,7 +71,8 @@ func (sc *scan) readTable(columns []surveyedColumn) error {
 	if err == nil || errors.Is(err, fault.ErrInvalidTag) {
 		return err
 	}
-	return fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; check the model and the database, and try again", first.field.Label, err)
+	advice := first.target.AdviceOn(err, "check the model and the database, and try again")
+	return fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; %s", first.field.Label, err, advice)
 }
 
 func (sc *scan) readNumber(c surveyedColumn, r record.Record, locator *model.Locator) error {

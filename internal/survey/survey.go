@@ -2,7 +2,6 @@ package survey
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -27,6 +26,13 @@ type survey struct {
 
 	everyShard bool // each shard has its own entries in columns
 	joined     bool // it runs in a transaction that the call did not begin
+
+	partial      bool // the caller's chain or row-level security may leave out records
+	needsAllRows bool // all rows are read, though it is partial
+
+	// Only for a start.
+	rivals   store.Rivals
+	cautions []string
 
 	search       *lookAlikeSearch // set while Setup starts a scrambled sequence
 	needsBinding bool             // Sync has found it scrambled, with no fingerprint
@@ -122,6 +128,14 @@ func (s *survey) noteUsed(f *model.Field, number int64) {
 	found.highest = max(found.highest, number)
 }
 
+// highestOwn returns the highest number that was found of the sequence's own row.
+func (s *survey) highestOwn() int64 {
+	if own := s.findings[s.sequence]; own != nil {
+		return own.highest
+	}
+	return 0
+}
+
 // sortedFindings returns the findings in the order of their rows' names.
 func (s *survey) sortedFindings() []*finding {
 	return slices.SortedFunc(maps.Values(s.findings), func(a, b *finding) int { return cmp.Compare(a.id.Name, b.id.Name) })
@@ -148,47 +162,4 @@ func (s *survey) seemsWrapped(found *finding, row store.Row) bool {
 	behind := row.Value < found.highest && found.highest <= row.Max
 	inUpperHalf := found.highest-row.Floor() > row.Span()/2
 	return behind && inUpperHalf && s.app.Allocator.MayWrap(found.id)
-}
-
-// readRows notes the sequence's rows, and their codes.
-func (s *survey) readRows(ctx context.Context, table *store.Table) error {
-	rows, err := familyOrNone(ctx, table, s.sequence)
-	if err != nil {
-		return err
-	}
-	s.rows = rows
-	s.codes = codesOf(table, s.sequence, rows)
-	return nil
-}
-
-// Codes returns the codes that a stored string of the sequence may print.
-func Codes(ctx context.Context, table *store.Table, sequence string) ([]string, error) {
-	rows, err := familyOrNone(ctx, table, sequence)
-	if err != nil {
-		return nil, err
-	}
-	return codesOf(table, sequence, rows), nil
-}
-
-// codesOf returns each code once, and that of the sequence's own row first.
-func codesOf(table *store.Table, sequence string, rows map[string]store.Row) []string {
-	codes := []string{table.DefaultCode()}
-	if row, ok := rows[sequence]; ok {
-		codes[0] = row.Code
-	}
-	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		if !slices.Contains(codes, rows[name].Code) {
-			codes = append(codes, rows[name].Code)
-		}
-	}
-	return codes
-}
-
-// familyOrNone returns a sequence's rows. A missing table has none.
-func familyOrNone(ctx context.Context, table *store.Table, sequence string) (map[string]store.Row, error) {
-	rows, err := table.Family(ctx, sequence)
-	if table.IsMissing(err) {
-		return nil, nil
-	}
-	return rows, err
 }

@@ -2,6 +2,8 @@ package survey
 
 import (
 	"cmp"
+	"context"
+	"slices"
 
 	"gorm.io/gorm"
 
@@ -16,20 +18,17 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 	if err != nil || db.DryRun {
 		return err
 	}
+	ctx := db.Statement.Context
 	for _, s := range surveys {
-		t := s.target()
-		s.joined = t.InTransaction()
-		if err := t.ReserveWrite(); err != nil {
+		if err := s.prepareToWrite(ctx); err != nil {
 			return err
 		}
 		if err := s.checkCodesForSync(); err != nil {
 			return err
 		}
-		if err := s.readRows(t.Context(), t.SequencesOutside()); err != nil {
-			return err
-		}
 	}
-	if err := scanOf(surveys).run(); err != nil {
+	outside := func(t appdb.Target) (*store.Table, error) { return t.SequencesOutside(), nil }
+	if err := (reading{rowsThrough: outside}).run(ctx, surveys); err != nil {
 		return err
 	}
 	for _, s := range surveys {
@@ -38,12 +37,22 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 		}
 	}
 	// Every refusal comes before the first move.
-	plans := make([]*syncPlan, len(surveys))
-	for i, s := range surveys {
-		plans[i], err = s.planSync()
+	var plans []*syncPlan
+	for _, s := range surveys {
+		guess, err := s.wouldGuess(ctx)
 		if err != nil {
 			return err
 		}
+		if guess {
+			warn(ctx, app, "seqplugin: sequence %q was not started, since row-level security shows none of its records; %s",
+				s.sequence, pastRowSecurity)
+			continue
+		}
+		plan, err := s.planSync()
+		if err != nil {
+			return err
+		}
+		plans = append(plans, plan)
 	}
 	for _, plan := range plans {
 		if err := plan.apply(); err != nil {
@@ -51,6 +60,39 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 		}
 	}
 	return nil
+}
+
+// prepareToWrite does what must come before the first read of a transaction that will move rows.
+func (s *survey) prepareToWrite(ctx context.Context) error {
+	t := s.target()
+	s.joined = t.InTransaction()
+	if !s.joined || !s.isGapless() || !t.Sequences.Caches() {
+		return t.ReserveWrite()
+	}
+	// A transaction cannot use a table that is newer than its snapshot.
+	table := t.SequencesOutside()
+	if _, err := table.Pick(ctx, []string{s.sequence}); !table.IsMissing(err) {
+		return err
+	}
+	return table.Create(ctx)
+}
+
+func (s *survey) isGapless() bool {
+	return slices.ContainsFunc(s.columns, func(c *column) bool { return c.field.Tag.Gapless })
+}
+
+// wouldGuess reports whether the sequence has no row, and would start from a tenant
+// that has no records. That is no error, so that a loop over all tenants can go on.
+func (s *survey) wouldGuess(ctx context.Context) (bool, error) {
+	if _, exists := s.rows[s.sequence]; exists || len(s.findings) > 0 {
+		return false, nil
+	}
+	for _, c := range s.columns {
+		if blind, err := c.isBlind(ctx); blind || err != nil {
+			return blind, err
+		}
+	}
+	return false, nil
 }
 
 // syncPlan is what Sync will write for one sequence.
@@ -110,17 +152,21 @@ func (p *syncPlan) apply() error {
 	if err := s.bindForSync(); err != nil {
 		return err
 	}
+	// The app's transaction may hold gapless rows, and its rollback must leave no gap.
+	inside, err := t.SequencesInside()
+	if err != nil {
+		return err
+	}
+	if p.isNew && s.isGapless() {
+		// Its records decide where the sequence starts, so the rows stand or fall with them.
+		outside = inside
+	}
 	if p.isNew {
 		if err := s.createRows(ctx, outside, p.own); err != nil {
 			return err
 		}
 	}
 	if err := outside.Advance(ctx, p.cached...); err != nil {
-		return err
-	}
-	// The app's transaction may hold these rows, and its rollback must leave no gap.
-	inside, err := t.SequencesInside()
-	if err != nil {
 		return err
 	}
 	if err := inside.Advance(ctx, p.gapless...); err != nil {

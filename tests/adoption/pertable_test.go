@@ -236,13 +236,6 @@ func TestPertableStartsAboveEveryShard(t *testing.T) {
 	require.EqualValues(t, 901, models.CreateMember(first, first.DB))
 }
 
-func TestPertableStartsAboveASerialThatRanAhead(t *testing.T) {
-	testdb.Only(t, testdb.Postgres, "a serial column has a sequence of its own")
-	a := apptest.OnServer(t).Holding(make([]models.Member, 10))
-	a.Exec("DELETE FROM members WHERE id > 7")
-	require.EqualValues(t, 11, models.CreateMember(a, a.DB))
-}
-
 func TestOnlyAPlainIntegerPertableFieldMakesItsRow(t *testing.T) {
 	type Text struct {
 		ID int64

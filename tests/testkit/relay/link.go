@@ -135,6 +135,7 @@ func (r *Relay) forwardReplies(l *link) {
 		if !r.judgeReply(l) {
 			continue
 		}
+		r.received.Add(int64(n))
 		if _, err := l.client.Write(buffer[:n]); err != nil {
 			return
 		}

@@ -11,6 +11,7 @@ package relay
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +30,7 @@ const (
 type Relay struct {
 	listener net.Listener
 	running  sync.WaitGroup
+	received atomic.Int64
 
 	mu       sync.Mutex // guards the rest, and is never held across a read or write
 	target   string
@@ -145,6 +147,9 @@ func (r *Relay) ForgetRequests() {
 	defer r.mu.Unlock()
 	clear(r.requests)
 }
+
+// Received counts the bytes that clients have been sent so far.
+func (r *Relay) Received() int64 { return r.received.Load() }
 
 // Accepted counts the connections made so far, those refused by Cut included.
 func (r *Relay) Accepted() int {

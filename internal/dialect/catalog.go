@@ -1,0 +1,58 @@
+package dialect
+
+import "context"
+
+// Issued is how far the server itself has numbered a column, as by AUTO_INCREMENT.
+type Issued struct {
+	Last   int64  // one below the key that it would give next; 0 if it gives none
+	Denied string // what the user would have to read to know that, but may not
+}
+
+// rowFilter is an engine that can hide records from a role.
+type rowFilter interface {
+	hidesRecords(ctx context.Context, conn Conn, table string) (bool, error)
+}
+
+// HidesRecords reports whether a table may hold records that no read on conn can see.
+func HidesRecords(ctx context.Context, d Dialect, conn Conn, table string) (bool, error) {
+	if engine, ok := d.(rowFilter); ok {
+		return engine.hidesRecords(ctx, conn, table)
+	}
+	return false, nil
+}
+
+// Relative is another table or view through which a table's records can be written.
+type Relative struct {
+	Name     string // as in Table
+	Whole    bool   // the first table is a partition or a view of this one
+	Readable bool
+}
+
+// relater is an engine that can tell what its views and partitions belong to.
+type relater interface {
+	relatives(ctx context.Context, conn Conn, table, column string) ([]Relative, error)
+}
+
+// Relatives returns the tables and views that share a table's column, as far as the engine tells.
+func Relatives(ctx context.Context, d Dialect, conn Conn, table, column string) ([]Relative, error) {
+	if engine, ok := d.(relater); ok {
+		return engine.relatives(ctx, conn, table, column)
+	}
+	return nil, nil
+}
+
+// Namesake is a table of the sequence table's name in another schema.
+type Namesake struct {
+	Name     string // as in Table
+	Readable bool
+}
+
+// PathSearcher is an engine that looks for a table in several schemas, so that two
+// apps can agree on one table and disagree on another.
+type PathSearcher interface {
+	// Namesakes returns the sequence tables that an app may find if it shares the table
+	// records. nameColumn is not quoted.
+	Namesakes(ctx context.Context, conn Conn, sequences, nameColumn, records string) ([]Namesake, error)
+	// TakeTurn waits until no other transaction that has called it is open.
+	TakeTurn(ctx context.Context, tx Conn) error
+}
