@@ -17,4 +17,8 @@
 // Whichever of them finds a sequence without a row starts it in the same way, which
 // start.go holds: planStart reads what is still unread and chooses the row's
 // settings, and createRows stores them. Every refusal comes before the first write.
+//
+// A scrambled sequence is bound to one secret by a fingerprint in the sequence table,
+// which secret.go explains. [AdmitCodes] checks that before a counter moves, and
+// [CheckSecret] before a code is read or foretold.
 package survey
