@@ -96,6 +96,7 @@ linters:
             - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/bounded
+            - github.com/seqplugin/seqplugin/internal/ff1
             - github.com/seqplugin/seqplugin/internal/fault
         model:
           list-mode: strict

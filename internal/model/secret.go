@@ -25,8 +25,8 @@ func NewCipher(secret []byte) (*ff1.Cipher, error) {
 func (f *Field) bindCoding(cipher *ff1.Cipher) error {
 	coding := f.Tag.Coding
 	if coding.Scramble && cipher == nil {
-		return fault.Sequence(fault.ErrInvalidSequence, f.Sequence, "is scrambled in %s, but the plugin has no secret; pass WithSecret to New",
-			f.Label)
+		return fault.Sequence(fault.ErrInvalidSequence, f.Sequence,
+			"is scrambled in %s, but the plugin has no secret; pass WithSecret to New", f.Label)
 	}
 	if !coding.IsPlain() && f.Limit("") == 0 {
 		return fault.Tag(f.Label, fmt.Errorf("its size of %d is too short for any code; raise it, or narrow the format", f.size))

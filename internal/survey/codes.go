@@ -119,8 +119,8 @@ func (s *survey) warnIfScopesCollide(ctx context.Context, f *model.Field, table 
 	if table == nil {
 		return
 	}
-	aloneUnique := slices.ContainsFunc(table.Keys, func(key dialect.Key) bool { return slices.Equal(key.Columns, []string{f.Column.DBName}) })
-	if aloneUnique && f.Tag.HidesAScope() {
+	isOwnKey := func(key dialect.Key) bool { return slices.Equal(key.Columns, []string{f.Column.DBName}) }
+	if f.Tag.HidesAScope() && slices.ContainsFunc(table.Keys, isOwnKey) {
 		warn(ctx, s.app, "seqplugin: %s is unique by itself, but its codes are unique only within a scope, so an insert may collide; "+
 			"print the scope, add it to the unique index, or remove it from the tag", f.Label)
 	}

@@ -97,8 +97,8 @@ func (t *Tag) checkSeries(s *Series) error {
 		return fmt.Errorf("{scope} prints a single scope; print each by its name, as in {.%s}", t.Scopes[0])
 	}
 	if most, _ := s.Layout.Max(); t.TimeFloor && most < timeFloorReach {
-		return fmt.Errorf("with timefloor the numbers go up to 2^53-1, but the format ends at %d; use {seq:%d} or wider, or remove timefloor",
-			most, t.Coding.WidthFor(timeFloorReach))
+		return fmt.Errorf("with timefloor the numbers go up to 2^53-1, but the format ends at %d; "+
+			"use {seq:%d} or wider, or remove timefloor", most, t.Coding.WidthFor(timeFloorReach))
 	}
 	if t.Text {
 		if needed, ok := t.printsPeriod(s); !ok {

@@ -22,8 +22,9 @@ func TestParseReadsWhereANewRowStarts(t *testing.T) {
 
 func TestTimeFloorSuitsWhatReachesItsNumbers(t *testing.T) {
 	for _, value := range []string{
-		"s, TimeFloor", "s,timefloor,pertable,step=50", "s,timefloor,scope=A,reset=yearly", "s,timefloor,string", "s,timefloor,format={seq:4+}",
-		"s,timefloor,format={seq:16}", "s,timefloor,format={seq:11},alphabet=base32,scramble", "s,timefloor,format={seq:9},alphabet=base62",
+		"s, TimeFloor", "s,timefloor,pertable,step=50", "s,timefloor,scope=A,reset=yearly", "s,timefloor,string",
+		"s,timefloor,format={seq:4+}", "s,timefloor,format={seq:16}",
+		"s,timefloor,format={seq:11},alphabet=base32,scramble", "s,timefloor,format={seq:9},alphabet=base62",
 	} {
 		got := mustParse(t, value)
 		require.True(t, got.TimeFloor, value)

@@ -36,7 +36,7 @@ func TestBase62IsRefusedOnAColumnThatIgnoresCase(t *testing.T) {
 
 func TestBase62UsesBothCasesOnAColumnThatTellsThemApart(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-		column := a.Pick(apptest.PerEngine{MySQL: "varchar(8) CHARACTER SET ascii COLLATE ascii_bin", Postgres: "varchar(8)", SQLite: "text"})
+		column := a.Pick(apptest.PerEngine{MySQL: "varchar(8) COLLATE ascii_bin", Postgres: "varchar(8)", SQLite: "text"})
 		a.Exec("CREATE TABLE links (id bigint PRIMARY KEY, code " + column + " UNIQUE)")
 		require.NoError(t, a.Seq.Setup(t.Context(), &Link{}))
 		links := make([]Link, 62)

@@ -126,7 +126,8 @@ func TestUpsertKeepsStoredCodesAndGivesNewOnes(t *testing.T) {
 		apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 			a.Migrate(&Account{}).Create(&Account{Email: "a"})
 			other := a.AnotherProcess(otherSecret, tag)
-			apptest.RequireError(t, other.DB.Clauses(onEmail).Create(&Account{Email: "c"}).Error, seqplugin.ErrInvalidSequence, "another secret")
+			err := other.DB.Clauses(onEmail).Create(&Account{Email: "c"}).Error
+			apptest.RequireError(t, err, seqplugin.ErrInvalidSequence, "another secret")
 
 			accounts := []Account{{Email: "a", Visits: 1}, {Email: "b"}}
 			require.NoError(t, a.DB.Clauses(onEmail).Create(&accounts).Error)

@@ -1,7 +1,6 @@
 package codes
 
 import (
-	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -49,7 +48,8 @@ func TestRecoveryStepsCarryTheFingerprintAlong(t *testing.T) {
 		for range 2 {
 			require.NoError(t, operator.Define(t.Context(), reached...))
 			for _, row := range reached {
-				require.NoError(t, errors.Join(operator.Extend(t.Context(), row.Name, row.Max), operator.Advance(t.Context(), row.Name, row.Value)))
+				require.NoError(t, operator.Extend(t.Context(), row.Name, row.Max))
+				require.NoError(t, operator.Advance(t.Context(), row.Name, row.Value))
 			}
 		}
 

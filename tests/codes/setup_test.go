@@ -8,6 +8,7 @@ import (
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 const (
@@ -71,6 +72,18 @@ func TestNewSequenceIsNotStartedOverStringsThatItCouldPrint(t *testing.T) {
 			apptest.RequireError(t, a.Seq.Setup(t.Context(), &Order{}), seqplugin.ErrInvalidSequence, stored)
 		}, secret)
 	}
+}
+
+func TestNewSequenceIsNotStartedOverCodesThatRowSecurityHides(t *testing.T) {
+	server := testdb.NewOnly(t, testdb.Postgres, "no other server has row-level security")
+	owner := apptest.On(t, server, secret).Migrate(&Order{})
+	createOrder(owner, Order{TenantID: 7})
+	owner.Exec("DELETE FROM t_sequence")
+	owner.Exec("ALTER TABLE orders ENABLE ROW LEVEL SECURITY")
+
+	a := apptest.Via(t, server, apptest.DSNWithoutDDL(t, server), secret)
+	apptest.RequireError(t, a.Seq.Setup(t.Context(), &Order{}), seqplugin.ErrNotFound, "row-level security")
+	require.Empty(t, owner.Counters())
 }
 
 func TestSyncRestoresWhatTheSequenceTableLost(t *testing.T) {
