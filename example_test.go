@@ -25,7 +25,7 @@ func openDB() *gorm.DB {
 
 // start opens a database with a plugin, and makes the models' tables and sequences.
 func start(models ...any) (*gorm.DB, *seqplugin.Plugin) {
-	db, seq := openDB(), seqplugin.New(seqplugin.WithClock(onChristmas))
+	db, seq := openDB(), seqplugin.New(seqplugin.WithClock(onChristmas), seqplugin.WithSecret([]byte("0123456789abcdef")))
 	check(db.Use(seq))
 	check(db.AutoMigrate(models...))
 	check(seq.Setup(context.Background(), models...))
@@ -187,6 +187,39 @@ func ExamplePlugin_Peek() {
 	// It prints:
 	// BLR/26-27/0001 <nil>
 	// BLR/26-27/0001
+}
+
+func ExamplePlugin_SetNext() {
+	type Order struct {
+		ID       int64
+		TenantID int64
+		No       string `seq:"order_no,format=#{seq},scope=TenantID,start=1001,gapless"`
+	}
+	db, seq := start(&Order{})
+	defer seq.Close()
+	check(seq.SetNext(db, &Order{TenantID: 8}, "No", 8201))
+
+	orders := []Order{{TenantID: 7}, {TenantID: 8}}
+	check(db.Create(&orders).Error)
+	fmt.Println(orders[0].No, orders[1].No)
+	// It prints: #1001 #8201
+}
+
+func ExamplePlugin_Parse() {
+	type Order struct {
+		ID   int64
+		Code string `gorm:"size:16;uniqueIndex" seq:"order_code,format=ord_{seq:8},alphabet=base32,scramble"`
+	}
+	db, seq := start(&Order{}) // with WithSecret
+	defer seq.Close()
+
+	var order Order
+	check(db.Create(&order).Error)
+	fmt.Println(order.Code)
+	fmt.Println(seq.Parse(&Order{}, "Code", " ORD_ovff8hzj"))
+	// It prints:
+	// ord_0VFF8HZJ
+	// 1 ord_0VFF8HZJ <nil>
 }
 
 func ExamplePlugin_Advance() {

@@ -154,6 +154,13 @@ func identifier(name string) string {
 // caller closes it. By default a plugin opens a small pool from GORM's DSN.
 // Behind a pooler such as PgBouncer, give it a user, an alias or a direct port of
 // its own. SQLite has no use for this option and ignores it.
+//
+// If GORM was given a Conn, db.Use asks for this option. The exception is a *sql.DB
+// on MySQL with no limit on its connections, which claims then share.
+//
+// On MySQL the plugin's own pool sets autocommit=1, innodb_lock_wait_timeout=1,
+// lock_wait_timeout=1 and charset=utf8mb4. Any other pool must not chain transactions,
+// and costs one more statement for each claim, which checks its settings.
 func WithClaimPool(pool *sql.DB) Option {
 	return func(c *config) error {
 		if pool == nil {

@@ -69,12 +69,18 @@ func (p *Plugin) RowNameOf(record any, field string) (string, error) {
 // It finds the records through db in batches, on the primary and soft-deleted
 // ones too, so db's context, Where, Table and Preload apply, as do the hooks. A
 // value that the tag would not have printed is an [ErrInvalidTag], and nothing moves.
+//
+// Select, Order and Limit are ignored, and blank values are skipped. A model with no
+// primary key is read in one query, without hooks and preloads. A key that has no row
+// yet starts above every stored key, also those that a Where leaves out.
 func (p *Plugin) Sync(db *gorm.DB, models ...any) error { return survey.Sync(p.made().app, db, models) }
 
 // Audit compares the models' records with their counters, and returns a report
 // for each counter in the order of their rows' names. It changes nothing, and is
 // safe while writers run. It finds the records as [Plugin.Sync] does. A Where that
-// covers only part of a gapless counter shows the rest as missing.
+// covers only part of a gapless counter shows the rest as missing. With no condition,
+// a counter whose records are all gone is reported too. An unreadable value counts in
+// the period of its record's date field, or else in none.
 func (p *Plugin) Audit(db *gorm.DB, models ...any) ([]Report, error) {
 	found, err := survey.Audit(p.made().app, db, models)
 	if err != nil {
@@ -111,7 +117,8 @@ type Report struct {
 }
 
 // OK reports that nothing is missing, repeated or unreadable, and that the row
-// is not behind Highest.
+// is not behind Highest. A row that may wrap does not count as behind if Highest is
+// in the upper half of its range.
 func (r Report) OK() bool {
 	return len(r.Missing)+len(r.Repeated)+len(r.Unreadable) == 0 && (r.Value >= r.Highest || r.wrapped)
 }

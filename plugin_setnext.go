@@ -21,6 +21,9 @@ import (
 // A cached counter is set at once, as by [Plugin.Advance], and other processes first use up
 // the numbers that they hold.
 //
+// If the table has no min column, or the row is one that other rows are derived from, an
+// unused counter jumps like a used one.
+//
 // SetNext goes by the counter and reads no record, so call [Plugin.Sync] after an import.
 // It refuses a counter with timefloor, and a row that [WithJavaInterop] shares.
 func (p *Plugin) SetNext(tx *gorm.DB, record any, field string, next int64) error {

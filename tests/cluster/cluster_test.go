@@ -157,7 +157,7 @@ func (c cluster) testGaplessTransactions(t *testing.T) {
 	require.EqualValues(t, len(load.Numbers()), d.Int("SELECT COUNT(*) FROM invoices"), "a failed call stored its invoice")
 }
 
-// isConflict is the test that docs/clusters.md gives to apps.
+// isConflict is the test that docs/gorm.md gives to apps.
 func isConflict(err error) bool {
 	var server *mysqldriver.MySQLError
 	return errors.As(err, &server) && (server.Number == 1213 || server.Number == 3101 ||

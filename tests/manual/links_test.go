@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -9,12 +10,26 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	for _, p := range pages(t) {
 		assert.Empty(t, deadLinks(t, p), p.path)
 	}
+}
+
+func TestPagesThatTheCodeNamesExist(t *testing.T) {
+	mention := regexp.MustCompile(`\bdocs/[a-z]+\.md(#[a-z-]+)?`)
+	root := parsePage("../../README.md", "")
+	require.NoError(t, filepath.WalkDir("../..", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") {
+			for _, target := range mention.FindAllString(read(t, path), -1) {
+				assert.True(t, exists(t, root, target), "%s names %s", path, target)
+			}
+		}
+		return err
+	}))
 }
 
 func TestDeadLinksAreFound(t *testing.T) {

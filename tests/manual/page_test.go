@@ -48,6 +48,12 @@ func pages(t *testing.T) []page {
 	return all
 }
 
+// pageNamed takes a path from the repository's root.
+func pageNamed(t *testing.T, name string) page {
+	path := filepath.Join("../..", name)
+	return parsePage(path, read(t, path))
+}
+
 func parsePage(path, text string) page {
 	p := page{path: path, prose: fencedBlock.ReplaceAllString(text, "")}
 	for _, at := range fencedBlock.FindAllStringSubmatchIndex(text, -1) {

@@ -50,12 +50,17 @@ type User struct {
 	Name string
 }
 
+type Rule struct {
+	RuleID int32
+}
+
 var (
 	ctx    context.Context
 	db, tx *gorm.DB
 	seq    *seqplugin.Plugin
 	sqlDB  *sql.DB
 	dsn    string
+	tenant string
 	err    error
 	t      *testing.T
 	check  func(error)
@@ -65,4 +70,6 @@ var (
 	invoice  Invoice
 	invoices []Invoice
 	user     User
+
+	errBackdated error
 )
