@@ -34,10 +34,9 @@ func (m *mysql) openOwnPool(app Source) (*sql.DB, error) {
 		return nil, err
 	}
 	config.ClientFoundRows = false // a value that a lax server clamped must count as unchanged
-	if err := config.Apply(gomysql.Charset("utf8mb4", "")); err != nil {
-		return nil, err
-	}
 	config.Params = withClaimSettings(config.Params)
+	config.Params["charset"] = "utf8mb4" // last in the DSN, so it overrules the app's
+	config.Collation = ""
 	m.ownPool = true
 	m.zone = config.Loc
 	return sql.Open(app.DriverName, config.FormatDSN())
