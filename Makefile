@@ -7,7 +7,7 @@ WITHDB  := go run ./tests/testkit/withdb -installer scripts/install
 ON_CLUSTER := go test -tags cluster -race -count=1 -v -timeout 1h
 TORTURE := go test -tags torture -race -count=1 -v -timeout 2h ./tests/torture
 
-.PHONY: test demo test-matrix torture test-cluster test-failover test-vitess bench-vitess lint bench
+.PHONY: test demo test-matrix test-oldest torture test-cluster test-failover test-vitess bench-vitess lint bench
 
 test:
 	$(WITHDB) go test -race -count=1 -timeout 20m $(ARGS) ./... ./tests/... ./example/...
@@ -16,6 +16,9 @@ demo:
 	@$(WITHDB) -durable go run ./example
 
 test-matrix: $(SERVERS:%=test-on-%)
+
+test-oldest:
+	scripts/check-oldest
 
 test-on-postgres-%:
 	server=$$(scripts/install postgres-$*) && "$$server" --version && bouncer=$$(scripts/install pgbouncer) && \
@@ -57,6 +60,7 @@ lint:
 		(cd $$module && "$$linter" run --allow-parallel-runners --build-tags $(TAGS) ./... && \
 		go vet -tags $(TAGS) ./... && go mod tidy -diff) || exit; \
 	done
+	go list -m all >/dev/null && git diff --exit-code go.work.sum # or `go doc` would complete it in every clone
 	scripts/check-api
 	scripts/check-inlining
 

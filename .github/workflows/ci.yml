@@ -25,10 +25,20 @@ jobs:
           fetch-depth: 0 # some tests run the last release beside this tree
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          go-version-file: go.work
       - if: startsWith(matrix.image, 'postgres')
         run: scripts/install pgbouncer
       - run: make test
+
+  oldest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: make test-oldest
 
   lint:
     runs-on: ubuntu-latest
@@ -39,6 +49,6 @@ jobs:
           fetch-depth: 0 # the API is compared with the released commit's
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          go-version-file: go.work
       - uses: mamba-org/setup-micromamba@v2
       - run: make lint
