@@ -57,11 +57,15 @@ func (s session) readOne(ctx context.Context, name string) (storedRow, error) {
 
 // byName refuses rows on which no claim can be made.
 func (s session) byName(rows []storedRow, names []string) (map[string]storedRow, error) {
+	asked := make(map[string]bool, len(names))
+	for _, name := range names {
+		asked[name] = true
+	}
 	found := make(map[string]storedRow, len(rows))
 	for _, row := range rows {
 		_, twice := found[row.Name]
 		switch {
-		case !slices.Contains(names, row.Name):
+		case !asked[row.Name]:
 			// Two spellings would be two counters, each blind to the other's rules.
 			meant := max(slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, row.Name) }), 0)
 			return nil, fault.Sequence(fault.ErrNotFound, names[meant], "is spelled %q in %s; use that spelling", row.Name, s.name)

@@ -97,3 +97,35 @@ func TestUpsertAddsAtMostOneReadBack(t *testing.T) {
 	require.Equal(t, plain+readBack, upsert(1))
 	require.LessOrEqual(t, upsert(1000), plain+2*readBack+2, "a read-back for each 500 records, and two claims")
 }
+
+// A statement takes 200 rows on MySQL, and all of them on PostgreSQL.
+func TestRoundTripsOfABatchGrowNoFasterThanItsTenants(t *testing.T) {
+	direct := models.WithDockets(apptest.OnServer(t))
+	a, link := direct.ViaRelay(apptest.Unprepared(direct.Server))
+	a.Create(&models.Docket{TenantID: 9999})
+	for _, n := range []int64{200, 2000} {
+		batch := func() *gorm.DB { return a.DB.Create(models.DocketsOf(apptest.Span(n+1, 2*n)...)) }
+		statements := int(n / 200)
+		known, creating := 2*statements, 6*statements
+		if a.OnPostgres() {
+			known, creating = 1, 0
+		}
+		const others = 3 + 2 // BEGIN, INSERT and COMMIT, and claims of the keys
+
+		before := apptest.RoundTrips(link)
+		require.NoError(t, batch().Error)
+		const reconnecting = 4
+		require.LessOrEqual(t, apptest.RoundTrips(link)-before, others+known+creating+reconnecting, "%d new tenants", n)
+		require.LessOrEqual(t, fewestTrips(t, link, batch), others+known, "%d known tenants", n)
+	}
+}
+
+func TestABatchOverNumberedTenantsLooksThemUpInRuns(t *testing.T) {
+	direct := models.WithDockets(apptest.OnServer(t))
+	direct.SkipOnPostgres("one statement takes arrays")
+	a, link := direct.ViaRelay()
+	a.Create(models.DocketsOf(apptest.Span(1, 200)...))
+	require.Equal(t, 1, link.Requests("FOR UPDATE"))
+	require.Zero(t, link.Requests("FOR UPDATE) UNION"))
+	require.Zero(t, link.Requests("= CASE"))
+}
