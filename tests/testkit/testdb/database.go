@@ -113,7 +113,13 @@ func (d *Database) DSNVia(addr string, params ...string) string {
 // simple protocol, unless the params set default_query_exec_mode.
 func (d *Database) DSNViaBouncer(connections int, params ...string) string {
 	d.t.Helper()
-	bouncer, err := postgres.StartBouncer(d.DSN(), connections)
+	return d.BouncerFor(d.DSN(), connections, params...)
+}
+
+// BouncerFor is DSNViaBouncer for a PgBouncer that logs in to the database as dsn does.
+func (d *Database) BouncerFor(dsn string, connections int, params ...string) string {
+	d.t.Helper()
+	bouncer, err := postgres.StartBouncer(dsn, connections)
 	if errors.Is(err, sandbox.ErrNotInstalled) {
 		SkipWithoutServer(d.t, errors.New("PgBouncer is missing (scripts/install pgbouncer)"))
 	}
