@@ -7,7 +7,7 @@ require (
 	github.com/stretchr/testify v1.8.3
 	go.opentelemetry.io/otel v1.16.0
 	go.opentelemetry.io/otel/metric v1.16.0
-	gorm.io/driver/mysql v1.5.1
+	gorm.io/driver/mysql v1.5.4
 	gorm.io/gorm v1.25.11
 )
 
