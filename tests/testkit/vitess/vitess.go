@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -133,13 +134,13 @@ func (c *Cluster) DSN(keyspace string) string {
 func (c *Cluster) Kill() { c.sandbox.Kill() }
 
 // Restart kills the router and the tablets if they are running, starts them,
-// and waits until they answer.
-func (c *Cluster) Restart() error {
+// and waits until they answer. The flags last until the next restart.
+func (c *Cluster) Restart(flags ...string) error {
 	probe, err := mysql.MySQLDriver{}.OpenConnector(c.DSN(Plain))
 	if err != nil {
 		return err
 	}
-	return c.sandbox.Serve(probe, c.binary, c.flags...)
+	return c.sandbox.Serve(probe, c.binary, slices.Concat(c.flags, flags)...)
 }
 
 // Stop kills everything and deletes the data.
