@@ -17,8 +17,10 @@ import (
 // A new sequence starts where [Plugin.Sync] would put it, so stop the writers
 // that number those records in another way first. If a stored value cannot be
 // read, or its counter depends on a method or an unstored field, Setup returns
-// [ErrNotFound]. An existing row that is behind its stored keys, or that its
-// format has outgrown, gets a warning in GORM's log.
+// [ErrNotFound]. So it does if row-level security or a query callback may hide
+// records from it. An existing row that is behind its stored keys, that its format
+// has outgrown, or whose step is larger than its tag's gets a warning in GORM's
+// log, as does a database user who may not update the sequence table.
 func (p *Plugin) Setup(ctx context.Context, models ...any) error {
 	return survey.Setup(ctx, p.made().app, models)
 }
@@ -69,6 +71,9 @@ func (p *Plugin) RowNameOf(record any, field string) (string, error) {
 // It finds the records through db in batches, on the primary and soft-deleted
 // ones too, so db's context, Where, Table and Preload apply, as do the hooks. A
 // value that the tag would not have printed is an [ErrInvalidTag], and nothing moves.
+//
+// Under row-level security, pass the transaction of each tenant in turn, or the db
+// of a role that bypasses it. In a transaction, gapless counters stand or fall with it.
 //
 // Select, Order and Limit are ignored, and blank values are skipped. A model with no
 // primary key is read in one query, without hooks and preloads. A key that has no row

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"reflect"
-	"slices"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -79,7 +78,7 @@ func (b *batches) query(conditions []clause.Expression, scopes ...func(*gorm.DB)
 	return appdb.OnPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(mapAliases(b.model.Schema), narrow).Scopes(scopes...)
 }
 
-// boundAfter returns the key that ends the batch after from, or nil if that is the last.
+// boundAfter returns the key that ends the batch after from, up to any NULL in it. It is nil for the last batch.
 func (b *batches) boundAfter(from []any) ([]any, error) {
 	onlyTheKey := func(db *gorm.DB) *gorm.DB {
 		db.Statement.Preloads = nil
@@ -87,22 +86,25 @@ func (b *batches) boundAfter(from []any) ([]any, error) {
 		return db.Clauses(clause.Select{Columns: b.key}).Offset(recordsPerBatch - 1).Limit(1)
 	}
 	last := b.model.NewValue()
-	found := b.query(b.between(from, nil), onlyTheKey).Find(last)
+	found := b.query(between(b.key, from, nil), onlyTheKey).Find(last)
 	if found.Error != nil || found.RowsAffected == 0 {
 		return nil, found.Error
 	}
-	bound := b.keyOf(reflect.ValueOf(last).Elem())
-	if _, notNull := record.SQLText(bound[0]); !notNull { // nothing compares with it
-		return nil, nil
+	var bound []any
+	for _, value := range b.keyOf(reflect.ValueOf(last).Elem()) {
+		if _, notNull := record.SQLText(value); !notNull { // nothing compares with it
+			break
+		}
+		bound = append(bound, value)
 	}
 	return bound, nil
 }
 
 // visitBetween visits the records of one batch, and returns how many it found.
 func (b *batches) visitBetween(from, to []any, visit func(record.Record) error) (int, error) {
-	found := b.query(b.between(from, to)).Find(b.records.Interface())
+	found := b.query(between(b.key, from, to)).Find(b.records.Interface())
 	if b.engine.Classify(found.Error) == dialect.UnknownColumns {
-		found = b.query(b.between(from, to)).Session(&gorm.Session{QueryFields: true}).Find(b.records.Interface())
+		found = b.query(between(b.key, from, to)).Session(&gorm.Session{QueryFields: true}).Find(b.records.Interface())
 	}
 	if found.Error != nil {
 		return 0, found.Error
@@ -118,23 +120,6 @@ func (b *batches) visitBetween(from, to []any, visit func(record.Record) error) 
 		}
 	}
 	return records.Len(), nil
-}
-
-// between returns the conditions of a batch. Those on the first column alone follow from
-// the others, and let the server use the index. A NULL is after nothing.
-func (b *batches) between(from, to []any) (conditions []clause.Expression) {
-	first := b.key[0]
-	if from != nil {
-		conditions = append(conditions, clause.Gte{Column: first, Value: from[0]}, after(b.key, from))
-	}
-	if to == nil {
-		return conditions
-	}
-	var upTo clause.Expression = clause.Lte{Column: first, Value: to[0]}
-	if from == nil {
-		upTo = gorm.Expr("(? OR ? IS NULL)", upTo, first)
-	}
-	return append(conditions, upTo, gorm.Expr("? IS NOT TRUE", after(b.key, to)))
 }
 
 func (b *batches) keyOf(fields reflect.Value) []any {
@@ -156,17 +141,6 @@ func mapAliases(s *schema.Schema) func(*gorm.DB) *gorm.DB {
 		maps.Copy(mapping, db.Statement.ColumnMapping)
 		return db.MapColumns(mapping)
 	}
-}
-
-// after returns the condition that a key sorts after last.
-func after(key []clause.Column, last []any) clause.Expression {
-	var equal, later []clause.Expression
-	for i, column := range key {
-		greater := clause.Gt{Column: column, Value: last[i]}
-		later = append(later, clause.And(append(slices.Clip(equal), greater)...))
-		equal = append(equal, gorm.Expr("? = ?", column, last[i]))
-	}
-	return gorm.Expr("(?)", clause.Or(later...))
 }
 
 // eachUnkeyed streams the records, since nothing tells where a batch ended. Hooks

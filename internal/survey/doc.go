@@ -18,6 +18,13 @@
 // start.go holds: planStart reads what is still unread and chooses the row's
 // settings, and createRows stores them. Every refusal comes before the first write.
 //
+// A row starts only from a read that is known to be whole. A catalog's silence is not
+// an empty table, and what row-level security or a query callback shows is not the
+// table. Only the caller of Sync or Audit may choose a part of the records, by a
+// condition or a tenant's transaction. Such a survey is partial: it says nothing about
+// the counters that it does not meet, and does not read their rows. Nor does a row
+// start beside a rival, which is another counter of the same records.
+//
 // A scrambled sequence is bound to one secret by a fingerprint in the sequence table,
 // which secret.go explains. [AdmitCodes] checks that before a counter moves, and
 // [CheckSecret] before a code is read or foretold.

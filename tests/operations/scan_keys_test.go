@@ -147,3 +147,22 @@ func TestSetupSeesTheRecordsThatAnEnumSortsLast(t *testing.T) {
 	a := apptest.On(t, testdb.NewOnly(t, testdb.MySQL, "ORDER BY and > disagree on an enum")).Holding(slips).Migrate(&Slip{})
 	require.Equal(t, "D00021", a.PeekAt(a.DB, &Slip{Kind: "credit"}, "No"))
 }
+
+func TestScanOfALargeGroupReadsEachRecordOnlyAFewTimes(t *testing.T) {
+	const count = 20_000
+	a := apptest.On(t, testdb.NewOnly(t, testdb.MySQL, "it counts the reads of a session")).LimitToOneConnection()
+	records := make([]KeyedByTwo[int64, int64], count)
+	for i := range records {
+		records[i] = KeyedByTwo[int64, int64]{A: 7, B: int64(i + 1), N: int64(i + 1)}
+	}
+	a.Exec("CREATE TABLE keyed (a bigint, b bigint, n bigint, PRIMARY KEY (a, b))")
+	require.NoError(t, a.WithoutPlugin().Table("keyed").CreateInBatches(records, 5000).Error)
+	a.Exec("ANALYZE TABLE keyed")
+
+	require.EqualValues(t, count, a.AuditOne(a.DB.Table("keyed"), &records[0]).Count)
+	var name string
+	var reads int
+	require.NoError(t, a.DB.Raw("SHOW SESSION STATUS LIKE 'Handler_read_next'").Row().Scan(&name, &reads))
+	require.Greater(t, reads, count)
+	require.Less(t, reads, 3*count)
+}
