@@ -56,15 +56,14 @@ func (t *Table) ExtendDerived(ctx context.Context, sequence string, newMax int64
 
 // raiseMax raises those of the rows whose max is still one that applies.
 func (t *Table) raiseMax(ctx context.Context, ids []ID, newMax int64, applies func(rowMax int64) bool) error {
-	plan := func(row storedRow) (change, error) {
-		if !applies(row.Max) {
-			return change{}, nil
-		}
-		return change{row.Name, row.Max, newMax}, nil
-	}
 	for chunk := range slices.Chunk(ids, rowsPerStatement) {
 		err := t.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
-			return s.raise(ctx, s.columns.Max, chunk, plan)
+			return s.raise(ctx, s.columns.Max, chunk, func(row storedRow) (change, error) {
+				if !applies(row.Max) {
+					return change{}, nil
+				}
+				return change{row.Name, row.Max, newMax}, nil
+			})
 		})
 		if err != nil {
 			return err

@@ -27,7 +27,8 @@ func (e *PassedError) Error() string {
 	if e.Held > 0 {
 		lowest = fmt.Sprintf("%d in this process, which has it in memory, and %d in any", e.Held, e.Lowest)
 	}
-	return fmt.Sprintf("%v: sequence %q has passed %d; the lowest number that is allowed is %s", fault.ErrRegressed, e.Name, e.Number, lowest)
+	return fmt.Sprintf("%v: sequence %q has passed %d; the lowest number that is allowed is %s",
+		fault.ErrRegressed, e.Name, e.Number, lowest)
 }
 
 // Unwrap returns ErrRegressed.

@@ -59,7 +59,9 @@ func TestBatchLocksInTheByteOrderOfItsRowsUnderAnyCollation(t *testing.T) {
 			holder := apptest.LockRow(t, a.Server, rowOf(branches[held]))
 			done := make(chan error, 1)
 			go func() { done <- a.DB.Create(stampsOf(branches)).Error }()
-			apptest.Eventually(t, "the batch holds the rows before the held one", func() bool { return isLocked(a, rowOf(branches[held-1])) })
+			apptest.Eventually(t, "the batch holds the rows before the held one", func() bool {
+				return isLocked(a, rowOf(branches[held-1]))
+			})
 			for i, branch := range branches {
 				require.Equal(t, i <= held, isLocked(a, rowOf(branch)), branch)
 			}
