@@ -28,7 +28,7 @@ func BenchmarkPrintCode(b *testing.B) {
 			lastText = layout.Print(values)
 		})
 	}
-	compare(b, 1, printing(scrambled), peer{"plain", printing(plain)}, peer{"random", each(func() { lastText = randomCode() })})
+	compare(b, 1000, printing(scrambled), peer{"plain", printing(plain)}, peer{"random", each(func() { lastText = randomCode() })})
 	reportAllocs(b, "allocations", printing(scrambled))
 }
 
