@@ -10,6 +10,7 @@ TORTURE := go test -tags torture -race -count=1 -v -timeout 2h ./tests/torture
 .PHONY: test demo test-matrix test-oldest torture test-cluster test-failover test-vitess bench-vitess lint bench
 
 test:
+	go test -run WholeRange ./internal/format
 	$(WITHDB) go test -race -count=1 -timeout 20m $(ARGS) ./... ./tests/... ./example/...
 
 demo:

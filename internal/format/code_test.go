@@ -76,22 +76,6 @@ func TestGoldenCodes(t *testing.T) {
 	}
 }
 
-func TestEveryCodeOfAWholeRangeIsDistinctAndReadBack(t *testing.T) {
-	t.Parallel()
-	layout, v := mustCode(t, "{seq:4}", format.Base32, true), secretValues(t)
-	most, _ := layout.Max()
-	require.EqualValues(t, 1<<20-1, most)
-	seen := make(map[[4]byte]bool, most)
-	for v.Number = 1; v.Number <= most; v.Number++ {
-		code := layout.Print(v)
-		seen[[4]byte([]byte(code))] = true
-		if number, _, _ := layout.Read(code, v); number != v.Number {
-			require.Equal(t, v.Number, number, code)
-		}
-	}
-	require.EqualValues(t, most, len(seen))
-}
-
 func TestCodesOfEveryWidthAreReadBack(t *testing.T) {
 	random, v := rand.New(rand.NewPCG(1, 1)), secretValues(t)
 	for _, a := range alphabets {
