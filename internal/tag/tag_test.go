@@ -30,10 +30,10 @@ func TestParseReadsEveryOption(t *testing.T) {
 	require.Equal(t, "X", got.Code)
 	require.True(t, got.Text && got.Gapless && got.Manual && got.NoCycle && got.PerTable)
 
-	require.EqualExportedValues(t, &tag.Tag{
+	require.EqualExportedValues(t, tag.Tag{
 		Sequence: "s", Text: true, Fields: []string{"Prefix", "Region"},
 		FormatFrom: "Pattern", ResetFrom: "Reset", FiscalFrom: "FirstMonth", ZoneFrom: "Zone",
-	}, mustParse(t, "s,format=.Pattern,fields=Prefix+Region,reset=.Reset,fiscal=.FirstMonth,zone=.Zone"))
+	}, *mustParse(t, "s,format=.Pattern,fields=Prefix+Region,reset=.Reset,fiscal=.FirstMonth,zone=.Zone"))
 }
 
 func TestTagsMayBeTypedLoosely(t *testing.T) {
