@@ -43,7 +43,7 @@ func Assign(app *appdb.App, db *gorm.DB, value any, names []string) error {
 	if err != nil {
 		return err
 	}
-	target, err := app.Route(db.Session(&gorm.Session{}).Where(a.key).Scopes(a.selecting), a.model)
+	target, err := app.Route(db.Session(&gorm.Session{}).Scopes(a.selecting), a.model)
 	if err != nil || db.DryRun {
 		return err
 	}
@@ -133,9 +133,10 @@ func columnsToRead(m *model.Model, fields []*model.Field) (columns []*schema.Fie
 	return columns
 }
 
-// selecting is a scope that keeps the caller's conditions and decides the rest.
+// selecting is a scope that narrows the caller's conditions to the record, and decides the rest.
 func (a *assignment) selecting(db *gorm.DB) *gorm.DB {
 	appdb.KeepOnlyConditions(db.Statement)
+	appdb.Narrow(db.Statement, a.key)
 	columns := make([]clause.Column, len(a.columns))
 	for i, column := range a.columns {
 		columns[i] = clause.Column{Name: column.DBName}
