@@ -20,6 +20,7 @@ type tableKey struct {
 type tableFacts struct {
 	table           *dialect.Table
 	commitsWithRows atomic.Bool
+	parents         atomic.Pointer[[]dialect.ForeignKey] // those to lock before a gapless row; nil until asked
 }
 
 func (t Target) key() tableKey {

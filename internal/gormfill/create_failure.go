@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/numbering"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
@@ -41,11 +42,34 @@ func (c *creation) wentUnanswered() bool {
 	if !t.Sequences.Caches() { // there is no network
 		return false
 	}
-	class := t.Dialect().Classify(err)
-	if class == dialect.Duplicate || errors.Is(err, gorm.ErrDuplicatedKey) {
+	if c.failedAsDuplicate() {
 		return t.Dialect().Traits().Replays
 	}
-	return class == dialect.Lost || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	return t.Dialect().Classify(err) == dialect.Lost || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
+func (c *creation) failedAsDuplicate() bool {
+	err := c.db.Error
+	return c.call.Target.Dialect().Classify(err) == dialect.Duplicate || errors.Is(err, gorm.ErrDuplicatedKey)
+}
+
+// explainCollision finds out whether the insert failed on a number that was stored
+// past the plugin. If so, the counters that can catch up do.
+func (c *creation) explainCollision() {
+	upsertCollided := c.upsert != nil && errors.Is(c.err, fault.ErrRegressed)
+	if !c.duplicate && !upsertCollided {
+		return
+	}
+	collision := c.call.FindCollision(c.conn, c.db.Error, c.progress == maybeStored)
+	if collision == nil {
+		return
+	}
+	if c.progress == maybeStored {
+		c.progress = notStored
+	}
+	if !upsertCollided || collision.CaughtUp() { // or else the upsert's error says it all
+		c.fail(collision.Err())
+	}
 }
 
 // cleanUp leaves the records of a failed Create fit for a retry.

@@ -101,9 +101,17 @@ func (c *Call) takeInTransaction(all draws, list []*alloc.Draw) error {
 	// A row that was seen earlier has gone. The failed claim may have raised other
 	// rows, unless the engine has one writer.
 	if !c.Target.Sequences.Caches() && c.mayMendByCreating(all, list, err) {
-		return c.createRowsAndClaim(all, list)
+		err = c.createRowsAndClaim(all, list)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	for _, d := range list {
+		if err := c.avoidStored(all[d.Name]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Call) createRowsAndClaim(all draws, list []*alloc.Draw) error {

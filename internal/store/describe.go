@@ -58,6 +58,14 @@ func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, 
 	return d, nil
 }
 
+// Learn asks the claim pool about the table on behalf of the named row, unless it has answered already.
+func (t *Table) Learn(ctx context.Context, name string) error {
+	if t.described.Load() != nil {
+		return nil
+	}
+	return t.pooled().run(ctx, name, func(context.Context, session) error { return nil })
+}
+
 // keyOn returns the key that makes a column unique by itself, or nil.
 func keyOn(table *dialect.Table, column string) *dialect.Key {
 	for _, key := range table.Keys {

@@ -1,0 +1,46 @@
+package appdb
+
+import (
+	"context"
+
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin/internal/dialect"
+)
+
+// ReadAfterFailure calls read with each connection that may show why a statement
+// failed, until read reports that it is done. conn is the one that the caller gave.
+// It waits for no connection that the caller could be holding.
+func (t Target) ReadAfterFailure(conn gorm.ConnPool, read func(Target) (done bool)) {
+	ctx, cancel := t.WithTimeout()
+	defer cancel()
+	own := t.on(ctx, conn)
+	if !own.InTransaction() {
+		read(own)
+		return
+	}
+	// Only the transaction sees its own records, and only another connection is sure to see the latest.
+	if !t.Dialect().Traits().FailureAborts && read(own) || !t.Sequences.Caches() {
+		return
+	}
+	pool := own.Pool()
+	if pool == nil {
+		return
+	}
+	if stats := pool.Stats(); stats.MaxOpenConnections == 0 || stats.InUse < stats.MaxOpenConnections {
+		read(t.on(ctx, pool))
+		return
+	}
+	if _, shared := t.App.reaching.Load(reach{pool, true}); shared {
+		t.Sequences.TryOnPool(ctx, func(ctx context.Context, claimPool dialect.Conn) {
+			read(t.on(ctx, claimPool.(gorm.ConnPool)))
+		})
+	}
+}
+
+// on returns the same table on another connection.
+func (t Target) on(ctx context.Context, conn gorm.ConnPool) Target {
+	t.DB = t.DB.Session(&gorm.Session{Context: ctx}) // which copies the statement
+	t.DB.Statement.ConnPool = conn
+	return t
+}

@@ -1,0 +1,108 @@
+package gapless
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
+)
+
+type Purchaser struct {
+	ID      int64
+	Balance int64
+	Charges []Charge
+}
+
+type Charge struct {
+	ID          int64 `seq:"charge_id"`
+	PurchaserID int64
+	Purchaser   *Purchaser
+	No          int64 `seq:"charge,gapless"`
+}
+
+func withPurchaser(t *testing.T) *apptest.App {
+	a := apptest.OnServer(t).Migrate(&Purchaser{}, &Charge{})
+	a.Create(&Purchaser{ID: 1})
+	return a
+}
+
+func chargeByKey(db *gorm.DB) error { return db.Create(&Charge{PurchaserID: 1}).Error }
+
+func addToBalance(db *gorm.DB) error {
+	return db.Model(&Purchaser{ID: 1}).Update("balance", gorm.Expr("balance + 1")).Error
+}
+
+func inOrder(steps ...func(*gorm.DB) error) func(*gorm.DB) error {
+	return func(db *gorm.DB) error {
+		return db.Transaction(func(tx *gorm.DB) error {
+			for _, step := range steps {
+				if err := step(tx); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+}
+
+func TestCreateDoesNotDeadlockWithThoseWhoSaveItsParent(t *testing.T) {
+	for name, rival := range map[string]func(*gorm.DB) error{
+		"belongs to":   func(db *gorm.DB) error { return db.Create(&Charge{Purchaser: &Purchaser{ID: 1}}).Error },
+		"has many":     func(db *gorm.DB) error { return db.Save(&Purchaser{ID: 1, Charges: []Charge{{}}}).Error },
+		"update first": inOrder(addToBalance, chargeByKey),
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := withPurchaser(t)
+			apptest.Repeatedly(t, 15, func(worker, _ int) error {
+				if worker%2 == 0 {
+					return chargeByKey(a.DB)
+				}
+				return rival(a.DB)
+			})
+			require.EqualValues(t, 60, a.Row("charge").Value)
+			apptest.RequireAllOK(t, a.Audit(a.DB, &Charge{}))
+		})
+	}
+}
+
+func TestTransactionsThatUpdateTheParentAfterwardsTakeTurns(t *testing.T) {
+	a := withPurchaser(t)
+	apptest.Repeatedly(t, 15, func(int, int) error { return inOrder(chargeByKey, addToBalance)(a.DB) })
+	require.EqualValues(t, 60, a.Row("charge").Value)
+}
+
+func TestOneDeadlockTeachesAProcessThatTheParentComesLast(t *testing.T) {
+	testdb.Only(t, testdb.MySQL, "elsewhere an insert does not lock out the writers of its parent")
+	a := withPurchaser(t)
+	meet := func() error {
+		tx := a.DB.Begin()
+		defer tx.Rollback()
+		require.NoError(t, chargeByKey(tx))
+		waiting := make(chan error)
+		go func() { waiting <- chargeByKey(a.DB) }()
+		apptest.Eventually(t, "the Create waits for the row", func() bool { return a.Running() > 0 })
+		require.NoError(t, addToBalance(tx))
+		require.NoError(t, tx.Commit().Error)
+		return <-waiting
+	}
+	apptest.RequireError(t, meet(), nil, "Deadlock", "again")
+	require.NoError(t, meet())
+	apptest.RequireAllOK(t, a.Audit(a.DB, &Charge{}))
+}
+
+func TestCreateNeedsNoRightOnItsParent(t *testing.T) {
+	testdb.Only(t, testdb.MySQL, "only there are the parents read")
+	owner := withPurchaser(t)
+	user := owner.Server.Name
+	owner.Server.Exec("CREATE USER " + user)
+	t.Cleanup(func() { owner.Server.Exec("DROP USER " + user) })
+	for _, table := range []string{"charges", "t_sequence"} {
+		owner.Server.Exec("GRANT ALL ON " + table + " TO " + user)
+	}
+	a := apptest.Via(t, owner.Server, user+"@tcp("+owner.Server.Addr+")/"+owner.Server.Name)
+	require.NoError(t, chargeByKey(a.DB))
+	require.NoError(t, chargeByKey(a.DB))
+}
