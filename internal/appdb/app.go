@@ -16,6 +16,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
+	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/model"
 )
@@ -36,6 +37,8 @@ type App struct {
 	Allocator *alloc.Allocator
 	Models    *model.Catalog
 	Secrets   Secrets
+	// CarriedOver has the names for which survey.CarryOver has nothing left to do.
+	CarriedOver bounded.Map[string, struct{}]
 
 	tables      sync.Map // tableKey -> *tableFacts
 	reaching    sync.Map // reach, for each pool that is known to see what claims see
@@ -47,7 +50,12 @@ type App struct {
 
 // New returns an App with no shards yet.
 func New(allocator *alloc.Allocator, config Config) *App {
-	return &App{Config: config, Allocator: allocator, Models: model.NewCatalog(config.Tags, config.Cipher, allocator.Declare)}
+	return &App{
+		Config:      config,
+		Allocator:   allocator,
+		Models:      model.NewCatalog(config.Tags, config.Cipher, allocator.Declare),
+		CarriedOver: bounded.Map[string, struct{}]{Limit: 100_000},
+	}
 }
 
 // Target returns the target of db's statement. It fails if the named sequence, or

@@ -30,6 +30,15 @@ func (t Target) reaches(wholeDatabase bool) (bool, error) {
 	return same, err
 }
 
+// LearnAboutSequences asks the claim pool, on behalf of the named row, all that a transaction will need to know from it.
+func (t Target) LearnAboutSequences(row string) error {
+	if err := t.Sequences.Learn(t.Context(), row); err != nil || t.Pool() == nil {
+		return err
+	}
+	_, err := t.SeesSequences()
+	return err
+}
+
 // SequencesInside returns the sequence table as the app's transaction sees it, if
 // there is one and it can. Otherwise it is SequencesOutside.
 func (t Target) SequencesInside() (*store.Table, error) {

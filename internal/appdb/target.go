@@ -120,5 +120,11 @@ func (t Target) Fields(m *model.Model) ([]*model.Field, error) {
 
 // Locator returns a locator for one call's records in this table.
 func (t Target) Locator() model.Locator {
-	return model.Locator{Clock: t.App.Config.Clock, Zone: t.App.Config.Location, Describe: t.Describe}
+	return model.Locator{
+		Clock:     t.App.Config.Clock,
+		GORMClock: t.DB.NowFunc,
+		Zone:      t.App.Config.Location,
+		Dialect:   t.Dialect(),
+		Describe:  t.Describe,
+	}
 }

@@ -96,7 +96,7 @@ func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server 
 		if err := rows.Scan(&name, &sqlType); err != nil {
 			return err
 		}
-		column := Column{Capacity: MaxOfType(sqlType), Date: sqlType == "date", Zone: server.zone}
+		column := Column{Capacity: MaxOfType(sqlType), Respell: respellOf(sqlType), Date: sqlType == "date", Zone: server.zone}
 		if !server.mariaDB {
 			column.Rounds = precisionOf(sqlType, time.Second)
 		}

@@ -32,7 +32,9 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 		var column Column
 		err := rows.Scan(&t.Name, &t.View, &t.Durable, &name, &sqlType, &column.AlwaysGenerated)
 		column.Capacity = MaxOfType(sqlType)
+		column.Respell = respellOf(sqlType)
 		column.Date = sqlType == "date"
+		column.DropsZone = strings.HasPrefix(sqlType, "timestamp") && strings.HasSuffix(sqlType, "without time zone")
 		precision := precisionOf(sqlType, 0)
 		if precision > time.Microsecond { // the drivers cut off the rest
 			column.Rounds = precision
@@ -41,6 +43,9 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 		return err
 	})
 	if err != nil || len(t.Columns) == 0 {
+		return nil, err
+	}
+	if err := noteSentZone(ctx, conn, t); err != nil {
 		return nil, err
 	}
 	return t, Each(ctx, conn, postgresKeys, []any{t.Name}, func(rows *sql.Rows) error {
@@ -53,6 +58,29 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 		t.addKeyColumn(key, column)
 		return err
 	})
+}
+
+// noteSentZone finds out whether the driver sends times in UTC, as pgx does when it
+// prepares nothing. A column without a zone then keeps that clock, and so the instant.
+func noteSentZone(ctx context.Context, conn Conn, t *Table) error {
+	matters := false
+	for _, column := range t.Columns {
+		matters = matters || column.Date || column.DropsZone
+	}
+	if !matters {
+		return nil
+	}
+	noonInTheEast := time.Date(2000, 1, 1, 12, 0, 0, 0, time.FixedZone("", 60*60))
+	var inUTC bool
+	_, err := One(ctx, conn, "SELECT $1::timestamp = '2000-01-01 11:00'", []any{noonInTheEast}, &inUTC)
+	if !inUTC {
+		return err
+	}
+	for name, column := range t.Columns {
+		column.Zone, column.DropsZone = time.UTC, false
+		t.Columns[name] = column
+	}
+	return nil
 }
 
 // CreateTable takes turns, because concurrent ones fail even with IF NOT EXISTS.

@@ -31,13 +31,16 @@ func (s sqlite) pragma(name, subject, database string) string {
 // readColumns also reads the primary key, which may have no index.
 func (s sqlite) readColumns(ctx context.Context, conn Conn, t *Table) error {
 	database, table := SplitTable(t.Name)
-	query := "SELECT name, lower(type) = 'date', pk > 0 FROM " + s.pragma("table_info", s.Literal(table), database) + " ORDER BY pk"
+	query := "SELECT name, lower(type) = 'date', type LIKE '%int%', pk > 0 FROM " + s.pragma("table_info", s.Literal(table), database) + " ORDER BY pk"
 	return Each(ctx, conn, query, nil, func(rows *sql.Rows) error {
 		var name string
-		var primary bool
+		var integer, primary bool
 		column := Column{Capacity: math.MaxInt64}
-		if err := rows.Scan(&name, &column.Date, &primary); err != nil {
+		if err := rows.Scan(&name, &column.Date, &integer, &primary); err != nil {
 			return err
+		}
+		if integer {
+			column.Respell = plainInteger
 		}
 		t.Columns[strings.ToLower(name)] = column
 		if primary {

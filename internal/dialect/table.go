@@ -33,9 +33,12 @@ type Key struct {
 type Column struct {
 	Capacity int64 // the most that it holds; 0 if it is not for integers
 
-	Date   bool           // it holds a calendar date
-	Zone   *time.Location // in which the driver takes that date from a time; nil for the time's own
-	Rounds time.Duration  // it rounds times to this; 0 if it cuts them off
+	Respell Respell // nil if it gives every text back as it was sent
+
+	DropsZone bool           // it keeps what the clock of a time shows, and not the instant
+	Date      bool           // it holds a calendar date
+	Zone      *time.Location // in which the driver takes that date from a time; nil for the time's own
+	Rounds    time.Duration  // it rounds times to this; 0 if it cuts them off
 
 	AlwaysGenerated bool // it refuses values from the client
 }

@@ -2,13 +2,10 @@ package gormfill
 
 import (
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/model"
 )
-
-var defaultsToNow = regexp.MustCompile(`(?i)^\(?(current_timestamp|current_date|localtimestamp|now|curdate)(\(\d?\))?\)?$`)
 
 // stampDates sets the date fields that GORM or the server would set to now, so
 // that a number and its record get one instant.
@@ -21,11 +18,11 @@ func (c *creation) stampDates(fields []*model.Field) error {
 		}
 		tracked := date.AutoCreateTime > 0 || date.AutoUpdateTime > 0
 		byGORM := tracked && !c.call.Records[0].IsMap()
-		if !byGORM && !defaultsToNow.MatchString(date.DefaultValue) {
+		if !byGORM && !model.DefaultsToNow(date) {
 			continue
 		}
 		if now.IsZero() {
-			now = c.now()
+			now = c.call.Locator.Stamp()
 			c.insert.pinNow(now)
 		}
 		_, saving := c.db.Get("gorm:update_track_time")
@@ -40,12 +37,4 @@ func (c *creation) stampDates(fields []*model.Field) error {
 		}
 	}
 	return nil
-}
-
-// now prefers the plugin's clock, if it has one of its own, to GORM's.
-func (c *creation) now() time.Time {
-	if c.call.Locator.Clock != nil {
-		return c.call.Locator.Now()
-	}
-	return c.db.NowFunc()
 }

@@ -53,9 +53,6 @@ func (s *subject) setNext(db *gorm.DB, place *model.Place, next int64) error {
 	if err := s.requireFit(place, next); err != nil {
 		return err
 	}
-	if err := survey.AdmitCodes(s.target, s.field); err != nil {
-		return err
-	}
 	if err := survey.AdmitCodes(t, s.field); err != nil {
 		return err
 	}

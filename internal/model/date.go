@@ -22,6 +22,14 @@ func (l *Locator) Now() time.Time {
 	return l.now
 }
 
+// Stamp returns the time for a date that GORM or the server would set to now. It prefers the plugin's own clock to GORM's.
+func (l *Locator) Stamp() time.Time {
+	if l.Clock != nil {
+		return l.Now()
+	}
+	return l.GORMClock()
+}
+
 // dayOf returns the record's date as it is stored, or else today's.
 func (l *Locator) dayOf(f *Field, r record.Record) (day format.Day, fromRecord bool, err error) {
 	zone, err := f.zoneOf(r)
@@ -36,18 +44,11 @@ func (l *Locator) dayOf(f *Field, r record.Record) (day format.Day, fromRecord b
 	if date.IsZero() {
 		return format.DayOf(l.Now().In(zone)), false, nil
 	}
-	if stored := f.DateColumn(); stored != nil {
-		table, err := l.Describe()
-		if err != nil {
-			return 0, false, err
-		}
-		column, _ := table.Column(stored.DBName)
-		date = date.Round(column.Rounds)
-		if column.Date { // a calendar date has no zone to be moved to
-			zone = cmp.Or(column.Zone, date.Location())
-		}
+	if column := f.DateColumn(); column == nil {
+		date = date.In(zone)
+	} else if date, err = l.storedTime(column, date, zone); err != nil {
+		return 0, false, err
 	}
-	date = date.In(zone)
 	if date.Year() < 0 || date.Year() > 9999 {
 		return 0, false, f.badInput("date", f.inputs.date, fmt.Errorf("is in the year %d; pass one up to 9999", date.Year()))
 	}

@@ -16,12 +16,13 @@ import (
 
 // input is a value of a record: a field, stored or not, or else a method.
 type input struct {
-	name   string
-	typ    reflect.Type
-	field  *schema.Field
-	owner  []int // the index of the struct that has the method
-	method reflect.Value
-	isHex  bool // its text is its bytes in hex
+	name    string
+	typ     reflect.Type
+	field   *schema.Field
+	owner   []int // the index of the struct that has the method
+	method  reflect.Value
+	integer bool
+	isHex   bool // its text is its bytes in hex
 
 	// generated says that the plugin, GORM or the server fills the field of a new record.
 	generated bool
@@ -38,6 +39,7 @@ func fieldInput(name string, field *schema.Field) *input {
 	byServer := field.AutoIncrement || defaultIsSQL
 	byGORM := field.AutoCreateTime > 0 || field.AutoUpdateTime > 0
 	in.generated = in.stored() && (byServer || byGORM)
+	in.integer = record.IsInteger(in.typ)
 	in.isHex = in.holdsRawBytes()
 	return in
 }

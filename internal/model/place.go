@@ -28,7 +28,16 @@ type Place struct {
 	Series *tag.Series // the format and the kind of period, which a record may choose
 
 	values  format.Values
-	hasDate bool // values.Day is the record's, and not the clock's
+	hasDate bool     // values.Day is the record's, and not the clock's
+	sent    []string // the scopes as the record spells them, if their columns do so otherwise
+}
+
+// NameAsSent returns what the row would be called if no column respelled a scope, and "" if none does.
+func (p *Place) NameAsSent() string {
+	if p.sent == nil {
+		return ""
+	}
+	return store.Derive(p.ID.Base, p.sent, p.Period).Name
 }
 
 // HasDate reports whether the date comes from the record, and not from the clock.
@@ -40,7 +49,7 @@ func (p *Place) Day() format.Day { return p.values.Day }
 func (p *Place) hasPartsOf(other *Place) bool {
 	sameDate := p.values.Day == other.values.Day && p.hasDate == other.hasDate
 	sameTexts := slices.Equal(p.Scopes, other.Scopes) && slices.Equal(p.values.Fields, other.values.Fields)
-	return p.Series == other.Series && sameDate && sameTexts
+	return p.Series == other.Series && sameDate && sameTexts && slices.Equal(p.sent, other.sent)
 }
 
 // countOn picks the counter of a day.
@@ -52,13 +61,17 @@ func (p *Place) countOn(f *Field, day format.Day) {
 
 // Locator finds the places of one call's records.
 type Locator struct {
-	Clock func() time.Time // nil for the system's
-	Zone  *time.Location   // for tags that name none
+	Clock     func() time.Time // nil for the system's
+	GORMClock func() time.Time
+	Zone      *time.Location // for tags that name none
+	Dialect   dialect.Dialect
 	// Describe returns the app's table, or nil if the server lists none. It is
 	// called only for a tag whose inputs depend on their columns.
 	Describe func() (*dialect.Table, error)
 
-	now time.Time
+	now       time.Time
+	table     *dialect.Table
+	described bool
 }
 
 // Locate is the one way from a record to its counter and its printed parts.
@@ -80,19 +93,18 @@ func (l *Locator) LocateAfter(previous *Place, f *Field, r record.Record) (*Plac
 
 // parts is Locate without the counter.
 func (l *Locator) parts(f *Field, r record.Record) (p Place, err error) {
-	p.Scopes, err = f.scopesOf(r)
-	if err != nil {
+	if err := l.readScopes(f, r, &p); err != nil {
 		return p, err
 	}
 	if len(p.Scopes) > 0 {
 		p.values.Scope = p.Scopes[len(p.Scopes)-1]
 	}
-	p.Series, err = f.seriesOf(r)
+	p.Series, err = l.seriesOf(f, r)
 	if err != nil {
 		return p, err
 	}
 	p.values.FirstMonth = p.Series.FirstMonth
-	p.values.Fields, err = f.printedOf(r, &p)
+	p.values.Fields, err = l.printedOf(f, r, &p)
 	if err != nil {
 		return p, err
 	}
@@ -102,22 +114,34 @@ func (l *Locator) parts(f *Field, r record.Record) (p Place, err error) {
 	return p, err
 }
 
-func (f *Field) scopesOf(r record.Record) (scopes []string, err error) {
+func (l *Locator) readScopes(f *Field, r record.Record, p *Place) error {
 	for _, in := range f.inputs.scopes {
 		text, set, err := in.text(r)
 		if err == nil && !set {
 			err = errNoScope
 		}
 		if err := cmp.Or(err, within(text, maxScope)); err != nil {
-			return nil, f.badInput("scope", in, err)
+			return f.badInput("scope", in, err)
 		}
-		scopes = append(scopes, text)
+		p.Scopes = append(p.Scopes, text)
 	}
-	return scopes, nil
+	for i, in := range f.inputs.scopes {
+		stored, err := l.storedText(in, p.Scopes[i])
+		switch {
+		case err != nil:
+			return err
+		case stored == "":
+			return f.badInput("scope", in, errNoScope)
+		case stored != p.Scopes[i] && p.sent == nil:
+			p.sent = slices.Clone(p.Scopes)
+		}
+		p.Scopes[i] = stored
+	}
+	return nil
 }
 
 // printedOf returns the values that the place's format prints.
-func (f *Field) printedOf(r record.Record, p *Place) (printed []string, err error) {
+func (l *Locator) printedOf(f *Field, r record.Record, p *Place) (printed []string, err error) {
 	for _, name := range p.Series.Fields {
 		var text string
 		in := f.inputs.printable[name]
@@ -129,13 +153,17 @@ func (f *Field) printedOf(r record.Record, p *Place) (printed []string, err erro
 		if err := cmp.Or(err, within(text, tag.MaxValue)); err != nil {
 			return nil, f.badInput("printed value", in, err)
 		}
+		text, err = l.storedText(in, text)
+		if err != nil {
+			return nil, err
+		}
 		printed = append(printed, text)
 	}
 	return printed, nil
 }
 
 // seriesOf returns the tag's series, with the settings that the record chooses.
-func (f *Field) seriesOf(r record.Record) (_ *tag.Series, err error) {
+func (l *Locator) seriesOf(f *Field, r record.Record) (_ *tag.Series, err error) {
 	if !f.Tag.Varies() {
 		return &f.Tag.Series, nil
 	}
@@ -146,7 +174,9 @@ func (f *Field) seriesOf(r record.Record) (_ *tag.Series, err error) {
 		text, _, cause := in.text(r)
 		if cause != nil {
 			err = f.badInput(role, in, cause)
+			return ""
 		}
+		text, err = l.storedText(in, text)
 		return text
 	}
 	settings := tag.Settings{Format: read("format", f.inputs.format), Reset: read("period", f.inputs.reset)}

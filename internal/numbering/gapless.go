@@ -49,7 +49,7 @@ func Atomically(t appdb.Target, m *model.Model, label, row string, change func()
 func (c *Call) PrepareGapless() error {
 	for _, f := range c.Model.Fields {
 		if f.Tag.Gapless && !f.Tag.Manual {
-			return c.Target.Sequences.Learn(c.Target.Context(), f.Sequence)
+			return c.Target.LearnAboutSequences(f.Sequence)
 		}
 	}
 	return nil

@@ -9,13 +9,15 @@ import (
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/store"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
 // draw is the numbers that the call takes from one row.
 type draw struct {
 	alloc.Draw
-	field *model.Field // the first that it feeds
+	field       *model.Field // the first that it feeds
+	namesAsSent []string     // see survey.CarryOver
 }
 
 // draws has one draw for each row, by its name.
@@ -33,6 +35,9 @@ func (all draws) at(f *model.Field, p *model.Place) *draw {
 	}
 	if f.Tag.Text && p.Series.Dated() {
 		d.Dated = true
+	}
+	if name := p.NameAsSent(); name != "" && !slices.Contains(d.namesAsSent, name) {
+		d.namesAsSent = append(d.namesAsSent, name)
 	}
 	return d
 }
@@ -52,7 +57,13 @@ func (c *Call) take(all draws) error {
 	slices.SortFunc(cached, byName)
 	slices.SortFunc(inTransaction, byName)
 
-	err := c.takeCached(all, cached)
+	err := c.carryOver(all, cached)
+	if err == nil {
+		err = c.takeCached(all, cached)
+	}
+	if err == nil {
+		err = c.carryOver(all, inTransaction)
+	}
 	if err == nil {
 		err = c.takeInTransaction(all, inTransaction)
 	}
@@ -77,6 +88,23 @@ func (all draws) fieldOf(err error) *model.Field {
 		}
 	}
 	return first.field
+}
+
+// carryOver keeps a counter whose scope is respelled from starting again.
+func (c *Call) carryOver(all draws, list []*alloc.Draw) error {
+	var asSent map[string]store.ID
+	inTransaction := !c.Target.Sequences.Caches()
+	for _, listed := range list {
+		d := all[listed.Name]
+		for _, name := range d.namesAsSent {
+			if asSent == nil {
+				asSent = map[string]store.ID{}
+			}
+			asSent[name] = d.ID
+			inTransaction = inTransaction || d.field.Tag.Gapless
+		}
+	}
+	return survey.CarryOver(c.Target, asSent, inTransaction)
 }
 
 // takeCached takes numbers from memory, which is refilled on the claim pool.

@@ -55,7 +55,7 @@ func (r Record) keys(field *schema.Field) (keys []string) {
 func (r Record) IsSet(field *schema.Field) bool { return isSet(r.Get(field)) }
 
 // IsBlank reports whether the field holds no number or date. An empty string or
-// time is none even in a nullable field, where an integer's zero is one.
+// time, or only padding, is none even in a nullable field, where an integer's zero is one.
 func (r Record) IsBlank(field *schema.Field) bool { return isBlank(r.Get(field)) }
 
 // Value returns what a tagged field holds, and the zero Value if it is not set.

@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 )
 
@@ -66,8 +67,14 @@ func isSet(v reflect.Value) bool {
 
 func isBlank(v reflect.Value) bool {
 	scalar, set := Scalar(v)
+	if set && scalar.Kind() == reflect.String {
+		return isPadding(scalar.String())
+	}
 	return !set || scalar.IsZero() && !scalar.CanInt() && !scalar.CanUint()
 }
+
+// isPadding reports whether text is what a CHAR column makes of an empty string.
+func isPadding(text string) bool { return strings.TrimRight(text, " ") == "" }
 
 // IsInteger reports whether t holds an integer.
 func IsInteger(t reflect.Type) bool {

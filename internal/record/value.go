@@ -32,7 +32,7 @@ func (v Value) Unpadded() Value {
 func valueOf(field reflect.Value) Value {
 	v, set := Scalar(field)
 	switch {
-	case !set:
+	case !set, v.Kind() == reflect.String && isPadding(v.String()):
 		return Value{}
 	case v.CanInt():
 		return Value{Number: v.Int()}

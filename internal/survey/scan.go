@@ -52,7 +52,7 @@ func (sc *scan) run() error {
 func (sc *scan) readTable(columns []surveyedColumn) error {
 	first := columns[0]
 	locator := first.target.Locator()
-	if slices.ContainsFunc(columns, func(c surveyedColumn) bool { return c.field.DateColumn() != nil }) {
+	if slices.ContainsFunc(columns, func(c surveyedColumn) bool { return c.field.DependsOnColumns() }) {
 		// The locator may ask for this, and then the connection is busy.
 		table, err := locator.Describe()
 		if err != nil {

@@ -1,0 +1,64 @@
+package survey
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// CarryOver moves counters past the rows that are named after a scope as it was sent, and
+// not as its column spells it. An earlier release counted there. asSent maps those names to
+// the counters' rows. Each is looked at until it is known to need nothing.
+func CarryOver(t appdb.Target, asSent map[string]store.ID, inTransaction bool) error {
+	maps.DeleteFunc(asSent, func(name string, _ store.ID) bool {
+		_, settled := t.App.CarriedOver.Get(name)
+		return settled
+	})
+	if len(asSent) == 0 {
+		return nil
+	}
+	reader, writer, err := tablesFor(t, inTransaction)
+	if err != nil {
+		return err
+	}
+	names := slices.Collect(maps.Keys(asSent))
+	for _, id := range asSent {
+		names = append(names, id.Name)
+	}
+	rows, err := reader.FindAll(t.Context(), names)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(asSent)) {
+		id, used := asSent[name], rows[name].Value
+		if used > rows[id.Name].Value {
+			if err := writer.Advance(t.Context(), store.Mark{ID: id, Value: used}); err != nil {
+				return err
+			}
+		}
+		t.App.Allocator.DropUpTo(id.Name, used)
+		if !inTransaction || used == 0 { // or else the move may yet roll back
+			t.App.CarriedOver.Put(name, struct{}{})
+		}
+	}
+	return nil
+}
+
+// tablesFor picks the app's transaction for counters that it may hold. A
+// read there must not lock the place of a row that the claim pool has yet to create.
+func tablesFor(t appdb.Target, inTransaction bool) (reader, writer *store.Table, err error) {
+	outside := t.SequencesOutside()
+	if !inTransaction {
+		return outside, outside, nil
+	}
+	if err := t.ReserveWrite(); err != nil {
+		return nil, nil, err
+	}
+	inside, err := t.SequencesInside()
+	if t.Dialect().Traits().CreatesRowsAhead {
+		return outside, inside, err
+	}
+	return inside, inside, err
+}
