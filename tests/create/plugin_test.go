@@ -78,7 +78,8 @@ func TestPoolBoundedLaterTimesOutAndSaysWhy(t *testing.T) {
 	}
 	a := apptest.Open(t, server.Engine.DialectorOn(pool), &gorm.Config{}, opts...)
 	pool.SetMaxOpenConns(1)
-	apptest.RequireError(t, a.DB.Create(&models.Order{}).Error, nil, `"seq1"`, "waiting for a connection", "WithClaimPool")
+	err := a.DB.Transaction(func(tx *gorm.DB) error { return tx.Create(&models.Order{}).Error })
+	apptest.RequireError(t, err, nil, `"seq1"`, "waiting for a connection", "WithClaimPool")
 	require.Zero(t, a.Count(&models.Order{}))
 }
 

@@ -76,7 +76,13 @@ func upsertPaths[T models.KeyStyle](p models.Paths) {
 				p.Run(fmt.Sprint(form.Name, " whose generated ", name, " is stored, other key ", email != nil), func(t *testing.T, a *apptest.App) {
 					models.SeedItems(a, stored)
 					fresh := models.One[T](models.Item{Email: email, Name: "intruder"})
-					apptest.RequireError(t, a.DB.Clauses(form.Clause(a, "id")).Create(fresh).Error, seqplugin.ErrRegressed, "Item.ID", "Advance")
+					err := a.DB.Clauses(form.Clause(a, "id")).Create(fresh).Error
+					if a.Server == nil && name == "key" { // SQLite catches up before the insert
+						require.NoError(t, err)
+						require.Equal(t, []models.Item{stored, {ID: 1002, No: "N1", Email: email, Name: "intruder"}}, models.StoredItems(a))
+						return
+					}
+					apptest.RequireError(t, err, seqplugin.ErrRegressed, "Item.ID", "Advance")
 					require.Equal(t, models.One[T](models.Item{Email: email, Name: "intruder"}), fresh)
 					require.Equal(t, []models.Item{stored}, models.StoredItems(a))
 				})
