@@ -50,13 +50,6 @@ func (k EventKind) String() string {
 // LogValue makes slog write the kind's name, in JSON too.
 func (k EventKind) LogValue() slog.Value { return slog.StringValue(k.String()) }
 
-// LogValue makes slog write the event's fields, with its kind and its error as text.
-func (e Event) LogValue() slog.Value {
-	return slog.GroupValue(
-		slog.Any("Kind", e.Kind), slog.String("Name", e.Name), slog.Int64("First", e.First), slog.Int64("Last", e.Last),
-		slog.Duration("Duration", e.Duration), slog.Any("Err", e.Err))
-}
-
 func eventOf(e alloc.Event) Event {
 	return Event{Kind: EventKind(e.Kind), Name: e.Name, First: e.First, Last: e.Last, Duration: e.Duration, Err: e.Err}
 }
