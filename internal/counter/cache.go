@@ -16,8 +16,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
 // Config is what the caches of one allocator share.
@@ -25,6 +23,8 @@ type Config struct {
 	Timeout  time.Duration // the longest that a caller waits
 	Prefetch bool
 	Grow     bool
+	// WaitAdvice, if set, ends the error of a caller that ran out of time before the claim did.
+	WaitAdvice func() string
 }
 
 // Cache holds the claimed numbers of one row and hands them out. Call Init
@@ -97,8 +97,8 @@ func (c *Cache) Take(ctx context.Context, n int64) ([]Block, error) {
 	case <-ctx.Done():
 		err = c.gaveUp(ctx.Err())
 	case <-timeout.C:
-		err = fmt.Errorf("seqplugin: sequence %q got no numbers in %v: %w; check the database, or raise WithTimeout; %s",
-			c.name, c.config.Timeout, context.DeadlineExceeded, fault.PoolerAdvice)
+		err = fmt.Errorf("seqplugin: sequence %q got no numbers in %v: %w; check the database, or raise WithTimeout%s",
+			c.name, c.config.Timeout, context.DeadlineExceeded, c.waitAdvice())
 	}
 	c.leave(w, err)
 	return w.blocks, w.err
@@ -144,9 +144,16 @@ func (c *Cache) leave(w *waiter, err error) {
 func (c *Cache) gaveUp(cause error) error {
 	advice := "try again"
 	if errors.Is(cause, context.DeadlineExceeded) {
-		advice += "; " + fault.PoolerAdvice
+		advice += c.waitAdvice()
 	}
 	return fmt.Errorf("seqplugin: sequence %q: the context ended before numbers were claimed: %w; %s", c.name, cause, advice)
+}
+
+func (c *Cache) waitAdvice() string {
+	if c.config.WaitAdvice == nil {
+		return ""
+	}
+	return "; " + c.config.WaitAdvice()
 }
 
 // Peek returns the next usable number that is held, if there is one, without taking it.

@@ -296,12 +296,13 @@ func TestRacingCallersGetEachNumberOnceAndInOrder(t *testing.T) {
 	require.EqualValues(t, len(all), c.Stats().Used)
 }
 
-func TestCallersOwnDeadlineNamesThePooler(t *testing.T) {
-	inBubble(t, onlyOnNeed, &fakeRow{step: 10, latency: time.Second}, func(t *testing.T, c *subject, _ *fakeRow) {
+func TestCallersOwnDeadlineGetsTheAdvice(t *testing.T) {
+	config := counter.Config{Timeout: timeout, WaitAdvice: func() string { return "look at the pool" }}
+	inBubble(t, config, &fakeRow{step: 10, latency: time.Second}, func(t *testing.T, c *subject, _ *fakeRow) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		_, _, err := c.Next(ctx)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
-		require.ErrorContains(t, err, fault.PoolerAdvice)
+		require.ErrorContains(t, err, "; look at the pool")
 	})
 }

@@ -22,10 +22,6 @@ var (
 // ErrNoDatabase is the kind of error that a plugin returns before db.Use.
 var ErrNoDatabase = errors.New("seqplugin: no database")
 
-// PoolerAdvice ends the error of a wait for the claim pool that ran out of time.
-const PoolerAdvice = "behind a pooler such as PgBouncer, claims queue behind the transactions that wait for them, " +
-	"so give WithClaimPool a pool with its own user, alias or direct port"
-
 // Sequence returns an error of the given kind about the named sequence.
 func Sequence(kind error, name, format string, args ...any) error {
 	return AboutRow(name, fmt.Errorf("%w: sequence %q %w", kind, name, fmt.Errorf(format, args...)))

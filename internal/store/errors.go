@@ -12,6 +12,14 @@ import (
 // RunAgain is the advice after an error that may have ended the app's transaction.
 const RunAgain = "roll back and run the whole transaction again"
 
+// The advice after a wait for the claim pool that ran out of time.
+const (
+	ownPoolAdvice = "give claims a pool of their own with WithClaimPool"
+	outsideAdvice = "on this database, call this outside transactions"
+	poolerAdvice  = "behind a pooler such as PgBouncer, claims queue behind the transactions that wait for them, " +
+		"so give WithClaimPool a pool with its own user, alias or direct port"
+)
+
 var (
 	errPoolBusy = errors.New("timed out waiting for a connection")
 	errRowMoved = errors.New("its locked row changed, so the transaction has ended")
@@ -27,6 +35,19 @@ func (s session) errNoRow(name string) error {
 func (t *Table) IsMissing(err error) bool {
 	noTable := errors.Is(err, fault.ErrNotFound) && t.dialect.Classify(err) == dialect.MissingTable
 	return noTable || errors.Is(err, errNoRow)
+}
+
+// WaitAdvice is for a caller that gives up before its claim does, and so never sees the claim's own error.
+func (t *Table) WaitAdvice() string {
+	if !t.caches {
+		return outsideAdvice
+	}
+	pool := t.config.Pool.Stats()
+	if t.config.OwnPool || !isFull(pool) {
+		return poolerAdvice
+	}
+	return fmt.Sprintf("the claim may be waiting for a connection, as all %d are in use, so %s; %s",
+		pool.MaxOpenConnections, ownPoolAdvice, poolerAdvice)
 }
 
 // explain turns a driver's error into one that names the sequence and the remedy.
@@ -66,13 +87,13 @@ func (t *Table) advise(ctx context.Context, subject string, err error) error {
 	case errors.Is(err, dialect.ErrNoAutocommit):
 		advice = "give WithClaimPool a pool with autocommit=1 and completion_type=0"
 	case errors.Is(err, errPoolBusy) && !t.caches:
-		advice = "on this database, call this outside transactions"
+		advice = outsideAdvice
 	case errors.Is(err, errPoolBusy) && !t.config.OwnPool:
-		advice = "give claims a pool of their own with WithClaimPool"
+		advice = ownPoolAdvice
 	case errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, context.DeadlineExceeded):
 		advice = "look for an unreachable server or a transaction that locks the row, or raise WithTimeout"
 		if t.caches && t.via == nil {
-			advice += "; " + fault.PoolerAdvice
+			advice += "; " + poolerAdvice
 		}
 		if !errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
