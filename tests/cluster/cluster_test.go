@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
 	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 	"github.com/seqplugin/seqplugin/tests/testkit/traffic"
 )
@@ -29,9 +31,11 @@ const (
 func runScenarios(t *testing.T, c cluster) {
 	t.Run("conflicting claims are retried", c.testConflicts)
 	t.Run("derived rows are created on all nodes at once", c.testDerivedRows)
+	t.Run("batches claim from many scopes on all nodes at once", c.testScopedBatches)
 	t.Run("a lagging node is not a regression", c.testLag)
 	t.Run("a gapless conflict says to run the transaction again", c.testGaplessConflicts)
 	t.Run("the app's own transactions stay gapless", c.testGaplessTransactions)
+	t.Run("floored claims conflict, and survive a row that went back", c.testTimeFloor)
 	t.Run("a node is killed and rejoins", c.testRejoin)
 }
 
@@ -60,6 +64,39 @@ func (c cluster) testDerivedRows(t *testing.T) {
 		load.RequireNoError(t)
 		require.Zero(t, traffic.Repeats(load.Numbers()))
 	}
+}
+
+func (c cluster) testScopedBatches(t *testing.T) {
+	type Pallet struct {
+		ID     int64 `gorm:"primaryKey;autoIncrement:false" seq:"invoice_id"`
+		Depot  int
+		Serial int64 `seq:"orders,scope=Depot"`
+	}
+	// The batches are few, since a node that lags loses every conflict for as long as the others go on.
+	const depots, batches = 6, 15
+	d := c.newDatabase(t, 1)
+	require.NoError(t, c.inspector(t, d).DB.AutoMigrate(&Pallet{}))
+	c.awaitEveryNode(t, d)
+	apps := c.apps(t, d, seqplugin.WithTimeout(traffic.Patience))
+	before := c.allConflicts(t)
+
+	apptest.Together(t, len(apps), func(node int) error {
+		for range batches {
+			var pallets []Pallet
+			for _, i := range rand.Perm(depots) {
+				pallets = append(pallets, Pallet{Depot: 1 + i})
+			}
+			if err := apps[node].DB.Create(pallets).Error; err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+
+	require.Greater(t, c.allConflicts(t), before, "the claims never conflicted")
+	var distinct int
+	require.NoError(t, c.inspector(t, d).DB.Raw("SELECT COUNT(DISTINCT depot, serial) FROM pallets").Scan(&distinct).Error)
+	require.Equal(t, len(apps)*batches*depots, distinct)
 }
 
 func (c cluster) testLag(t *testing.T) {

@@ -17,6 +17,7 @@ var mysqlBinary = flag.String("mysqld", "", "path of a MySQL server that has the
 
 func TestGroupReplication(t *testing.T) {
 	nodes := startGroup(t)
+	defer explainFailure(t, nodes)
 	var version string
 	require.NoError(t, nodes[0].admin.QueryRow("SELECT VERSION()").Scan(&version))
 	t.Logf("three primaries of MySQL %s", version)
@@ -88,4 +89,18 @@ func groupConflicts(t *testing.T, n node) (total int) {
 	require.NoError(t, n.admin.QueryRow(`SELECT count_transactions_local_rollback
 		FROM performance_schema.replication_group_member_stats WHERE member_id = @@server_uuid`).Scan(&total))
 	return total
+}
+
+// explainFailure prints the last complaints of each node, which tell why one left the group.
+func explainFailure(t *testing.T, nodes []node) {
+	if !t.Failed() {
+		return
+	}
+	const complaints = `SELECT JSON_PRETTY(JSON_ARRAYAGG(CONCAT(logged, ' ', data))) FROM (SELECT logged, data
+		FROM performance_schema.error_log WHERE prio IN ('Error', 'Warning') ORDER BY logged DESC LIMIT 10) AS last`
+	for i, n := range nodes {
+		var lines string
+		err := n.admin.QueryRow(complaints).Scan(&lines)
+		t.Logf("node %d: %s (%v)", i, lines, err)
+	}
 }

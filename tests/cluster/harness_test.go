@@ -64,20 +64,27 @@ func (c cluster) newDatabase(t *testing.T, step int) *testdb.Database {
 	require.NoError(t, app.DB.AutoMigrate(&traffic.Invoice{}))
 	require.NoError(t, app.Seq.Setup(t.Context(), &traffic.Invoice{}))
 	require.NoError(t, app.Seq.Define(t.Context(), seqplugin.Sequence{Name: sequence, Step: step}))
+	c.awaitEveryNode(t, d)
+	return d
+}
+
+// awaitEveryNode waits until each node has applied what was committed so far.
+func (c cluster) awaitEveryNode(t *testing.T, d *testdb.Database) {
+	t.Helper()
 	for _, n := range c.nodes {
 		var name string
 		caughtUp := d.OpenDSN(n.DSN("") + "&" + c.caughtUp)
 		caughtUp.SetMaxIdleConns(0) // the node may be killed
 		require.NoError(t, caughtUp.QueryRow("SELECT name FROM "+d.Name+".t_sequence WHERE name = ?", sequence).Scan(&name))
 	}
-	return d
 }
 
 // apps returns an app on each node. They never wrap, so they watch for
 // regressions, and they claim as often as they can.
-func (c cluster) apps(t *testing.T, d *testdb.Database) (apps []*traffic.App) {
+func (c cluster) apps(t *testing.T, d *testdb.Database, opts ...seqplugin.Option) (apps []*traffic.App) {
+	opts = append(opts, seqplugin.WithoutCycle(), seqplugin.WithFixedStep())
 	for _, n := range c.nodes {
-		apps = append(apps, traffic.Open(t, testdb.Dialector(d.DSNVia(n.Addr)), seqplugin.WithoutCycle(), seqplugin.WithFixedStep()))
+		apps = append(apps, traffic.Open(t, testdb.Dialector(d.DSNVia(n.Addr)), opts...))
 	}
 	return apps
 }
