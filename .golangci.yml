@@ -32,12 +32,10 @@ linters:
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
-            - github.com/seqplugin/seqplugin/internal/alloc
-            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/runner
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/counter
-            - github.com/seqplugin/seqplugin/internal/tag
-            - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
         upsert:
@@ -51,8 +49,8 @@ linters:
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/runner
             - github.com/seqplugin/seqplugin/internal/dialect
-            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/fault
         numbering:
           list-mode: strict
@@ -65,7 +63,8 @@ linters:
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/alloc
-            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/runner
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/fault
@@ -78,10 +77,10 @@ linters:
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
-            - github.com/seqplugin/seqplugin/internal/alloc
             - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/claim
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
-            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/tag
             - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/fault
@@ -92,11 +91,13 @@ linters:
             - $gostd
             - gorm.io/gorm
             - github.com/seqplugin/seqplugin/internal/model
+            - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/alloc
             - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/runner
             - github.com/seqplugin/seqplugin/internal/dialect
-            - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/ff1
+            - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
         model:
           list-mode: strict
@@ -106,11 +107,11 @@ linters:
             - gorm.io/gorm
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/alloc
-            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
-            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/tag
             - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/ff1
             - github.com/seqplugin/seqplugin/internal/fault
         record:
@@ -124,20 +125,45 @@ linters:
           files: ["**/internal/alloc/*.go", "!$test"]
           allow:
             - $gostd
-            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/claim
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/format
-            - github.com/seqplugin/seqplugin/internal/bounded
+            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/fault
         store:
           list-mode: strict
           files: ["**/internal/store/*.go", "!$test"]
           allow:
             - $gostd
+            - github.com/seqplugin/seqplugin/internal/runner
+            - github.com/seqplugin/seqplugin/internal/claim
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/bounded
+            - github.com/seqplugin/seqplugin/internal/fault
+        runner:
+          list-mode: strict
+          files: ["**/internal/runner/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/fault
+        claim:
+          list-mode: strict
+          files: ["**/internal/claim/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/seqplugin/seqplugin/internal/seqrow
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/fault
+        seqrow:
+          list-mode: strict
+          files: ["**/internal/seqrow/*.go", "!$test"]
+          allow:
+            - $gostd
             - github.com/seqplugin/seqplugin/internal/fault
         dialect:
           list-mode: strict

@@ -15,6 +15,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -275,7 +276,7 @@ func WithTimeFloor(names ...string) Option {
 		}
 		for _, name := range names {
 			name = strings.TrimSpace(name)
-			if name == "" || store.IDOf(name).Base != "" {
+			if name == "" || seqrow.IDOf(name).Base != "" {
 				return fmt.Errorf("WithTimeFloor got %.100q; pass the name of a sequence, which covers its derived rows", name)
 			}
 			own := alloc.Use{Label: "WithTimeFloor", Sequence: name, TimeFloor: true}

@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -71,7 +72,7 @@ func (a *Allocator) CreateTable(ctx context.Context) error {
 // Zero fields take the standard table's defaults, except that a default step is
 // at most a hundredth of the range.
 func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
-	rows := make([]store.Row, len(seqs))
+	rows := make([]seqrow.Row, len(seqs))
 	for i, seq := range seqs {
 		rows[i] = seq.withDefaults()
 		if err := checkDefinition(rows[i]); err != nil {
@@ -90,15 +91,18 @@ func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
 	return nil
 }
 
-func (s Sequence) withDefaults() store.Row {
-	row := store.Row{Name: s.Name, Code: cmp.Or(s.Code, store.DefaultCode), Value: s.Value, Min: s.Min, Max: cmp.Or(s.Max, store.DefaultMax)}
-	defaultStep := max(min(store.DefaultStep, row.Span()/100), 1)
+func (s Sequence) withDefaults() seqrow.Row {
+	row := seqrow.Row{
+		Name: s.Name, Code: cmp.Or(s.Code, seqrow.DefaultCode),
+		Value: s.Value, Min: s.Min, Max: cmp.Or(s.Max, seqrow.DefaultMax),
+	}
+	defaultStep := max(min(seqrow.DefaultStep, row.Span()/100), 1)
 	row.Step = cmp.Or(int64(s.Step), defaultStep)
 	return row
 }
 
-func checkDefinition(row store.Row) error {
-	if err := store.CheckName(row.Name); err != nil {
+func checkDefinition(row seqrow.Row) error {
+	if err := seqrow.CheckName(row.Name); err != nil {
 		return err
 	}
 	if row.Name == "" || row.Name != strings.TrimSpace(row.Name) {

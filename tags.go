@@ -4,7 +4,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin/internal/gormfill"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // WithTag gives a field of model a seq tag, wherever that struct is embedded. It
@@ -38,7 +38,7 @@ func AllowPreset() clause.Expression { return gormfill.AllowPreset{} }
 // Such a row is created on first use, from the settings of row name.
 func RowName(name, scope, period string) string {
 	if scope == "" {
-		return store.Derive(name, nil, period).Name
+		return seqrow.Derive(name, nil, period).Name
 	}
-	return store.Derive(name, []string{scope}, period).Name
+	return seqrow.Derive(name, []string{scope}, period).Name
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -70,7 +71,7 @@ func (a *Allocator) Closed() bool { return a.life.Err() != nil }
 
 // Table returns the sequence table, or why the named row, if any, cannot be used now.
 func (a *Allocator) Table(ctx context.Context, name string) (*store.Table, error) {
-	if err := store.CheckName(name); err != nil {
+	if err := seqrow.CheckName(name); err != nil {
 		return nil, err
 	}
 	table := a.Attached()
@@ -92,7 +93,7 @@ func (a *Allocator) Advance(ctx context.Context, name string, value int64) error
 	if err != nil {
 		return err
 	}
-	if err := table.Advance(ctx, store.Mark{ID: store.IDOf(name), Value: value}); err != nil {
+	if err := table.Advance(ctx, store.Mark{ID: seqrow.IDOf(name), Value: value}); err != nil {
 		return err
 	}
 	a.DropUpTo(name, value)
@@ -105,7 +106,7 @@ func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error
 	if err != nil {
 		return err
 	}
-	id := store.IDOf(name)
+	id := seqrow.IDOf(name)
 	row, err := table.Find(ctx, id)
 	if err != nil || newMax < row.Max {
 		return err
@@ -113,8 +114,8 @@ func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error
 	if newMax == row.Max {
 		return table.ExtendDerived(ctx, name, newMax)
 	}
-	derived := store.ID{Base: id.Sequence()}
-	for _, reached := range []store.ID{id, derived} {
+	derived := seqrow.ID{Base: id.Sequence()}
+	for _, reached := range []seqrow.ID{id, derived} {
 		limit, label := a.uses.of(reached).tightest(row.Code)
 		if newMax > limit {
 			return fault.Sequence(fault.ErrExhausted, name,

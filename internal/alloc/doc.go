@@ -3,7 +3,7 @@
 // A row is a line of the sequence table: a sequence's own, or one derived from it
 // for a scope or a period. A claim raises a row, and so wins a block of numbers.
 // A counter is what this process has of one row: the blocks that it has yet to hand
-// out (package counter), the row as last seen (package store), and its statistics.
+// out (package counter), the row as last seen (package claim), and its statistics.
 // Counters are made on first use, and idle derived ones are forgotten again.
 //
 // Numbers leave in two ways. Cached numbers come from the counter's blocks, which

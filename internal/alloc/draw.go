@@ -10,12 +10,13 @@ import (
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // Draw is the numbers that one statement takes from one row.
 type Draw struct {
-	store.ID
+	seqrow.ID
 	Count  int64
 	Dated  bool  // they are printed with a date
 	InTx   bool  // the caller holds a transaction open while it waits for them

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Event is something that happened to a row. The root package documents the fields and the kinds.
@@ -51,13 +51,13 @@ func (m *monitor) warnOfFailure(err error) {
 	m.warn("", time.Minute, "%v (in a background claim)", err)
 }
 
-func (m *monitor) warnOfEnd(id store.ID, remaining int64) {
+func (m *monitor) warnOfEnd(id seqrow.ID, remaining int64) {
 	m.warn("end of "+id.Sequence(), time.Hour,
 		"seqplugin: sequence %q has used 90%% of what its row, fields and formats allow, with %d numbers left; "+
 			"widen those that are too narrow, and raise its max with Extend", id.Name, remaining)
 }
 
-func (m *monitor) warnOfLead(id store.ID, lead time.Duration) {
+func (m *monitor) warnOfLead(id seqrow.ID, lead time.Duration) {
 	m.warn("lead of "+id.Sequence(), time.Minute,
 		"seqplugin: sequence %q is %v ahead of the database's clock, so its time floor will not keep numbers from repeating "+
 			"after a shorter outage; take fewer than a million numbers a second from it, or check that clock",

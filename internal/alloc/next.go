@@ -9,7 +9,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/format"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Next returns the next cached number of the named row.
@@ -53,10 +53,10 @@ func (a *Allocator) NextString(ctx context.Context, name string, code *string) (
 
 // Keep returns the cache of the named row, which then stays in memory until Close.
 func (a *Allocator) Keep(name string) *counter.Cache {
-	return &a.counters.keep(store.IDOf(name)).cache
+	return &a.counters.keep(seqrow.IDOf(name)).cache
 }
 
-func (a *Allocator) take(ctx context.Context, id store.ID, n int64) ([]counter.Block, error) {
+func (a *Allocator) take(ctx context.Context, id seqrow.ID, n int64) ([]counter.Block, error) {
 	for {
 		blocks, err := a.counters.get(id).cache.Take(ctx, n)
 		if !errors.Is(err, errForgotten) {
@@ -66,7 +66,7 @@ func (a *Allocator) take(ctx context.Context, id store.ID, n int64) ([]counter.B
 }
 
 // takeDated is take for numbers that are printed with today's date.
-func (a *Allocator) takeDated(ctx context.Context, id store.ID, n int64) (blocks []counter.Block, err error) {
+func (a *Allocator) takeDated(ctx context.Context, id seqrow.ID, n int64) (blocks []counter.Block, err error) {
 	_, err = a.takeForToday(id.Name, func(today format.Day) (usable bool, err error) {
 		blocks, err = a.take(ctx, id, n)
 		return !slices.ContainsFunc(blocks, func(b counter.Block) bool { return expired(b.Origin, today) }), err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -19,7 +20,7 @@ func (a *Allocator) Held(name string, dated bool) (int64, *counter.Origin, bool)
 }
 
 // Foresee returns the first number that a claim on row would win now. It changes nothing.
-func (a *Allocator) Foresee(ctx context.Context, table *store.Table, id store.ID, row store.Row) (int64, *counter.Origin, error) {
+func (a *Allocator) Foresee(ctx context.Context, table *store.Table, id seqrow.ID, row seqrow.Row) (int64, *counter.Origin, error) {
 	terms := store.Terms{Wrap: a.MayWrap(id), TimeFloor: a.HasTimeFloor(id)}
 	n, err := table.Foresee(ctx, id, row, terms)
 	return n, &counter.Origin{Code: row.Code, Max: row.Max}, err

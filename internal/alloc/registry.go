@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // registry finds a row's counter by name.
@@ -16,7 +16,7 @@ type registry struct {
 	// snapshot is a copy of byName that is read without the lock, and may lack
 	// new names. A sync.Map is slower, as it hashes its keys through an interface.
 	snapshot   atomic.Pointer[map[string]*rowCounter]
-	newCounter func(store.ID) *rowCounter
+	newCounter func(seqrow.ID) *rowCounter
 
 	mu          sync.Mutex // guards what follows
 	byName      map[string]*rowCounter
@@ -26,7 +26,7 @@ type registry struct {
 	closed      bool
 }
 
-func (r *registry) init(newCounter func(store.ID) *rowCounter) {
+func (r *registry) init(newCounter func(seqrow.ID) *rowCounter) {
 	r.newCounter, r.byName = newCounter, map[string]*rowCounter{}
 	r.publish(nil)
 }
@@ -40,10 +40,10 @@ func (r *registry) named(name string) *rowCounter {
 	if c := (*r.snapshot.Load())[name]; c != nil {
 		return c
 	}
-	return r.get(store.IDOf(name))
+	return r.get(seqrow.IDOf(name))
 }
 
-func (r *registry) get(id store.ID) *rowCounter {
+func (r *registry) get(id seqrow.ID) *rowCounter {
 	if c := (*r.snapshot.Load())[id.Name]; c != nil {
 		return c
 	}
@@ -65,7 +65,7 @@ func (r *registry) existing(name string) *rowCounter {
 }
 
 // keep returns a counter that will not be forgotten.
-func (r *registry) keep(id store.ID) *rowCounter {
+func (r *registry) keep(id seqrow.ID) *rowCounter {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.add(id)
@@ -77,12 +77,12 @@ func (r *registry) keep(id store.ID) *rowCounter {
 
 // add returns the row's counter, which it makes if need be. For a bad name, or after
 // close, that is one which only returns the error, and is not kept.
-func (r *registry) add(id store.ID) *rowCounter {
+func (r *registry) add(id seqrow.ID) *rowCounter {
 	if c := r.byName[id.Name]; c != nil {
 		return c
 	}
 	c := r.newCounter(id)
-	err := store.CheckName(id.Name)
+	err := seqrow.CheckName(id.Name)
 	if err == nil && r.closed {
 		err = fault.Closed(id.Name)
 	}

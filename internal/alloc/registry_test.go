@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 func TestIdleCountersAreForgottenOnTime(t *testing.T) {
@@ -46,4 +46,4 @@ func TestIdleCountersAreForgottenOnTime(t *testing.T) {
 	}
 }
 
-func scoped(scope string) string { return store.Derive("s", []string{scope}, "").Name }
+func scoped(scope string) string { return seqrow.Derive("s", []string{scope}, "").Name }

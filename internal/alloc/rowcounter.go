@@ -6,8 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -15,8 +17,8 @@ import (
 type rowCounter struct {
 	cache     counter.Cache
 	allocator *Allocator
-	id        store.ID
-	cursor    store.Cursor // for the claim under way alone
+	id        seqrow.ID
+	cursor    claim.Cursor // for the claim under way alone
 	limit     atomic.Int64 // the most that the latest records could hold; 0 if they did not say
 	highest   atomic.Int64 // of the numbers claimed on the claim pool
 	inTx      atomic.Bool  // a transaction of the app has drawn on it
@@ -24,8 +26,8 @@ type rowCounter struct {
 	idleness  idleness // guarded by the registry's mutex
 }
 
-func (a *Allocator) newRowCounter(id store.ID) *rowCounter {
-	c := &rowCounter{allocator: a, id: id, cursor: store.Cursor{ID: id}}
+func (a *Allocator) newRowCounter(id seqrow.ID) *rowCounter {
+	c := &rowCounter{allocator: a, id: id, cursor: claim.Cursor{ID: id}}
 	c.cache.Init(id.Name, c, &a.config.Counter)
 	return c
 }
@@ -72,7 +74,7 @@ func (c *rowCounter) terms() (store.Terms, error) {
 	return store.Terms{Wrap: a.MayWrap(c.id), TimeFloor: rules.timeFloor, KeepsPlace: c.inTx.Load()}, nil
 }
 
-func (c *rowCounter) claimSucceeded(won store.Block, took time.Duration, lastDay int32) counter.Block {
+func (c *rowCounter) claimSucceeded(won claim.Block, took time.Duration, lastDay int32) counter.Block {
 	c.noteClaim(won, took)
 	block := blockOf(won)
 	block.LastDay = lastDay
@@ -98,7 +100,7 @@ func (c *rowCounter) claimFailed(err error, took time.Duration, demand counter.D
 	}
 }
 
-func blockOf(b store.Block) counter.Block {
+func blockOf(b claim.Block) counter.Block {
 	return counter.Block{First: b.First, Last: b.Last, Origin: &counter.Origin{Code: b.Row.Code, Max: b.Row.Max, Repeat: b.Repeat}}
 }
 

@@ -7,16 +7,17 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // SetNext makes n the next number of a row, through that view of the table. A number
 // that the row has passed is still allowed while this process has it in memory.
-func (a *Allocator) SetNext(ctx context.Context, table *store.Table, id store.ID, n int64) error {
+func (a *Allocator) SetNext(ctx context.Context, table *store.Table, id seqrow.ID, n int64) error {
 	if err := a.requireSettable(id); err != nil {
 		return err
 	}
-	feedsDerivedRows := id.Base == "" && len(a.uses.of(store.ID{Base: id.Name}).fields) > 0
+	feedsDerivedRows := id.Base == "" && len(a.uses.of(seqrow.ID{Base: id.Name}).fields) > 0
 	err := table.SetNext(ctx, store.Next{ID: id, Number: n, KeepMin: feedsDerivedRows})
 
 	var passed *store.PassedError
@@ -30,7 +31,7 @@ func (a *Allocator) SetNext(ctx context.Context, table *store.Table, id store.ID
 }
 
 // requireSettable refuses a row whose claims would pass over the number that was set.
-func (a *Allocator) requireSettable(id store.ID) error {
+func (a *Allocator) requireSettable(id seqrow.ID) error {
 	if a.HasTimeFloor(id) {
 		return fault.Sequence(fault.ErrInvalidSequence, id.Name,
 			"has a time floor, so the clock decides its next number; move it with Advance, or drop the floor")

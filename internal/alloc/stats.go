@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // Stats is what this process has seen of one row. The root package documents the fields.
@@ -55,7 +55,7 @@ func (c *rowCounter) hasClaimed() bool {
 }
 
 // noteClaim counts and reports a claim, by the tightest limit on its numbers.
-func (c *rowCounter) noteClaim(b store.Block, took time.Duration) {
+func (c *rowCounter) noteClaim(b claim.Block, took time.Duration) {
 	a, f := c.allocator, &c.figures
 	limit, _ := a.uses.of(c.id).tightest(b.Row.Code)
 	top := min(b.Top, limit, cmp.Or(c.limit.Load(), limit))

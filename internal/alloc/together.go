@@ -10,7 +10,7 @@ import (
 // sharedClaim is one counter's part in a claim for many.
 type sharedClaim struct {
 	counter *rowCounter
-	claim   *counter.External
+	begun   *counter.External
 	terms   store.Terms
 }
 
@@ -30,8 +30,8 @@ func (a *Allocator) beginTogether(draws []*Draw) {
 		if err != nil {
 			continue // its own claim reports that
 		}
-		if claim := c.cache.BeginClaim(d.Count); claim != nil {
-			shares = append(shares, sharedClaim{c, claim, terms})
+		if begun := c.cache.BeginClaim(d.Count); begun != nil {
+			shares = append(shares, sharedClaim{c, begun, terms})
 		}
 	}
 	if paysTogether(shares) {
@@ -39,7 +39,7 @@ func (a *Allocator) beginTogether(draws []*Draw) {
 		return
 	}
 	for _, share := range shares {
-		share.claim.Land(counter.None, nil)
+		share.begun.Land(counter.None, nil)
 	}
 }
 
@@ -69,7 +69,7 @@ func paysTogether(shares []sharedClaim) bool {
 func (a *Allocator) claimTogether(shares []sharedClaim) {
 	requests := make([]store.Request, len(shares))
 	for i, share := range shares {
-		requests[i] = store.Request{Cursor: &share.counter.cursor, Demand: share.claim.Demand(), Terms: share.terms}
+		requests[i] = store.Request{Cursor: &share.counter.cursor, Demand: share.begun.Demand(), Terms: share.terms}
 	}
 	start := time.Now()
 	won, err := a.Attached().ClaimTogether(a.life, requests)
@@ -80,8 +80,8 @@ func (a *Allocator) claimTogether(shares []sharedClaim) {
 			block = c.claimSucceeded(b, took, neverExpires)
 		}
 		if err != nil {
-			c.claimFailed(err, took, share.claim.Demand())
+			c.claimFailed(err, took, share.begun.Demand())
 		}
-		share.claim.Land(block, err)
+		share.begun.Land(block, err)
 	}
 }

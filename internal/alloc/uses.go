@@ -8,9 +8,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Use is what a tag or a call says about a sequence.
@@ -49,7 +50,7 @@ func (a *Allocator) Declare(all ...Use) error {
 
 // check refuses a use that is wrong whatever the others are.
 func (a *Allocator) check(use Use) error {
-	if err := store.CheckName(use.Sequence); err != nil {
+	if err := seqrow.CheckName(use.Sequence); err != nil {
 		return err
 	}
 	if a.config.JavaInterop && use.Gapless && !use.Derived {
@@ -67,12 +68,12 @@ func (a *Allocator) hasClaimedFrom(f family) bool {
 }
 
 // MayWrap reports whether a row starts again after its max.
-func (a *Allocator) MayWrap(id store.ID) bool {
+func (a *Allocator) MayWrap(id seqrow.ID) bool {
 	return !a.config.NoCycle && id.Base == "" && !a.uses.of(id).noWrap
 }
 
 // HasTimeFloor reports whether each claim lifts the row to the clock.
-func (a *Allocator) HasTimeFloor(id store.ID) bool { return a.uses.of(id).timeFloor }
+func (a *Allocator) HasTimeFloor(id seqrow.ID) bool { return a.uses.of(id).timeFloor }
 
 // family is either a sequence's own row or all the rows derived from it.
 type family struct {
@@ -80,7 +81,7 @@ type family struct {
 	derived  bool
 }
 
-func familyOf(id store.ID) family { return family{id.Sequence(), id.Base != ""} }
+func familyOf(id seqrow.ID) family { return family{id.Sequence(), id.Base != ""} }
 
 // rules is the sum of a family's uses.
 type rules struct {
@@ -110,9 +111,9 @@ func (r rules) checkTimeFloor(use Use) error {
 		return fmt.Errorf("sequence %q has both a time floor, which skips numbers, and a gapless use; give each its own sequence", use.Sequence)
 	}
 	limit, label := sum.tightest("")
-	if limit < store.TimeFloorMax {
+	if limit < claim.TimeFloorMax {
 		return fmt.Errorf("sequence %q has a time floor, which needs numbers up to %d (16 digits), but %s holds at most %d; "+
-			"widen that field, its format and its column, or drop the floor", use.Sequence, store.TimeFloorMax, label, limit)
+			"widen that field, its format and its column, or drop the floor", use.Sequence, claim.TimeFloorMax, label, limit)
 	}
 	return nil
 }
@@ -134,7 +135,7 @@ type uses struct {
 	byFamily map[family]rules
 }
 
-func (u *uses) of(id store.ID) rules {
+func (u *uses) of(id seqrow.ID) rules {
 	u.mu.RLock()
 	defer u.mu.RUnlock()
 	return u.byFamily[familyOf(id)]

@@ -131,3 +131,11 @@ func precisionOf(sqlType string, otherwise time.Duration) time.Duration {
 	}
 	return time.Second / time.Duration(math.Pow10(int(m[1][0]-'0')))
 }
+
+// QuoteTable quotes a name of the form "table" or "database.table".
+func QuoteTable(d Dialect, name string) string {
+	if database, table, ok := strings.Cut(name, "."); ok {
+		return d.Quote(database) + "." + d.Quote(table)
+	}
+	return d.Quote(name)
+}

@@ -17,7 +17,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/numbering"
 	"github.com/seqplugin/seqplugin/internal/record"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 // assignment is one call to Assign. It works on a copy of the record, so the
@@ -217,7 +217,7 @@ func (a *assignment) lock(t appdb.Target) (stored record.Record, err error) {
 		stored, err = record.Scan(a.query.Context, rows, a.model.Schema, a.columns)
 		return err
 	}
-	err = store.AwaitLock(ctx, t.Dialect(), func(wait time.Duration) error {
+	err = runner.AwaitLock(ctx, t.Dialect(), func(wait time.Duration) error {
 		read := dialect.Read{Selects: []string{a.query.SQL.String()}, Lock: dialect.Exclusive, Wait: wait}
 		return dialect.Each(ctx, t.Conn(), t.Dialect().Select(read), a.query.Vars, scan)
 	})
@@ -244,5 +244,5 @@ func (a *assignment) explain(err error) error {
 		return nil
 	}
 	return fmt.Errorf("seqplugin: %s: Assign: %w; check that the record is stored and not locked for longer than WithTimeout, then %s",
-		a.fields[0].Label, err, store.RunAgain)
+		a.fields[0].Label, err, runner.RunAgain)
 }

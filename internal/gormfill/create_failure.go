@@ -11,7 +11,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/numbering"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 // fail makes err, if there is one, the statement's error.
@@ -106,7 +106,7 @@ func (c *creation) takeNumbersBack() {
 func (c *creation) explainConflict() {
 	for _, n := range c.call.Numbers {
 		if n.Field.Tag.Gapless {
-			c.fail(fmt.Errorf("seqplugin: %s: the transaction lost against another; %s", n.Field.Label, store.RunAgain))
+			c.fail(fmt.Errorf("seqplugin: %s: the transaction lost against another; %s", n.Field.Label, runner.RunAgain))
 			return
 		}
 	}

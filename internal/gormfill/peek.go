@@ -10,7 +10,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
@@ -42,14 +42,14 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 }
 
 // next returns the next number in memory, or else in the row.
-func (s *subject) next(id store.ID, dated bool) (int64, *counter.Origin, error) {
+func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error) {
 	t := s.target
 	if n, origin, held := t.App.Allocator.Held(id.Name, dated); held {
 		return n, origin, nil
 	}
 	row, err := s.latestRow(id)
 	if t.Sequences.IsMissing(err) && s.field.CreatesItsRow() {
-		row = store.Row{Name: id.Name, Max: math.MaxInt64, Step: store.DefaultStep}
+		row = seqrow.Row{Name: id.Name, Max: math.MaxInt64, Step: seqrow.DefaultStep}
 		row.Value, err = survey.Largest(t, s.model, s.field)
 		row.Value = max(row.Value, t.App.Allocator.Claimed(id.Name))
 	}
@@ -64,7 +64,7 @@ func (s *subject) next(id store.ID, dated bool) (int64, *counter.Origin, error) 
 }
 
 // latestRow returns the row with what the app's transaction has taken from it.
-func (s *subject) latestRow(id store.ID) (store.Row, error) {
+func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 	t := s.target
 	row, err := t.SequencesOutside().Find(t.Context(), id)
 	if t.Sequences.IsMissing(err) && t.InTransaction() && t.Sequences.MayBeUncommitted(id.Sequence()) {
@@ -86,13 +86,13 @@ func (s *subject) latestRow(id store.ID) (store.Row, error) {
 
 // mayHaveClaimed reports whether the app's transaction can have taken numbers from
 // a row. Asking it for one that is missing could lock the place where that must be created.
-func mayHaveClaimed(t appdb.Target, id store.ID) bool {
+func mayHaveClaimed(t appdb.Target, id seqrow.ID) bool {
 	if !t.InTransaction() {
 		return false
 	}
 	if !t.Dialect().Traits().CreatesRowsAhead {
 		return true
 	}
-	_, err := t.SequencesOutside().Find(t.Context(), store.ID{Name: id.Name})
+	_, err := t.SequencesOutside().Find(t.Context(), seqrow.ID{Name: id.Name})
 	return !t.Sequences.IsMissing(err)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/numbering"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
@@ -96,7 +96,7 @@ func (s *subject) requireFit(place *model.Place, next int64) error {
 }
 
 // setNextIn sets the number in the transaction of t.
-func (s *subject) setNextIn(t appdb.Target, id store.ID, next int64) error {
+func (s *subject) setNextIn(t appdb.Target, id seqrow.ID, next int64) error {
 	attempt := func() error {
 		return numbering.Atomically(t, s.model, s.field.Label, id.Name, func() error {
 			return t.App.Allocator.SetNext(t.Context(), t.Sequences.Via(t.Conn()), id, next)

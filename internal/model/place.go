@@ -12,7 +12,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/record"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
@@ -22,7 +22,7 @@ var errNoScope = errors.New("is zero or nil; set it first")
 
 // Place is where a record's field counts, and all that is printed with its number.
 type Place struct {
-	ID     store.ID // of the counter's row
+	ID     seqrow.ID // of the counter's row
 	Scopes []string
 	Period string
 	Series *tag.Series // the format and the kind of period, which a record may choose
@@ -37,7 +37,7 @@ func (p *Place) NameAsSent() string {
 	if p.sent == nil {
 		return ""
 	}
-	return store.Derive(p.ID.Base, p.sent, p.Period).Name
+	return seqrow.Derive(p.ID.Base, p.sent, p.Period).Name
 }
 
 // HasDate reports whether the date comes from the record, and not from the clock.
@@ -56,7 +56,7 @@ func (p *Place) hasPartsOf(other *Place) bool {
 func (p *Place) countOn(f *Field, day format.Day) {
 	p.values.Day = day
 	p.Period = p.Series.PeriodOf(day)
-	p.ID = store.Derive(f.Sequence, p.Scopes, p.Period)
+	p.ID = seqrow.Derive(f.Sequence, p.Scopes, p.Period)
 }
 
 // Locator finds the places of one call's records.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/ff1"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 const shortestSecret = 16 // bytes
@@ -40,7 +40,7 @@ func (f *Field) bindCoding(cipher *ff1.Cipher) error {
 // than any code does, and fits a 32-bit column. This is a stored form.
 func (f *Field) Fingerprint() int64 {
 	digits := make([]byte, 9)
-	f.cipher.Encrypt(digits, 10, store.FingerprintName(f.Sequence))
+	f.cipher.Encrypt(digits, 10, seqrow.FingerprintName(f.Sequence))
 	fingerprint := int64(1)
 	for _, digit := range digits {
 		fingerprint = fingerprint*10 + int64(digit)

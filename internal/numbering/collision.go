@@ -13,7 +13,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/record"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
@@ -136,7 +136,7 @@ func nextOf(t appdb.Target, f *model.Field) int64 {
 	if next, _, held := t.App.Allocator.Held(f.Sequence, false); held {
 		return next
 	}
-	row, err := t.SequencesOutside().Find(t.Context(), store.ID{Name: f.Sequence})
+	row, err := t.SequencesOutside().Find(t.Context(), seqrow.ID{Name: f.Sequence})
 	if err != nil {
 		return 0
 	}
@@ -156,7 +156,7 @@ func (c *Call) catchUp(t appdb.Target, fields []*model.Field) *Collision {
 
 // catchesUp reports whether a counter may jump by itself. In any other, one mistyped number would open a gap.
 func (c *Call) catchesUp(f *model.Field) bool {
-	return f.IsPlainInteger() && !f.Tag.Gapless && !c.Target.App.Allocator.MayWrap(store.ID{Name: f.Sequence})
+	return f.IsPlainInteger() && !f.Tag.Gapless && !c.Target.App.Allocator.MayWrap(seqrow.ID{Name: f.Sequence})
 }
 
 // avoidStored catches up before the insert, where numbers are taken on the spot: there a

@@ -9,13 +9,14 @@ import (
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/runner"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // NextGapless takes one number from the named row, in the target's transaction and for no record.
 func NextGapless(t appdb.Target, name string) (int64, error) {
 	const label = "NextGapless"
-	d := &alloc.Draw{ID: store.IDOf(name), Count: 1}
+	d := &alloc.Draw{ID: seqrow.IDOf(name), Count: 1}
 	err := Atomically(t, nil, label, name, func() error {
 		use := alloc.Use{Label: label, Sequence: d.Sequence(), Derived: d.Base != "", Gapless: true, NoWrap: true}
 		if err := t.App.Allocator.Declare(use); err != nil {
@@ -95,11 +96,11 @@ func (c *Call) requireTransaction(label string) error {
 	}
 	savepoint, err := t.Sequences.Savepoint(t.Context(), t.Conn())
 	if err != nil {
-		return fmt.Errorf("seqplugin: %s: %w; %s", label, err, store.RunAgain)
+		return fmt.Errorf("seqplugin: %s: %w; %s", label, err, runner.RunAgain)
 	}
 	if savepoint == nil {
 		return fmt.Errorf("seqplugin: %s: %w: a gapless number needs a transaction, but this one has ended, as after a deadlock, "+
-			"or a wrapper around the pool never began it; %s, on a real one", label, gorm.ErrInvalidTransaction, store.RunAgain)
+			"or a wrapper around the pool never began it; %s, on a real one", label, gorm.ErrInvalidTransaction, runner.RunAgain)
 	}
 	if !owns {
 		c.savepoint = savepoint

@@ -9,7 +9,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
@@ -92,13 +92,13 @@ func (all draws) fieldOf(err error) *model.Field {
 
 // carryOver keeps a counter whose scope is respelled from starting again.
 func (c *Call) carryOver(all draws, list []*alloc.Draw) error {
-	var asSent map[string]store.ID
+	var asSent map[string]seqrow.ID
 	inTransaction := !c.Target.Sequences.Caches()
 	for _, listed := range list {
 		d := all[listed.Name]
 		for _, name := range d.namesAsSent {
 			if asSent == nil {
-				asSent = map[string]store.ID{}
+				asSent = map[string]seqrow.ID{}
 			}
 			asSent[name] = d.ID
 			inTransaction = inTransaction || d.field.Tag.Gapless

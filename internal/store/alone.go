@@ -7,6 +7,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Rivals says where another counter of the records that a row numbers could be.
@@ -34,8 +35,8 @@ func (t *Table) RequireAlone(ctx context.Context, name string, rivals Rivals) er
 }
 
 // DefineAlone is Define for a row that must have no rival, not even one that starts at the same moment.
-func (t *Table) DefineAlone(ctx context.Context, row Row, rivals Rivals) error {
-	if t.via != nil { // the app's transaction would keep its turn for too long
+func (t *Table) DefineAlone(ctx context.Context, row seqrow.Row, rivals Rivals) error {
+	if t.AppConn() != nil { // the app's transaction would keep its turn for too long
 		t.uncommitted.Store(row.Name, struct{}{})
 		return t.Define(ctx, row)
 	}
@@ -57,7 +58,7 @@ func (t *Table) DefineAlone(ctx context.Context, row Row, rivals Rivals) error {
 			}
 			inTransaction := s
 			inTransaction.joined = true
-			return inTransaction.insert(ctx, []Row{row}, map[string]storedRow{})
+			return inTransaction.insert(ctx, []seqrow.Row{row}, map[string]seqrow.Stored{})
 		})
 	})
 	if t.dialect.Classify(err) == dialect.Duplicate { // a plain Define takes no turn

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // MostTogether is the most rows for one ClaimTogether.
@@ -23,8 +25,8 @@ var errNotTogether = errors.New("the rows could not be locked together")
 // It leaves out the rows that it cannot serve, or all if one is locked or broken. Claim
 // then serves each alone, or says what is wrong with it. So its only errors are those
 // that another try would just repeat: a time-out, and Close.
-func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (map[string]Block, error) {
-	var won map[string]Block
+func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (map[string]claim.Block, error) {
+	var won map[string]claim.Block
 	err := t.keepingPlace(requests[0].KeepsPlace).run(ctx, requests[0].Cursor.Name, func(ctx context.Context, s session) (err error) {
 		won, err = s.claimTogether(ctx, requests)
 		return err
@@ -37,16 +39,16 @@ func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (map[stri
 
 // plannedClaim is a move on a row that is locked.
 type plannedClaim struct {
-	cursor *Cursor
-	row    storedRow
-	move   move
+	cursor *claim.Cursor
+	row    seqrow.Stored
+	move   claim.Move
 	lead   time.Duration
 }
 
-func (s session) claimTogether(ctx context.Context, requests []Request) (map[string]Block, error) {
-	var unknown []ID
+func (s session) claimTogether(ctx context.Context, requests []Request) (map[string]claim.Block, error) {
+	var unknown []seqrow.ID
 	for _, request := range requests {
-		if !request.Cursor.known {
+		if !request.Cursor.Known() {
 			unknown = append(unknown, request.Cursor.ID)
 		}
 	}
@@ -66,10 +68,10 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 	if err != nil {
 		return nil, err
 	}
-	won := make(map[string]Block, len(plans))
+	won := make(map[string]claim.Block, len(plans))
 	for _, p := range plans {
-		p.cursor.row, p.cursor.known = p.row, true
-		block := p.cursor.won(p.move.start+p.move.n, p.move.n)
+		p.cursor.Saw(p.row)
+		block := p.cursor.Won(p.move.Start+p.move.N, p.move.N)
 		block.Lead = p.lead
 		won[p.cursor.Name] = block
 	}
@@ -78,7 +80,7 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 
 // raiseTogether locks the rows, and raises those that the claim rule lets give a block.
 func (s session) raiseTogether(ctx context.Context, requests []Request) ([]plannedClaim, error) {
-	ids := make([]ID, len(requests))
+	ids := make([]seqrow.ID, len(requests))
 	for i, request := range requests {
 		ids[i] = request.Cursor.ID
 	}
@@ -96,11 +98,11 @@ func (s session) raiseTogether(ctx context.Context, requests []Request) ([]plann
 	var changes []change
 	for _, request := range requests {
 		row, r := rows[request.Cursor.Name], s.ruleFor(request)
-		r.tick = tick
-		m, err := planPastFloor(row, r)
+		r.Tick = tick
+		m, err := r.PlanPastFloor(row)
 		if err == nil {
-			plans = append(plans, plannedClaim{request.Cursor, row, m, r.leadOf(m)})
-			changes = append(changes, change{row.Name, row.Value, m.start + m.n})
+			plans = append(plans, plannedClaim{request.Cursor, row, m, r.LeadOf(m)})
+			changes = append(changes, change{row.Name, row.Value, m.Start + m.N})
 		}
 	}
 	return plans, s.write(ctx, s.columns.Value, changes)

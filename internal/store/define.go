@@ -8,19 +8,20 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Define inserts those of the rows that are missing.
-func (t *Table) Define(ctx context.Context, rows ...Row) error {
+func (t *Table) Define(ctx context.Context, rows ...seqrow.Row) error {
 	for chunk := range slices.Chunk(rows, rowsPerStatement) {
 		names := make([]string, len(chunk))
-		wanted := make(map[string]Row, len(chunk))
+		wanted := make(map[string]seqrow.Row, len(chunk))
 		for i, row := range chunk {
 			names[i] = row.Name
 			wanted[row.Name] = row
 		}
 		err := t.run(ctx, names[0], func(ctx context.Context, s session) error {
-			_, err := s.readOrCreate(ctx, names, func(name string) (Row, error) { return wanted[name], nil })
+			_, err := s.readOrCreate(ctx, names, func(name string) (seqrow.Row, error) { return wanted[name], nil })
 			if errors.Is(err, fault.ErrInvalidSequence) && len(names) == 1 && s.exists(ctx, names[0]) {
 				return nil // a broken row is for its claims to report
 			}
@@ -39,11 +40,11 @@ func (s session) exists(ctx context.Context, name string) bool {
 }
 
 // rowMaker returns the row to insert under a name that is missing.
-type rowMaker func(name string) (Row, error)
+type rowMaker func(name string) (seqrow.Row, error)
 
 // readOrCreate reads rows, after creating the missing ones as newRow says. It
 // looks first, since a blind INSERT would wait for whoever holds a row.
-func (s session) readOrCreate(ctx context.Context, names []string, newRow rowMaker) (map[string]storedRow, error) {
+func (s session) readOrCreate(ctx context.Context, names []string, newRow rowMaker) (map[string]seqrow.Stored, error) {
 	lastMissing := len(names) + 1
 	for {
 		found, err := s.read(ctx, names...)
@@ -64,8 +65,8 @@ func (s session) readOrCreate(ctx context.Context, names []string, newRow rowMak
 	}
 }
 
-func missingRows(names []string, found map[string]storedRow, newRow rowMaker) ([]Row, error) {
-	var missing []Row
+func missingRows(names []string, found map[string]seqrow.Stored, newRow rowMaker) ([]seqrow.Row, error) {
+	var missing []seqrow.Row
 	for _, name := range names {
 		if _, ok := found[name]; ok {
 			continue
@@ -80,21 +81,21 @@ func missingRows(names []string, found map[string]storedRow, newRow rowMaker) ([
 }
 
 // deriver returns the maker of those of ids that are derived. It reads each base once.
-func (s session) deriver(ctx context.Context, ids []ID) rowMaker {
+func (s session) deriver(ctx context.Context, ids []seqrow.ID) rowMaker {
 	baseOf := make(map[string]string, len(ids))
 	for _, id := range ids {
 		baseOf[id.Name] = id.Base
 	}
-	bases := map[string]Row{}
-	return func(name string) (Row, error) {
+	bases := map[string]seqrow.Row{}
+	return func(name string) (seqrow.Row, error) {
 		base := baseOf[name]
 		if base == "" {
-			return Row{}, s.errNoRow(name)
+			return seqrow.Row{}, s.errNoRow(name)
 		}
 		if _, known := bases[base]; !known {
 			row, err := s.readOne(ctx, base)
 			if err != nil {
-				return Row{}, err
+				return seqrow.Row{}, err
 			}
 			bases[base] = row.Row
 		}
@@ -103,13 +104,13 @@ func (s session) deriver(ctx context.Context, ids []ID) rowMaker {
 }
 
 // readOrDerive reads rows, after creating those that are derived and missing.
-func (s session) readOrDerive(ctx context.Context, ids ...ID) (map[string]storedRow, error) {
-	return s.readOrCreate(ctx, namesOf(ids), s.deriver(ctx, ids))
+func (s session) readOrDerive(ctx context.Context, ids ...seqrow.ID) (map[string]seqrow.Stored, error) {
+	return s.readOrCreate(ctx, seqrow.NamesOf(ids), s.deriver(ctx, ids))
 }
 
 // insert stores rows only if the table keeps all of them, and adds them to
 // found. Outside strict mode MySQL cuts and clamps values without an error.
-func (s session) insert(ctx context.Context, rows []Row, found map[string]storedRow) error {
+func (s session) insert(ctx context.Context, rows []seqrow.Row, found map[string]seqrow.Stored) error {
 	if err := s.requireKey(); err != nil {
 		return err
 	}
@@ -152,7 +153,7 @@ func (s session) errCutShort(name string) error {
 		"does not fit the columns of %s; shorten its name or code, lower its numbers, or widen the table", s.name)
 }
 
-func (s session) insertStatement(rows []Row) (query string, args []any) {
+func (s session) insertStatement(rows []seqrow.Row) (query string, args []any) {
 	c := s.columns
 	all := []string{c.Name, c.Code, c.Value, c.Min, c.Max, c.Step}
 	tuples := make([]string, len(rows))
@@ -171,10 +172,10 @@ func (s session) insertStatement(rows []Row) (query string, args []any) {
 
 // Prepare makes sure that rows exist, and creates the derived ones in bulk. It
 // looks for each only once.
-func (t *Table) Prepare(ctx context.Context, ids []ID) error {
+func (t *Table) Prepare(ctx context.Context, ids []seqrow.ID) error {
 	for chunk := range slices.Chunk(t.unseen(ids), rowsPerStatement) {
-		if t.via != nil {
-			if err := t.ReserveWrite(ctx, t.via); err != nil {
+		if t.AppConn() != nil {
+			if err := t.ReserveWrite(ctx, t.AppConn()); err != nil {
 				return err
 			}
 		}
@@ -194,20 +195,20 @@ func (t *Table) Prepare(ctx context.Context, ids []ID) error {
 
 // prepareAhead is Prepare on the claim pool, for rows that tx will lock. It leaves out
 // those of a sequence that tx itself has started, which no other connection sees yet.
-func (t *Table) prepareAhead(ctx context.Context, tx dialect.Conn, ids []ID) error {
+func (t *Table) prepareAhead(ctx context.Context, tx dialect.Conn, ids []seqrow.ID) error {
 	err := t.pooled().Prepare(ctx, ids)
 	sequence, named := fault.RowOf(err)
 	if !named || !errors.Is(err, errNoRow) || !t.MayBeUncommitted(sequence) {
 		return err
 	}
-	if _, findErr := t.Via(tx).Find(ctx, ID{Name: sequence}); findErr != nil {
+	if _, findErr := t.Via(tx).Find(ctx, seqrow.ID{Name: sequence}); findErr != nil {
 		return err
 	}
-	others := slices.DeleteFunc(slices.Clone(ids), func(id ID) bool { return id.Sequence() == sequence })
+	others := slices.DeleteFunc(slices.Clone(ids), func(id seqrow.ID) bool { return id.Sequence() == sequence })
 	return t.prepareAhead(ctx, tx, others)
 }
 
-func (t *Table) unseen(ids []ID) (unseen []ID) {
+func (t *Table) unseen(ids []seqrow.ID) (unseen []seqrow.ID) {
 	for _, id := range ids {
 		if _, seen := t.seen.Get(id.Name); !seen {
 			unseen = append(unseen, id)

@@ -112,26 +112,3 @@ func (t *Table) RequireRights(ctx context.Context) error {
 		return fmt.Errorf("no number can be taken: %w", err)
 	})
 }
-
-// SameDatabase reports whether conn sees the table that the claim pool sees.
-// With wholeDatabase, a name that includes its database is not enough for that.
-func (t *Table) SameDatabase(ctx context.Context, conn dialect.Conn, wholeDatabase bool) (bool, error) {
-	engine, ok := t.dialect.(dialect.Locator)
-	if !ok {
-		return true, nil
-	}
-	serverSuffices := !wholeDatabase && strings.Contains(t.config.Table, ".")
-	locate := func(view *Table) (location string, err error) {
-		err = view.connect(ctx, "", func(ctx context.Context, conn dialect.Conn) error {
-			location, err = engine.Location(ctx, conn, serverSuffices)
-			return err
-		})
-		return location, err
-	}
-	apps, err := locate(t.Via(conn))
-	if err != nil {
-		return false, err
-	}
-	pools, err := locate(t.pooled())
-	return err == nil && apps == pools, err
-}

@@ -1,13 +1,6 @@
-// Package store reads and writes the sequence table, and names its rows. It knows
-// no GORM, and leaves what differs between engines to a dialect.
-//
-// A row is a counter: its value is the highest number that is reserved. A sequence
-// has its own row, and a derived row for each scope and period, which is created
-// from the own row's settings at first use. A row's floor is its value before it has
-// given a number, and its top is the last number that it can give. To claim is to
-// raise the value, and a [Block] is the numbers that a claim passed. The claim rule,
-// in rule.go, is the one place that decides how far a claim goes, or that it wraps
-// or is refused.
+// Package store reads and writes the sequence table. It knows no GORM. Package seqrow says
+// what a row is, package claim how far a claim goes, package runner on which connection a
+// statement runs, and package dialect what differs between engines.
 //
 // There are two ways to claim:
 //
@@ -22,8 +15,6 @@
 // Other calls run on the claim pool, or on the app's connection if they are made through
 // [Table.Via]. An engine with one writer caches no numbers and has no pool of its own.
 //
-// Each step runs as a session, which is the table on one connection together with
-// what the server said about it. A session has a time limit, and its error names the
-// row and the remedy. On the claim pool it is tried again after a lock conflict or a
-// lost connection. In the app's transaction it never is.
+// Each step runs as a session, which is the table on one connection together with what the
+// server said about it. If an error shows that the table may have changed, it is described again.
 package store

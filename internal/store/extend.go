@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Extend raises the max of a row, which was just read, and that of its derived rows which share it.
-func (t *Table) Extend(ctx context.Context, row Row, id ID, newMax int64) error {
+func (t *Table) Extend(ctx context.Context, row seqrow.Row, id seqrow.ID, newMax int64) error {
 	most, err := t.Capacity(ctx)
 	if err != nil {
 		return err
@@ -26,7 +27,7 @@ func (t *Table) Extend(ctx context.Context, row Row, id ID, newMax int64) error 
 	if err := t.ExtendDerived(ctx, id.Name, newMax); err != nil {
 		return err
 	}
-	if err := t.raiseMax(ctx, []ID{id}, newMax, func(int64) bool { return true }); err != nil {
+	if err := t.raiseMax(ctx, []seqrow.ID{id}, newMax, func(int64) bool { return true }); err != nil {
 		return err
 	}
 	return t.ExtendDerived(ctx, id.Name, newMax) // those that were created meanwhile
@@ -45,20 +46,20 @@ func (t *Table) ExtendDerived(ctx context.Context, sequence string, newMax int64
 		return err
 	}
 	inherited := func(rowMax int64) bool { return slices.Contains(former, rowMax) }
-	var ids []ID
+	var ids []seqrow.ID
 	for _, name := range slices.Sorted(maps.Keys(family)) {
 		if name != sequence && inherited(family[name].Max) {
-			ids = append(ids, ID{Name: name})
+			ids = append(ids, seqrow.ID{Name: name})
 		}
 	}
 	return t.raiseMax(ctx, ids, newMax, inherited)
 }
 
 // raiseMax raises those of the rows whose max is still one that applies.
-func (t *Table) raiseMax(ctx context.Context, ids []ID, newMax int64, applies func(rowMax int64) bool) error {
+func (t *Table) raiseMax(ctx context.Context, ids []seqrow.ID, newMax int64, applies func(rowMax int64) bool) error {
 	for chunk := range slices.Chunk(ids, rowsPerStatement) {
 		err := t.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
-			return s.raise(ctx, s.columns.Max, chunk, func(row storedRow) (change, error) {
+			return s.raise(ctx, s.columns.Max, chunk, func(row seqrow.Stored) (change, error) {
 				if !applies(row.Max) {
 					return change{}, nil
 				}

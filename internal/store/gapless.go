@@ -5,13 +5,14 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Want asks for exactly Count numbers from a row.
 type Want struct {
-	ID
+	seqrow.ID
 	Count int64
 	Wrap  bool
 	// TimeFloor is only for an engine that caches nothing, on which all numbers are claimed in this way.
@@ -20,12 +21,12 @@ type Want struct {
 
 // ClaimIn claims on the app's transaction, and returns the blocks by row. wants
 // must be in name order: as every call locks in that order, two cannot deadlock.
-func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map[string][]Block, error) {
+func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map[string][]claim.Block, error) {
 	if err := t.prepareFor(ctx, tx, idsOf(wants)); err != nil {
 		return nil, err
 	}
 	joined := t.Via(tx)
-	claimed := make(map[string][]Block, len(wants))
+	claimed := make(map[string][]claim.Block, len(wants))
 	if err := joined.claimAllAtOnce(ctx, wants, claimed); err != nil {
 		return nil, err
 	}
@@ -58,8 +59,8 @@ func (s session) lostRace(err error) bool {
 	return errors.Is(err, errRowMoved) || s.dialect.Classify(err) == dialect.Duplicate
 }
 
-func idsOf(wants []Want) []ID {
-	ids := make([]ID, len(wants))
+func idsOf(wants []Want) []seqrow.ID {
+	ids := make([]seqrow.ID, len(wants))
 	for i, w := range wants {
 		ids[i] = w.ID
 	}
@@ -67,7 +68,7 @@ func idsOf(wants []Want) []ID {
 }
 
 // claimLocked locks the rows, plans their claims, and writes their values.
-func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[string][]Block) error {
+func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[string][]claim.Block) error {
 	rows, err := s.lock(ctx, idsOf(wants))
 	if err != nil {
 		return err
@@ -79,7 +80,7 @@ func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[stri
 	var changes []change
 	for _, w := range wants {
 		row := rows[w.Name]
-		blocks, err := planExactly(row, w, tick)
+		blocks, err := claim.Rule{Wrap: w.Wrap, TimeFloor: w.TimeFloor, Tick: tick}.Exactly(row, w.Count)
 		if err != nil {
 			return err
 		}
@@ -90,29 +91,6 @@ func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[stri
 		}
 	}
 	return s.write(ctx, s.columns.Value, changes)
-}
-
-// planExactly plays the claim rule through on a locked row.
-func planExactly(row storedRow, w Want, tick int64) (blocks []Block, err error) {
-	c := Cursor{row: row} // with no high-water mark, since a rollback moves the row back
-	for missing := w.Count; missing > 0; {
-		demand := counter.Demand{Total: missing, Oldest: missing, OldestAsked: w.Count}
-		r := rule{Demand: demand, wrap: w.Wrap, exact: true, timeFloor: w.TimeFloor, tick: tick}
-		m, err := planMove(c.row, r)
-		switch {
-		case err != nil:
-			return nil, err
-		case m.n == 0:
-			c.row.Value = c.row.Floor()
-			c.wrapped = c.wrapped || m.wrap
-		default:
-			block := c.won(m.start+m.n, m.n)
-			block.Lead = r.leadOf(m)
-			blocks = append(blocks, block)
-			missing -= m.n
-		}
-	}
-	return blocks, nil
 }
 
 // Surplus is the last numbers, First to Last, that a transaction claimed from a row.

@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/bounded"
+	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/runner"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 const (
@@ -21,13 +24,13 @@ type atOnce struct {
 	statement dialect.ClaimStatement       // the general one, for any rows
 	raiserOf  bounded.Map[string, *raiser] // by the name of a row that was claimed from alone
 
-	mu      sync.Mutex            // guards raisers
-	raisers map[storedRow]*raiser // by their settings, which most rows share
+	mu      sync.Mutex                // guards raisers
+	raisers map[seqrow.Stored]*raiser // by their settings, which most rows share
 }
 
 // raiser is the statement for one row that has certain settings.
 type raiser struct {
-	settings storedRow // with no name and no value
+	settings seqrow.Stored // with no name and no value
 	raise    dialect.Raise
 }
 
@@ -41,19 +44,19 @@ func (s *state) newAtOnce(d *description) *atOnce {
 		Name:      d.table,
 		Columns:   s.columns,
 		Capacity:  d.valueCapacity,
-		MinSteps:  claimsPerPass,
+		MinSteps:  seqrow.ClaimsPerPass,
 		Returning: s.selectList,
 	}
 	return &atOnce{
 		engine:    engine,
 		statement: engine.ClaimAtOnce(table),
 		raiserOf:  bounded.Map[string, *raiser]{Limit: maxRowsRemembered},
-		raisers:   map[storedRow]*raiser{},
+		raisers:   map[seqrow.Stored]*raiser{},
 	}
 }
 
 // claimAllAtOnce serves the wants that need no wrap and no error, if the engine can.
-func (t *Table) claimAllAtOnce(ctx context.Context, wants []Want, claimed map[string][]Block) error {
+func (t *Table) claimAllAtOnce(ctx context.Context, wants []Want, claimed map[string][]claim.Block) error {
 	if _, ok := t.dialect.(dialect.AtOnceClaimer); !ok {
 		return nil
 	}
@@ -80,7 +83,7 @@ func (t *Table) claimAllAtOnce(ctx context.Context, wants []Want, claimed map[st
 }
 
 // claimAtOnce runs the general statement.
-func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[string][]Block) error {
+func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[string][]claim.Block) error {
 	var claims dialect.Claims
 	counts := make(map[string]int64, len(wants))
 	for _, w := range wants {
@@ -89,8 +92,8 @@ func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[stri
 		claims.Counts = append(claims.Counts, w.Count)
 		counts[w.Name] = w.Count
 	}
-	var rows []storedRow
-	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+	var rows []seqrow.Stored
+	err := runner.AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		claims.Wait = wait
 		query, args := s.atOnce.statement(claims)
 		rows, err = s.scanRows(ctx, query, args)
@@ -100,37 +103,39 @@ func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[stri
 		return err
 	}
 	for _, row := range rows {
-		if row.err != nil {
-			return row.err
+		if row.Err != nil {
+			return row.Err
 		}
 		if len(wants) == 1 {
 			s.atOnce.raiserOf.Put(row.Name, s.raiserFor(row))
 		}
-		claimed[row.Name] = row.gave(row.Name, row.Value, counts[row.Name])
+		claimed[row.Name] = []claim.Block{claim.Given(row, row.Value, counts[row.Name])}
 	}
 	return nil
 }
 
 // claimAgain raises a single row that has the settings that it had last time. That costs less
 // than the general statement, and later claims of the transaction pass its versions faster.
-func (s session) claimAgain(ctx context.Context, w *Want, claimed map[string][]Block) (done bool, err error) {
+func (s session) claimAgain(ctx context.Context, w *Want, claimed map[string][]claim.Block) (done bool, err error) {
 	known, _ := s.atOnce.raiserOf.Get(w.Name)
 	if known == nil {
 		return false, nil
 	}
 	var last int64
-	err = AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+	err = runner.AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		last, done, err = known.raise(ctx, s.conn, w.Name, w.Count, wait)
 		return err
 	})
 	if done {
-		claimed[w.Name] = known.settings.gave(w.Name, last, w.Count)
+		row := known.settings
+		row.Name = w.Name
+		claimed[w.Name] = []claim.Block{claim.Given(row, last, w.Count)}
 	}
 	return done, err
 }
 
 // raiserFor returns the raiser for a row's settings, or nil if there are too many others.
-func (s session) raiserFor(row storedRow) *raiser {
+func (s session) raiserFor(row seqrow.Stored) *raiser {
 	settings := row
 	settings.Name, settings.Value = "", 0
 	a := s.atOnce
@@ -139,14 +144,7 @@ func (s session) raiserFor(row storedRow) *raiser {
 	if a.raisers[settings] == nil && len(a.raisers) < maxRaisers {
 		constant := func(value any) string { return dialect.Constant(s.dialect, value) }
 		guard := s.hasSettingsOf(settings, constant) + " AND " + s.columns.Value + " >= " + constant(settings.Floor())
-		a.raisers[settings] = &raiser{settings, a.engine.RaiseIn(s.table, s.columns, guard, settings.top())}
+		a.raisers[settings] = &raiser{settings, a.engine.RaiseIn(s.table, s.columns, guard, settings.Top())}
 	}
 	return a.raisers[settings]
-}
-
-// gave returns the n numbers that end at last, which the row gave without a wrap.
-func (r *storedRow) gave(name string, last, n int64) []Block {
-	cursor := Cursor{row: *r}
-	cursor.row.Name = name
-	return []Block{cursor.won(last, n)}
 }

@@ -1,37 +1,15 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/runner"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
-
-// AwaitLock calls attempt, which waits that long for a lock, until the lock is
-// granted or ctx, which must have a deadline, is nearly over. Giving up a little
-// early lets the server answer, so the connection lives on.
-func AwaitLock(ctx context.Context, d dialect.Dialect, attempt func(wait time.Duration) error) error {
-	for {
-		deadline, _ := ctx.Deadline()
-		left := time.Until(deadline)
-		early := min(left/10, 100*time.Millisecond)
-		left = max(left-early, 1)
-		wait := min(left, cmp.Or(d.Traits().LockTurn, left))
-		err := attempt(wait)
-		class := d.Classify(err)
-		switch {
-		case !isLockTimeout(class):
-			return err
-		case wait == left:
-			return fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
-		case class == dialect.Blocked: // the app's own limit, which may have ended its transaction
-			return err
-		}
-	}
-}
 
 // ReserveWrite lets the app's transaction write after it has read, on an engine
 // that must be told so first.
@@ -44,16 +22,16 @@ func (t *Table) ReserveWrite(ctx context.Context, tx dialect.Conn) error {
 	if t.dialect.Classify(err) == dialect.MissingTable {
 		return nil // whatever needs the table says so
 	}
-	return t.Via(tx).explain(ctx, "", err)
+	return t.Via(tx).Explain(ctx, "", err)
 }
 
 // lock locks rows in the order given, and returns their latest values.
-func (s session) lock(ctx context.Context, ids []ID) (map[string]storedRow, error) {
-	names := namesOf(ids)
+func (s session) lock(ctx context.Context, ids []seqrow.ID) (map[string]seqrow.Stored, error) {
+	names := seqrow.NamesOf(ids)
 	selects, args := s.lookUps(names)
 	read := dialect.Read{Selects: selects, Lock: dialect.Exclusive}
-	var rows []storedRow
-	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+	var rows []seqrow.Stored
+	err := runner.AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		read.Wait = wait
 		rows, err = s.scanRows(ctx, s.dialect.Select(read), args)
 		return err
@@ -99,7 +77,7 @@ func (s session) lookUps(names []string) (selects []string, args []any) {
 // becoming an equality, whose row the server would lock while it plans, ahead of the other runs.
 func (s session) lookUpsOfRuns(names []string) (selects []string, args []any) {
 	opening := "SELECT " + s.selectList + " FROM " + s.tableByKey() + " WHERE " + s.columns.Name + " IN ("
-	for _, run := range runsOf(names) {
+	for _, run := range seqrow.RunsOf(names) {
 		var query strings.Builder
 		query.WriteString(opening)
 		for _, name := range run {
@@ -119,7 +97,7 @@ func (s session) tableByKey() string {
 }
 
 // prepareFor does what must be done before tx locks the first of the rows.
-func (t *Table) prepareFor(ctx context.Context, tx dialect.Conn, ids []ID) error {
+func (t *Table) prepareFor(ctx context.Context, tx dialect.Conn, ids []seqrow.ID) error {
 	if !t.dialect.Traits().CreatesRowsAhead {
 		return t.ReserveWrite(ctx, tx)
 	}

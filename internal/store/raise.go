@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Mark says that a row's numbers up to Value are used.
 type Mark struct {
-	ID
+	seqrow.ID
 	Value int64
 }
 
@@ -17,23 +18,23 @@ type Mark struct {
 // as needed. marks must be in name order.
 func (t *Table) Advance(ctx context.Context, marks ...Mark) error {
 	for chunk := range slices.Chunk(marks, rowsPerStatement) {
-		ids := make([]ID, len(chunk))
+		ids := make([]seqrow.ID, len(chunk))
 		values := make(map[string]int64, len(chunk))
 		for i, m := range chunk {
 			ids[i] = m.ID
 			values[m.Name] = m.Value
 		}
-		if t.via != nil {
-			if err := t.prepareFor(ctx, t.via, ids); err != nil {
+		if t.AppConn() != nil {
+			if err := t.prepareFor(ctx, t.AppConn(), ids); err != nil {
 				return err
 			}
 		}
 		err := t.run(ctx, ids[0].Name, func(ctx context.Context, s session) error {
-			return s.raise(ctx, s.columns.Value, ids, func(row storedRow) (change, error) {
+			return s.raise(ctx, s.columns.Value, ids, func(row seqrow.Stored) (change, error) {
 				value := values[row.Name]
-				if value > row.top() {
+				if value > row.Top() {
 					return change{}, fault.Sequence(fault.ErrExhausted, row.Name,
-						"ends at %d and cannot advance to %d; raise its max first, with Extend", row.top(), value)
+						"ends at %d and cannot advance to %d; raise its max first, with Extend", row.Top(), value)
 				}
 				return change{row.Name, row.Value, value}, nil
 			})
@@ -47,8 +48,8 @@ func (t *Table) Advance(ctx context.Context, marks ...Mark) error {
 
 // raise makes those changes to a column that raise it. It locks only the rows
 // that seem to need one.
-func (s session) raise(ctx context.Context, column string, ids []ID, plan func(storedRow) (change, error)) error {
-	changesTo := func(rows map[string]storedRow) (changes []change, changed []ID, err error) {
+func (s session) raise(ctx context.Context, column string, ids []seqrow.ID, plan func(seqrow.Stored) (change, error)) error {
+	changesTo := func(rows map[string]seqrow.Stored) (changes []change, changed []seqrow.ID, err error) {
 		for _, id := range ids {
 			c, err := plan(rows[id.Name])
 			if err != nil {

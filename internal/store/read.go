@@ -10,6 +10,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 const (
@@ -30,7 +31,7 @@ func (s session) nameIn(args *[]any, names []string) string {
 }
 
 // read returns those of the named rows that exist, and locks nothing.
-func (s session) read(ctx context.Context, names ...string) (map[string]storedRow, error) {
+func (s session) read(ctx context.Context, names ...string) (map[string]seqrow.Stored, error) {
 	rows, err := s.pick(ctx, names)
 	if err != nil {
 		return nil, err
@@ -39,14 +40,14 @@ func (s session) read(ctx context.Context, names ...string) (map[string]storedRo
 }
 
 // pick is read without its checks.
-func (s session) pick(ctx context.Context, names []string) ([]storedRow, error) {
+func (s session) pick(ctx context.Context, names []string) ([]seqrow.Stored, error) {
 	var args []any
 	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names))}})
 	return s.scanRows(ctx, query, args)
 }
 
 // readOne returns a row that must exist.
-func (s session) readOne(ctx context.Context, name string) (storedRow, error) {
+func (s session) readOne(ctx context.Context, name string) (seqrow.Stored, error) {
 	rows, err := s.read(ctx, name)
 	row, found := rows[name]
 	if err == nil && !found {
@@ -56,12 +57,12 @@ func (s session) readOne(ctx context.Context, name string) (storedRow, error) {
 }
 
 // byName refuses rows on which no claim can be made.
-func (s session) byName(rows []storedRow, names []string) (map[string]storedRow, error) {
+func (s session) byName(rows []seqrow.Stored, names []string) (map[string]seqrow.Stored, error) {
 	asked := make(map[string]bool, len(names))
 	for _, name := range names {
 		asked[name] = true
 	}
-	found := make(map[string]storedRow, len(rows))
+	found := make(map[string]seqrow.Stored, len(rows))
 	for _, row := range rows {
 		_, twice := found[row.Name]
 		switch {
@@ -72,11 +73,11 @@ func (s session) byName(rows []storedRow, names []string) (map[string]storedRow,
 		case twice:
 			return nil, fault.Sequence(fault.ErrInvalidSequence, row.Name,
 				"has several rows; keep the one with the highest value and make %s the primary key", s.columns.Name)
-		case row.capacity == 0:
+		case row.Capacity == 0:
 			return nil, fault.Sequence(fault.ErrInvalidSequence, row.Name,
 				"is counted in column %s, which is not an integer; make it a bigint", s.columns.Value)
 		}
-		if err := cmp.Or(row.err, row.Validate()); err != nil {
+		if err := cmp.Or(row.Err, row.Validate()); err != nil {
 			return nil, err
 		}
 		found[row.Name] = row
@@ -86,8 +87,8 @@ func (s session) byName(rows []storedRow, names []string) (map[string]storedRow,
 
 // Find returns a row. For a derived one that is missing, it returns the row
 // that would be created.
-func (t *Table) Find(ctx context.Context, id ID) (Row, error) {
-	var row storedRow
+func (t *Table) Find(ctx context.Context, id seqrow.ID) (seqrow.Row, error) {
+	var row seqrow.Stored
 	err := t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {
 		row, err = s.readOne(ctx, id.Name)
 		if id.Base != "" && errors.Is(err, errNoRow) {
@@ -100,22 +101,24 @@ func (t *Table) Find(ctx context.Context, id ID) (Row, error) {
 }
 
 // FindAll returns those of the named rows that exist. Like Find, it refuses one that can give no number.
-func (t *Table) FindAll(ctx context.Context, names []string) (map[string]Row, error) {
-	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]storedRow, error) {
+func (t *Table) FindAll(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
+	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]seqrow.Stored, error) {
 		found, err := s.read(ctx, names...)
 		return slices.Collect(maps.Values(found)), err
 	})
 }
 
 // Pick returns those of the named rows that exist, invalid ones too.
-func (t *Table) Pick(ctx context.Context, names []string) (map[string]Row, error) {
-	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]storedRow, error) { return s.pick(ctx, names) })
+func (t *Table) Pick(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
+	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]seqrow.Stored, error) {
+		return s.pick(ctx, names)
+	})
 }
 
-type namedReader func(ctx context.Context, s session, names []string) ([]storedRow, error)
+type namedReader func(ctx context.Context, s session, names []string) ([]seqrow.Stored, error)
 
-func (t *Table) readNamed(ctx context.Context, names []string, read namedReader) (map[string]Row, error) {
-	all := make(map[string]Row, len(names))
+func (t *Table) readNamed(ctx context.Context, names []string, read namedReader) (map[string]seqrow.Row, error) {
+	all := make(map[string]seqrow.Row, len(names))
 	for chunk := range slices.Chunk(names, rowsPerStatement) {
 		err := t.run(ctx, chunk[0], func(ctx context.Context, s session) error {
 			rows, err := read(ctx, s, chunk)
@@ -132,14 +135,14 @@ func (t *Table) readNamed(ctx context.Context, names []string, read namedReader)
 }
 
 // List returns every row in name order, invalid ones too.
-func (t *Table) List(ctx context.Context) ([]Row, error) { return t.list(ctx, "") }
+func (t *Table) List(ctx context.Context) ([]seqrow.Row, error) { return t.list(ctx, "") }
 
 // Family returns a sequence's own row and those derived from it, by name.
-func (t *Table) Family(ctx context.Context, sequence string) (map[string]Row, error) {
-	rows, err := t.list(ctx, keptOf(sequence))
-	family := make(map[string]Row, len(rows))
+func (t *Table) Family(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
+	rows, err := t.list(ctx, seqrow.FamilyPrefix(sequence))
+	family := make(map[string]seqrow.Row, len(rows))
 	for _, row := range rows {
-		if row.Name == sequence || derivesFrom(row.Name, sequence) {
+		if row.Name == sequence || seqrow.DerivesFrom(row.Name, sequence) {
 			family[row.Name] = row
 		}
 	}
@@ -149,10 +152,10 @@ func (t *Table) Family(ctx context.Context, sequence string) (map[string]Row, er
 var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
 // list returns the rows whose names start with prefix.
-func (t *Table) list(ctx context.Context, prefix string) ([]Row, error) {
-	var all []Row
+func (t *Table) list(ctx context.Context, prefix string) ([]seqrow.Row, error) {
+	var all []seqrow.Row
 	for {
-		var page []storedRow
+		var page []seqrow.Stored
 		err := t.run(ctx, "", func(ctx context.Context, s session) (err error) {
 			page, err = s.nextPage(ctx, prefix, all)
 			return err
@@ -169,7 +172,7 @@ func (t *Table) list(ctx context.Context, prefix string) ([]Row, error) {
 	}
 }
 
-func (s session) nextPage(ctx context.Context, prefix string, before []Row) ([]storedRow, error) {
+func (s session) nextPage(ctx context.Context, prefix string, before []seqrow.Row) ([]seqrow.Stored, error) {
 	var args []any
 	name := s.columns.Name
 	condition := name + " LIKE " + s.dialect.Bind(&args, likeEscaper.Replace(prefix)+"%") + " ESCAPE '!'"

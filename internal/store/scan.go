@@ -10,6 +10,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // selectListOf returns what scanRows reads.
@@ -23,7 +24,7 @@ func selectListOf(d dialect.Dialect, c dialect.Columns) string {
 }
 
 // scanRows runs a query of the select list. It returns invalid rows too.
-func (s session) scanRows(ctx context.Context, query string, args []any) (found []storedRow, err error) {
+func (s session) scanRows(ctx context.Context, query string, args []any) (found []seqrow.Stored, err error) {
 	capacity := s.valueCapacity
 	err = dialect.Each(ctx, s.conn, query, args, func(rows *sql.Rows) error {
 		if len(found) == 0 {
@@ -35,11 +36,11 @@ func (s session) scanRows(ctx context.Context, query string, args []any) (found 
 		if err := rows.Scan(&value, &highest, &lowest, &step, &name, &code); err != nil {
 			return err
 		}
-		r := storedRow{Row: Row{Name: name.String, Code: code.String}, nullCode: !code.Valid, capacity: capacity}
-		r.Value = r.integer(s.columns.Value, value)
-		r.Max = r.integer(s.columns.Max, atMostInt64(highest))
-		r.Min = r.integer(s.columns.Min, lowest)
-		r.Step = r.integer(s.columns.Step, step)
+		r := seqrow.Stored{Row: seqrow.Row{Name: name.String, Code: code.String}, NullCode: !code.Valid, Capacity: capacity}
+		r.Value = integerIn(&r, s.columns.Value, value)
+		r.Max = integerIn(&r, s.columns.Max, atMostInt64(highest))
+		r.Min = integerIn(&r, s.columns.Min, lowest)
+		r.Step = integerIn(&r, s.columns.Step, step)
 		found = append(found, r)
 		return nil
 	})
@@ -55,11 +56,11 @@ func atMostInt64(text sql.NullString) sql.NullString {
 	return text
 }
 
-// integer parses a column, and notes in the row the first that holds no integer.
-func (r *storedRow) integer(column string, text sql.NullString) int64 {
+// integerIn parses a column, and notes in the row the first that holds no integer.
+func integerIn(r *seqrow.Stored, column string, text sql.NullString) int64 {
 	n, err := strconv.ParseInt(text.String, 10, 64)
-	if err != nil && r.err == nil {
-		r.err = fault.Sequence(fault.ErrInvalidSequence, r.Name,
+	if err != nil && r.Err == nil {
+		r.Err = fault.Sequence(fault.ErrInvalidSequence, r.Name,
 			"has %s in column %s; set it to a 64-bit integer", cmp.Or(text.String, "NULL"), column)
 	}
 	return n

@@ -6,13 +6,7 @@ import (
 	"strings"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
-)
-
-// The defaults of the standard table.
-const (
-	DefaultCode = "00000"
-	DefaultMax  = 99999999
-	DefaultStep = 1000
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Columns names the sequence table's columns. Code and Min are empty if it has no such column.
@@ -25,22 +19,22 @@ var StandardColumns = Columns{Name: "name", Code: "code", Value: "value", Min: "
 func ColumnDefinitions(c Columns) []string {
 	definitions := []string{c.Name + " varchar(100) NOT NULL PRIMARY KEY"}
 	if c.Code != "" {
-		definitions = append(definitions, c.Code+" varchar(5) NOT NULL DEFAULT '"+DefaultCode+"'")
+		definitions = append(definitions, c.Code+" varchar(5) NOT NULL DEFAULT '"+seqrow.DefaultCode+"'")
 	}
 	definitions = append(definitions, c.Value+" bigint NOT NULL DEFAULT 0")
 	if c.Min != "" {
 		definitions = append(definitions, c.Min+" bigint NOT NULL DEFAULT 0")
 	}
 	return append(definitions,
-		fmt.Sprintf("%s bigint NOT NULL DEFAULT %d", c.Max, DefaultMax),
-		fmt.Sprintf("%s int NOT NULL DEFAULT %d", c.Step, DefaultStep))
+		fmt.Sprintf("%s bigint NOT NULL DEFAULT %d", c.Max, seqrow.DefaultMax),
+		fmt.Sprintf("%s int NOT NULL DEFAULT %d", c.Step, seqrow.DefaultStep))
 }
 
 // Create creates the table if it is missing. It looks first, because even
 // CREATE TABLE IF NOT EXISTS needs DDL rights.
 func (t *Table) Create(ctx context.Context) error {
 	t.described.Store(nil)
-	return t.connect(ctx, "", func(ctx context.Context, conn dialect.Conn) error {
+	return t.Connect(ctx, "", func(ctx context.Context, conn dialect.Conn) error {
 		if _, err := t.describe(ctx, conn); t.dialect.Classify(err) != dialect.MissingTable {
 			return err
 		}
@@ -53,7 +47,7 @@ func (t *Table) DefaultCode() string {
 	if t.columns.Code == "" {
 		return ""
 	}
-	return DefaultCode
+	return seqrow.DefaultCode
 }
 
 // SQLToLowerStep returns a statement, for a person to run, that lowers the step of a sequence's rows.

@@ -22,9 +22,9 @@ func (t *Table) run(ctx context.Context, name string, do func(context.Context, s
 	if err != nil {
 		return err
 	}
-	return t.connect(ctx, name, func(ctx context.Context, conn dialect.Conn) error {
+	return t.Connect(ctx, name, func(ctx context.Context, conn dialect.Conn) error {
 		for {
-			s := session{state: t.state, description: known, conn: conn, joined: t.via != nil}
+			s := session{state: t.state, description: known, conn: conn, joined: t.AppConn() != nil}
 			var err error
 			if known == nil {
 				s.description, err = t.describe(ctx, conn)
@@ -49,7 +49,7 @@ func (t *Table) run(ctx context.Context, name string, do func(context.Context, s
 // itself. The app's connection may not, since it may be set to another database or schema.
 func (t *Table) knownDescription(ctx context.Context, name string) (*description, error) {
 	known := t.described.Load()
-	if known != nil || t.via == nil || !t.caches {
+	if known != nil || t.AppConn() == nil || !t.caches {
 		return known, nil
 	}
 	err := t.pooled().run(ctx, name, func(_ context.Context, s session) error {
@@ -67,30 +67,6 @@ func (t *Table) mayHaveChanged(err error) bool {
 	default:
 		return errors.Is(err, fault.ErrInvalidSequence)
 	}
-}
-
-// connect calls do with a connection, within the time-out. On the app's connection it
-// never tries again: that transaction may be gone, and a statement would commit by itself.
-func (t *Table) connect(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
-	if t.via != nil {
-		ctx, cancel := context.WithTimeout(ctx, t.config.Timeout)
-		defer cancel()
-		return t.explain(ctx, name, do(ctx, t.via))
-	}
-	open, closed := context.WithCancel(ctx)
-	defer closed()
-	stop := context.AfterFunc(t.life, closed)
-	defer stop()
-	ctx, cancel := context.WithTimeout(open, t.config.Timeout)
-	defer cancel()
-
-	var err error
-	if t.keepsPlace && !t.wasBlocked(name) {
-		err = t.attemptKeepingPlace(open, name, do)
-	} else {
-		err = t.attemptOnPool(ctx, name, do)
-	}
-	return t.explain(ctx, name, t.retryOnPool(ctx, name, do, err))
 }
 
 // transact runs do in a transaction: the app's, or else one of the library's own.

@@ -5,11 +5,12 @@ import (
 	"fmt"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Next says which number a row shall give next.
 type Next struct {
-	ID
+	seqrow.ID
 	Number  int64
 	KeepMin bool // other rows are derived from this one, and would start at its min
 }
@@ -36,9 +37,9 @@ func (e *PassedError) Unwrap() error { return fault.ErrRegressed }
 
 // SetNext makes a number the row's next one, under the row's lock. It creates a derived row as needed.
 func (t *Table) SetNext(ctx context.Context, next Next) error {
-	ids := []ID{next.ID}
-	if t.via != nil {
-		if err := t.prepareFor(ctx, t.via, ids); err != nil {
+	ids := []seqrow.ID{next.ID}
+	if t.AppConn() != nil {
+		if err := t.prepareFor(ctx, t.AppConn(), ids); err != nil {
 			return err
 		}
 	}
@@ -60,7 +61,7 @@ func (t *Table) SetNext(ctx context.Context, next Next) error {
 
 // moveTo changes a locked row. One that has given no number since its min gets another
 // min and keeps its value, which thus goes on telling which numbers were ever given.
-func (s session) moveTo(ctx context.Context, row storedRow, next Next) error {
+func (s session) moveTo(ctx context.Context, row seqrow.Stored, next Next) error {
 	n := next.Number
 	unused := row.Value <= row.Floor()
 	movesMin := unused && !next.KeepMin && n <= s.minCapacity
@@ -71,8 +72,8 @@ func (s session) moveTo(ctx context.Context, row storedRow, next Next) error {
 	switch {
 	case n == max(row.Value, row.Floor())+1:
 		return nil
-	case n > row.top():
-		return fault.Sequence(fault.ErrExhausted, row.Name, "ends at %d, so %d cannot be its next number", row.top(), n)
+	case n > row.Top():
+		return fault.Sequence(fault.ErrExhausted, row.Name, "ends at %d, so %d cannot be its next number", row.Top(), n)
 	case n < lowest:
 		return &PassedError{Next: next, Lowest: lowest}
 	case movesMin:

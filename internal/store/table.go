@@ -1,15 +1,14 @@
 package store
 
 import (
-	"context"
 	"database/sql"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 const maxRowsRemembered = 100_000
@@ -26,11 +25,10 @@ type Config struct {
 	Clock       func() time.Time // for the time floor of an engine without a server; nil for the system's
 }
 
-// Table is a sequence table. It is safe for concurrent use.
+// Table is a sequence table, together with the runner that reaches it. It is safe for concurrent use.
 type Table struct {
 	*state
-	via        dialect.Conn // if set, statements run here instead of on the claim pool
-	keepsPlace bool         // see Terms.KeepsPlace
+	runner.Runner
 }
 
 // state is what a Table shares with its views from Via.
@@ -42,19 +40,12 @@ type state struct {
 	columns    Columns // quoted
 	selectList string
 
-	life  context.Context // ends at Close, and every statement on the pool with it
-	close context.CancelFunc
-
 	described atomic.Pointer[description]
 	// valueHidden is set for good once the server has failed to report a claim's new value.
 	valueHidden atomic.Bool
 	seen        bounded.Map[string, struct{}] // the names of rows that Prepare has found
 	formerMaxes bounded.Map[string, []int64]  // by row, those that Extend has raised
-	blocked     sync.Map                      // the names of rows whose last statement met a lock
 	uncommitted sync.Map                      // the names of sequences that were defined in a transaction of the app
-	lockWaiters chan struct{}                 // one token for each connection that may wait for such a row
-
-	overdue, behindOverdue atomic.Int64 // numbers of claims; see Overdue
 }
 
 // NewTable returns the table that config describes. It sends nothing to the server.
@@ -67,21 +58,14 @@ func NewTable(config Config) *Table {
 		config:      config,
 		dialect:     d,
 		caches:      d.Traits().Caches,
-		name:        d.Quote(config.Table),
+		name:        dialect.QuoteTable(d, config.Table),
 		columns:     config.Columns.Quoted(d),
 		seen:        bounded.Map[string, struct{}]{Limit: maxRowsRemembered},
 		formerMaxes: bounded.Map[string, []int64]{Limit: maxRowsRemembered},
-		lockWaiters: make(chan struct{}, poolSize/2),
-	}
-	if database, name, ok := strings.Cut(config.Table, "."); ok {
-		s.name = d.Quote(database) + "." + d.Quote(name)
 	}
 	s.selectList = selectListOf(s.dialect, s.columns)
-	s.life, s.close = context.WithCancel(context.Background())
-	if config.OwnPool {
-		sizePool(config.Pool)
-	}
-	return &Table{state: s}
+	onPool := runner.New(runner.Config{Dialect: d, Table: config.Table, Pool: config.Pool, OwnPool: config.OwnPool, Timeout: config.Timeout})
+	return &Table{state: s, Runner: onPool}
 }
 
 // Dialect returns the table's engine.
@@ -91,7 +75,7 @@ func (t *Table) Dialect() dialect.Dialect { return t.dialect }
 func (t *Table) Caches() bool { return t.caches }
 
 // Via returns the table as the app's connection or transaction sees it.
-func (t *Table) Via(conn dialect.Conn) *Table { return &Table{state: t.state, via: conn} }
+func (t *Table) Via(conn dialect.Conn) *Table { return &Table{state: t.state, Runner: t.On(conn)} }
 
 // Outside returns the table for use while the app holds conn. That is the claim
 // pool's view, unless a statement there would wait for conn.
@@ -103,13 +87,9 @@ func (t *Table) Outside(conn dialect.Conn) *Table {
 }
 
 // pooled returns the table as the claim pool sees it.
-func (t *Table) pooled() *Table { return &Table{state: t.state} }
+func (t *Table) pooled() *Table { return t.Via(nil) }
 
-// Close ends the statements on the claim pool, and closes that if the library opened it.
-func (t *Table) Close() error {
-	t.close()
-	if !t.config.OwnPool {
-		return nil
-	}
-	return t.config.Pool.Close()
+// keepingPlace returns the table as the claim pool sees it. See Terms.KeepsPlace.
+func (t *Table) keepingPlace(keeps bool) *Table {
+	return &Table{state: t.state, Runner: t.KeepingPlace(keeps)}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
@@ -81,7 +81,7 @@ func (s *survey) keepNumber(found *finding, read model.Reading) {
 
 // latestRows returns each row at the highest value that the app's transaction or
 // the claim pool sees.
-func (s *survey) latestRows() (map[string]store.Row, error) {
+func (s *survey) latestRows() (map[string]seqrow.Row, error) {
 	t := s.target()
 	rows, err := s.currentRows(t.Context(), t.SequencesOutside())
 	if err != nil || !t.InTransaction() {
@@ -110,11 +110,11 @@ func (s *survey) addEmptyCounters() {
 		if s.findings[name] != nil || row.Value <= row.Floor() {
 			continue
 		}
-		place := model.Place{ID: store.ID{Name: name}}
+		place := model.Place{ID: seqrow.ID{Name: name}}
 		partsKnown := true
 		if name != s.sequence {
 			place.ID.Base = s.sequence
-			place.Scopes, place.Period, partsKnown = store.Parts(name)
+			place.Scopes, place.Period, partsKnown = seqrow.Parts(name)
 		}
 		for _, c := range s.columns {
 			if mayCountAt(c.field.Tag, &place, partsKnown) {
@@ -134,7 +134,7 @@ func mayCountAt(t *tag.Tag, place *model.Place, partsKnown bool) bool {
 	return periodFits && len(place.Scopes) == len(t.Scopes)
 }
 
-func (s *survey) report(found *finding, latest map[string]store.Row) Report {
+func (s *survey) report(found *finding, latest map[string]seqrow.Row) Report {
 	row, stored := latest[found.id.Name]
 	if !stored {
 		row.Max = math.MaxInt64

@@ -7,6 +7,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -15,7 +16,7 @@ import (
 // another writer's range, as in a rolling deploy.
 func CatchUp(t appdb.Target, f *model.Field) error {
 	table := t.SequencesOutside()
-	id := store.ID{Name: f.Sequence}
+	id := seqrow.ID{Name: f.Sequence}
 	row, err := table.Find(t.Context(), id)
 	if err != nil {
 		return err

@@ -8,14 +8,14 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // EnsureRow creates a pertable field's row, and the sequence table, if they are
 // missing. joined says that t is in a transaction that the call did not begin.
 func EnsureRow(t appdb.Target, m *model.Model, f *model.Field, joined bool) error {
 	table := t.SequencesOutside()
-	err := table.Prepare(t.Context(), []store.ID{{Name: f.Sequence}})
+	err := table.Prepare(t.Context(), []seqrow.ID{{Name: f.Sequence}})
 	if !table.IsMissing(err) {
 		return err
 	}

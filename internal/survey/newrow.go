@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -60,19 +61,19 @@ func (n *needs) add(c *column, code string) {
 }
 
 // newRow chooses the settings of the sequence's own row, from its columns and the findings.
-func (s *survey) newRow(ctx context.Context, table *store.Table) (store.Row, error) {
+func (s *survey) newRow(ctx context.Context, table *store.Table) (seqrow.Row, error) {
 	capacity, err := table.Capacity(ctx)
 	if err != nil {
-		return store.Row{}, err
+		return seqrow.Row{}, err
 	}
-	row := store.Row{Name: s.sequence, Code: table.DefaultCode()}
+	row := seqrow.Row{Name: s.sequence, Code: table.DefaultCode()}
 	needed := needs{most: capacity, printable: math.MaxInt64}
 	for _, c := range s.columns {
 		needed.add(c, row.Code)
 	}
 	if s.hasTimeFloor() {
 		if err := needed.fitToTimeFloor(s.sequence); err != nil {
-			return store.Row{}, err
+			return seqrow.Row{}, err
 		}
 	}
 	var highest int64
@@ -80,11 +81,11 @@ func (s *survey) newRow(ctx context.Context, table *store.Table) (store.Row, err
 		highest = max(highest, found.highest)
 	}
 	if highest > needed.most {
-		return store.Row{}, fault.Sequence(fault.ErrExhausted, s.sequence,
+		return seqrow.Row{}, fault.Sequence(fault.ErrExhausted, s.sequence,
 			"would start at %d, but one of its columns or formats ends at %d; widen it, or give it another sequence", highest, needed.most)
 	}
 	if needed.start > needed.most {
-		return store.Row{}, fault.Sequence(fault.ErrInvalidTag, s.sequence, "has start=%d in %s, but one of its columns or formats "+
+		return seqrow.Row{}, fault.Sequence(fault.ErrInvalidTag, s.sequence, "has start=%d in %s, but one of its columns or formats "+
 			"ends at %d; lower start, or widen that", needed.start, needed.startedBy, needed.most)
 	}
 	if needed.start > 1 {
@@ -100,8 +101,8 @@ func (n *needs) maxAbove(highest int64) int64 {
 	switch {
 	case n.fixedWidth:
 		return n.most
-	case n.widthFromMax && highest < store.DefaultMax:
-		return min(n.most, store.DefaultMax)
+	case n.widthFromMax && highest < seqrow.DefaultMax:
+		return min(n.most, seqrow.DefaultMax)
 	case highest < maxSafeInteger:
 		return min(n.most, maxSafeInteger)
 	default:
@@ -109,7 +110,7 @@ func (n *needs) maxAbove(highest int64) int64 {
 	}
 }
 
-func (n *needs) stepOf(row store.Row) int64 {
+func (n *needs) stepOf(row seqrow.Row) int64 {
 	if n.step > 0 {
 		return n.step
 	}
@@ -117,5 +118,5 @@ func (n *needs) stepOf(row store.Row) int64 {
 		return 1
 	}
 	room := min(row.Max, n.printable) - max(row.Value, row.Floor())
-	return min(max(room/restarts, 1), store.DefaultStep)
+	return min(max(room/restarts, 1), seqrow.DefaultStep)
 }

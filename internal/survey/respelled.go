@@ -5,14 +5,15 @@ import (
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // CarryOver moves counters past the rows that are named after a scope as it was sent, and
 // not as its column spells it. An earlier release counted there. asSent maps those names to
 // the counters' rows. Each is looked at until it is known to need nothing.
-func CarryOver(t appdb.Target, asSent map[string]store.ID, inTransaction bool) error {
-	maps.DeleteFunc(asSent, func(name string, _ store.ID) bool {
+func CarryOver(t appdb.Target, asSent map[string]seqrow.ID, inTransaction bool) error {
+	maps.DeleteFunc(asSent, func(name string, _ seqrow.ID) bool {
 		_, settled := t.App.CarriedOver.Get(name)
 		return settled
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -22,7 +23,7 @@ func (s *survey) readRows(ctx context.Context, table *store.Table) error {
 
 // currentRows returns the sequence's rows. For a part of the records those are only its
 // own and those of the findings, so that one tenant does not pay for all the others.
-func (s *survey) currentRows(ctx context.Context, table *store.Table) (map[string]store.Row, error) {
+func (s *survey) currentRows(ctx context.Context, table *store.Table) (map[string]seqrow.Row, error) {
 	if !s.partial || s.needsAllRows {
 		return familyOrNone(ctx, table, s.sequence)
 	}
@@ -59,7 +60,7 @@ func Codes(ctx context.Context, table *store.Table, sequence string) ([]string, 
 }
 
 // codesOf returns each code once, and that of the sequence's own row first.
-func codesOf(table *store.Table, sequence string, rows map[string]store.Row) []string {
+func codesOf(table *store.Table, sequence string, rows map[string]seqrow.Row) []string {
 	codes := []string{table.DefaultCode()}
 	if row, ok := rows[sequence]; ok {
 		codes[0] = row.Code
@@ -73,7 +74,7 @@ func codesOf(table *store.Table, sequence string, rows map[string]store.Row) []s
 }
 
 // familyOrNone returns a sequence's rows. A missing table has none.
-func familyOrNone(ctx context.Context, table *store.Table, sequence string) (map[string]store.Row, error) {
+func familyOrNone(ctx context.Context, table *store.Table, sequence string) (map[string]seqrow.Row, error) {
 	rows, err := table.Family(ctx, sequence)
 	if table.IsMissing(err) {
 		return nil, nil

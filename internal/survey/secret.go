@@ -6,6 +6,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -82,7 +83,7 @@ func (b binding) accept(stored int64) error {
 }
 
 // hasGiven reports whether any of a sequence's rows has given a number.
-func hasGiven(rows map[string]store.Row) bool {
+func hasGiven(rows map[string]seqrow.Row) bool {
 	for _, row := range rows {
 		if row.Value > row.Floor() {
 			return true
@@ -114,7 +115,7 @@ func bindSecret(t appdb.Target, f *model.Field) error {
 	if err != nil || bound {
 		return err
 	}
-	if _, err := b.table.Find(ctx, store.ID{Name: f.Sequence}); err != nil { // a typo must leave no row
+	if _, err := b.table.Find(ctx, seqrow.ID{Name: f.Sequence}); err != nil { // a typo must leave no row
 		return err
 	}
 	return b.bind(ctx)

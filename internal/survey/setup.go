@@ -11,6 +11,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -58,7 +59,7 @@ func warn(ctx context.Context, app *appdb.App, format string, args ...any) {
 	app.Shards()[0].Logger.Warn(ctx, format, args...)
 }
 
-func (s *survey) setUp(ctx context.Context, table *store.Table, rows map[string]store.Row) error {
+func (s *survey) setUp(ctx context.Context, table *store.Table, rows map[string]seqrow.Row) error {
 	if err := s.setUpCodes(ctx, table); err != nil {
 		return err
 	}
@@ -95,7 +96,7 @@ func (s *survey) checkColumn(ctx context.Context, table *store.Table, c *column)
 }
 
 // checkRow warns of what is wrong with a row that exists. It runs at each start of an app, so it asks little.
-func (s *survey) checkRow(ctx context.Context, table *store.Table, row store.Row) error {
+func (s *survey) checkRow(ctx context.Context, table *store.Table, row seqrow.Row) error {
 	row, err := s.lifted(ctx, table, row)
 	if err != nil {
 		return err
@@ -119,7 +120,7 @@ func (s *survey) explainRefusal(err error) error {
 }
 
 // warnIfBehind warns of stored keys that the row has yet to give.
-func (s *survey) warnIfBehind(ctx context.Context, table *store.Table, row store.Row) error {
+func (s *survey) warnIfBehind(ctx context.Context, table *store.Table, row seqrow.Row) error {
 	for _, c := range s.columns {
 		largest, err := c.largestKeyInSight(ctx)
 		if err != nil {
@@ -143,7 +144,7 @@ func (s *survey) warnIfBehind(ctx context.Context, table *store.Table, row store
 }
 
 // reservedBy returns the highest number that a row will not give.
-func (s *survey) reservedBy(row store.Row) int64 {
+func (s *survey) reservedBy(row seqrow.Row) int64 {
 	reserved := max(row.Value, row.Floor())
 	if s.app.Config.JavaInterop {
 		reserved += row.Step
@@ -189,7 +190,7 @@ func (s *survey) warnOfRivals(ctx context.Context, table *store.Table) error {
 }
 
 // warnOfStep warns of a row that lets processes cache more numbers than its tag says.
-func (s *survey) warnOfStep(ctx context.Context, table *store.Table, row store.Row) {
+func (s *survey) warnOfStep(ctx context.Context, table *store.Table, row seqrow.Row) {
 	for _, c := range s.columns {
 		t := c.field.Tag
 		if t.Step > 0 && row.Step > t.Step && !t.Gapless {
@@ -201,7 +202,7 @@ func (s *survey) warnOfStep(ctx context.Context, table *store.Table, row store.R
 }
 
 // warnIfShort warns of a row that ends before a format does.
-func (s *survey) warnIfShort(ctx context.Context, row store.Row) {
+func (s *survey) warnIfShort(ctx context.Context, row seqrow.Row) {
 	for _, c := range s.columns {
 		if s.printsMoreThan(c, row) {
 			warn(ctx, s.app, "seqplugin: sequence %q ends at %d, though the format of %s prints more; raise its max with Extend",
@@ -211,12 +212,12 @@ func (s *survey) warnIfShort(ctx context.Context, row store.Row) {
 	}
 }
 
-func (s *survey) printsMoreThan(c *column, row store.Row) bool {
+func (s *survey) printsMoreThan(c *column, row seqrow.Row) bool {
 	t := c.field.Tag
-	if (t.Series.Layout.Grows() || t.FormatFrom != "") && row.Max < store.DefaultMax {
+	if (t.Series.Layout.Grows() || t.FormatFrom != "") && row.Max < seqrow.DefaultMax {
 		return true
 	}
 	width, fixed := t.Series.Layout.Max()
-	usable := min(width, s.limit(s.ownRow(), row.Code), store.DefaultMax+1)
+	usable := min(width, s.limit(s.ownRow(), row.Code), seqrow.DefaultMax+1)
 	return fixed && format.Digits(row.Max) < format.Digits(usable)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -21,15 +22,15 @@ func (s *survey) start(ctx context.Context, table *store.Table) error {
 
 // planStart returns the sequence's own row, which starts after the stored numbers
 // and suits every column. It writes no row.
-func (s *survey) planStart(ctx context.Context, table *store.Table) (store.Row, error) {
+func (s *survey) planStart(ctx context.Context, table *store.Table) (seqrow.Row, error) {
 	if err := s.readUnread(ctx, table); err != nil {
-		return store.Row{}, err
+		return seqrow.Row{}, err
 	}
 	if err := table.Create(ctx); err != nil {
-		return store.Row{}, err
+		return seqrow.Row{}, err
 	}
 	if err := table.RequireAlone(ctx, s.sequence, s.rivals); err != nil {
-		return store.Row{}, err
+		return seqrow.Row{}, err
 	}
 	return s.newRow(ctx, table)
 }
@@ -180,8 +181,8 @@ func (s *survey) scanAlone(ctx context.Context, table *store.Table, columns []*c
 
 // createRows inserts row, which is the sequence's own, and the derived rows that the
 // records need. Those come first: until then no process can make one that starts at 1.
-func (s *survey) createRows(ctx context.Context, table *store.Table, row store.Row) error {
-	var derived []store.Row
+func (s *survey) createRows(ctx context.Context, table *store.Table, row seqrow.Row) error {
+	var derived []seqrow.Row
 	var marks []store.Mark
 	for _, found := range s.sortedFindings() {
 		if found.id.Base == "" || found.highest == 0 {

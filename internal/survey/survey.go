@@ -12,6 +12,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -20,9 +21,9 @@ type survey struct {
 	app      *appdb.App
 	sequence string
 	columns  []*column
-	findings map[string]*finding  // by row
-	rows     map[string]store.Row // the sequence's rows, from before the records were read
-	codes    []string             // that a string may print
+	findings map[string]*finding   // by row
+	rows     map[string]seqrow.Row // the sequence's rows, from before the records were read
+	codes    []string              // that a string may print
 
 	everyShard bool // each shard has its own entries in columns
 	joined     bool // it runs in a transaction that the call did not begin
@@ -40,7 +41,7 @@ type survey struct {
 
 // finding is what the records hold of one counter.
 type finding struct {
-	id             store.ID
+	id             seqrow.ID
 	scopes         []string
 	period         string
 	field          *model.Field // the first that it feeds
@@ -110,7 +111,7 @@ func (s *survey) add(c *column) {
 func (s *survey) target() appdb.Target { return s.columns[0].target }
 
 // ownRow returns the ID of the sequence's own row.
-func (s *survey) ownRow() store.ID { return store.ID{Name: s.sequence} }
+func (s *survey) ownRow() seqrow.ID { return seqrow.ID{Name: s.sequence} }
 
 // findingAt returns the finding of a place's counter, which it adds if need be.
 func (s *survey) findingAt(f *model.Field, p *model.Place) *finding {
@@ -142,7 +143,7 @@ func (s *survey) sortedFindings() []*finding {
 }
 
 // limit returns the largest number that every field of a row can hold.
-func (s *survey) limit(id store.ID, code string) int64 {
+func (s *survey) limit(id seqrow.ID, code string) int64 {
 	limit := int64(math.MaxInt64)
 	for _, c := range s.columns {
 		countsThere := c.field.UsesOwnRow()
@@ -158,7 +159,7 @@ func (s *survey) limit(id store.ID, code string) int64 {
 
 // seemsWrapped reports whether a row may stand below its highest number because
 // it has started again.
-func (s *survey) seemsWrapped(found *finding, row store.Row) bool {
+func (s *survey) seemsWrapped(found *finding, row seqrow.Row) bool {
 	behind := row.Value < found.highest && found.highest <= row.Max
 	inUpperHalf := found.highest-row.Floor() > row.Span()/2
 	return behind && inUpperHalf && s.app.Allocator.MayWrap(found.id)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -98,8 +99,8 @@ func (s *survey) wouldGuess(ctx context.Context) (bool, error) {
 // syncPlan is what Sync will write for one sequence.
 type syncPlan struct {
 	survey          *survey
-	own             store.Row // the sequence's own row
-	isNew           bool      // it has yet to be created
+	own             seqrow.Row // the sequence's own row
+	isNew           bool       // it has yet to be created
 	cached, gapless []store.Mark
 }
 

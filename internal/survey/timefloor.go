@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // hasTimeFloor reports whether the column's numbers come from the clock, by its own tag or by another use.
 func (c *column) hasTimeFloor() bool {
-	id := store.ID{Name: c.field.Sequence}
+	id := seqrow.ID{Name: c.field.Sequence}
 	if c.field.Tag.Derived() {
 		id.Base = id.Name
 	}
@@ -22,7 +24,7 @@ func (s *survey) hasTimeFloor() bool { return slices.ContainsFunc(s.columns, (*c
 
 // checkTimeFloor refuses an integer column that the clock would outgrow. capacity is 0 if it is unknown.
 func (c *column) checkTimeFloor(capacity int64) error {
-	narrow := !c.field.Tag.Text && capacity > 0 && capacity < store.TimeFloorMax
+	narrow := !c.field.Tag.Text && capacity > 0 && capacity < claim.TimeFloorMax
 	if !narrow || !c.hasTimeFloor() {
 		return nil
 	}
@@ -33,15 +35,15 @@ func (c *column) checkTimeFloor(capacity int64) error {
 func (n *needs) fitToTimeFloor(sequence string) error {
 	n.widthFromMax = false
 	most := min(n.most, n.printable)
-	if most >= store.TimeFloorMax {
+	if most >= claim.TimeFloorMax {
 		return nil
 	}
 	return fault.Sequence(fault.ErrInvalidSequence, sequence, "has a time floor, which needs numbers up to %d, but could end at %d; "+
-		"widen its fields and formats, and make the sequence table's value and max columns bigints", store.TimeFloorMax, most)
+		"widen its fields and formats, and make the sequence table's value and max columns bigints", claim.TimeFloorMax, most)
 }
 
 // lifted returns the row as its next claim will find it, and refuses one that cannot bear its time floor.
-func (s *survey) lifted(ctx context.Context, table *store.Table, row store.Row) (store.Row, error) {
+func (s *survey) lifted(ctx context.Context, table *store.Table, row seqrow.Row) (seqrow.Row, error) {
 	if !s.hasTimeFloor() {
 		return row, nil
 	}

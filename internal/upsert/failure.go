@@ -9,7 +9,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 // explainFailure tells a collision from the INSERT's other failures, for most of which it returns nil.
@@ -60,7 +60,7 @@ func (u *Upsert) explainTranslatedDuplicate() error {
 
 func (u *Upsert) errUnknownKey() error {
 	return fmt.Errorf("seqplugin: %s: the upsert hit a unique key that is new to this process; try again, or in a transaction %s",
-		u.model.Fields[0].Label, store.RunAgain)
+		u.model.Fields[0].Label, runner.RunAgain)
 }
 
 const anyRecord = -1

@@ -11,7 +11,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/record"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 // These stay under SQLite's limits on the depth of a condition and the terms of a UNION.
@@ -29,7 +29,7 @@ func (f finder) find(key dialect.Key, tuples []tuple, found matches) error {
 		if err := f.findChunk(key, chunk, found); err != nil {
 			f.target.Forget() // the key may have been dropped
 			label := f.model.Fields[0].Label
-			return fmt.Errorf("seqplugin: %s: checking an upsert against the stored records: %w; %s", label, err, store.RunAgain)
+			return fmt.Errorf("seqplugin: %s: checking an upsert against the stored records: %w; %s", label, err, runner.RunAgain)
 		}
 	}
 	return nil

@@ -8,13 +8,13 @@ import (
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/numbering"
 	"github.com/seqplugin/seqplugin/internal/record"
-	"github.com/seqplugin/seqplugin/internal/store"
+	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 // rerun is what it takes to undo the INSERT and run it again.
 type rerun struct {
-	savepoint      *store.Savepoint // nil if it cannot need a second run
-	restoreRecords func()           // as they were sent
+	savepoint      *runner.Savepoint // nil if it cannot need a second run
+	restoreRecords func()            // as they were sent
 	count          int
 	sparedAll      bool // each record that may hit has been given a spare
 }
@@ -28,7 +28,7 @@ func (u *Upsert) prepareGapless() error {
 	}
 	savepoint, err := u.target.Sequences.Savepoint(u.target.Context(), u.target.Conn())
 	if err != nil {
-		return fmt.Errorf("seqplugin: %s: %w; %s", u.model.Schema.Name, err, store.RunAgain)
+		return fmt.Errorf("seqplugin: %s: %w; %s", u.model.Schema.Name, err, runner.RunAgain)
 	}
 	u.rerun = rerun{savepoint: savepoint, restoreRecords: record.Snapshot(u.model.Schema, u.stmt.ReflectValue, u.records)}
 	found, err := u.lookFirst()
@@ -155,7 +155,7 @@ func (u *Upsert) undoInsert() error {
 	u.rerun.count++
 	if !u.rerun.possible() || u.rerun.count > mostReruns {
 		return fmt.Errorf("seqplugin: %s: the records that the upsert hits keep changing, so a gapless number would be lost; %s",
-			u.model.Schema.Name, store.RunAgain)
+			u.model.Schema.Name, runner.RunAgain)
 	}
 	if err := u.rerun.savepoint.RollBack(u.target.Context()); err != nil {
 		return err

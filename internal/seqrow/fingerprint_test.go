@@ -1,4 +1,4 @@
-package store
+package seqrow
 
 import (
 	"strings"
@@ -20,6 +20,6 @@ func TestFingerprintsRowFitsTheTableAndDerivesFromNoSequence(t *testing.T) {
 		require.Equal(t, want, name)
 		require.LessOrEqual(t, len(name), longestWhole)
 		require.True(t, utf8.ValidString(name))
-		require.False(t, derivesFrom(name, sequence))
+		require.False(t, DerivesFrom(name, sequence))
 	}
 }

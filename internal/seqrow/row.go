@@ -1,6 +1,16 @@
-package store
+package seqrow
 
 import "github.com/seqplugin/seqplugin/internal/fault"
+
+// The defaults of the standard table.
+const (
+	DefaultCode = "00000"
+	DefaultMax  = 99999999
+	DefaultStep = 1000
+)
+
+// ClaimsPerPass is how many claims a row's range should last at least, so that one process cannot burn it.
+const ClaimsPerPass = 1000
 
 // Row is one row of the sequence table.
 type Row struct {
@@ -18,7 +28,7 @@ func (r Row) Span() int64 { return r.Max - r.Floor() }
 func (r Row) Derived(name string) Row {
 	r.Name = name
 	r.Value = 0
-	r.Step = max(min(r.Step, r.Span()/claimsPerPass), 1)
+	r.Step = max(min(r.Step, r.Span()/ClaimsPerPass), 1)
 	return r
 }
 
@@ -34,13 +44,13 @@ func (r Row) Validate() error {
 	return nil
 }
 
-// storedRow is a Row with what a claim needs to know about its storage.
-type storedRow struct {
+// Stored is a Row with what a claim needs to know about its storage.
+type Stored struct {
 	Row
-	nullCode bool
-	capacity int64 // the most that the value column holds
-	err      error // a column held no integer
+	NullCode bool
+	Capacity int64 // the most that the value column holds
+	Err      error // a column held no integer
 }
 
-// top is the highest number that the row can give.
-func (r storedRow) top() int64 { return min(r.Max, r.capacity) }
+// Top returns the highest number that the row can give.
+func (r Stored) Top() int64 { return min(r.Max, r.Capacity) }

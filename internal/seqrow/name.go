@@ -1,4 +1,4 @@
-package store
+package seqrow
 
 import (
 	"cmp"
@@ -34,7 +34,8 @@ type ID struct{ Name, Base string }
 // Sequence returns the name of the sequence that the row belongs to.
 func (id ID) Sequence() string { return cmp.Or(id.Base, id.Name) }
 
-func namesOf(ids []ID) []string {
+// NamesOf returns the names of the rows.
+func NamesOf(ids []ID) []string {
 	names := make([]string, len(ids))
 	for i, id := range ids {
 		names[i] = id.Name
@@ -93,8 +94,8 @@ func IDOf(name string) ID {
 	return ID{Name: name}
 }
 
-// derivesFrom reports whether the named row is derived from the sequence.
-func derivesFrom(name, sequence string) bool {
+// DerivesFrom reports whether the named row is derived from the sequence.
+func DerivesFrom(name, sequence string) bool {
 	return IDOf(name).Base == sequence || strings.HasPrefix(name, keptOf(sequence)+":h=")
 }
 
@@ -115,3 +116,6 @@ func Parts(name string) (scopes []string, period string, told bool) {
 	}
 	return scopes, period, true
 }
+
+// FamilyPrefix returns what the names of a sequence's rows all start with.
+func FamilyPrefix(sequence string) string { return keptOf(sequence) }

@@ -1,4 +1,4 @@
-package store
+package runner
 
 import (
 	"context"
@@ -31,75 +31,71 @@ func isFull(pool sql.DBStats) bool {
 }
 
 // retryOnPool calls do again for as long as err, that of the last attempt, is a lock conflict or a lost connection.
-func (t *Table) retryOnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error, err error) error {
+func (r Runner) retryOnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error, err error) error {
 	reconnects := 0
 	for attempt := 1; ; attempt++ {
-		class := t.dialect.Classify(err)
+		class := r.dialect.Classify(err)
 		switch {
 		case class == dialect.Lost && reconnects < maxReconnects:
 			reconnects++
 		case !isLockTimeout(class) && class != dialect.Conflict:
 			return err
 		}
-		if pause(ctx, attempt) != nil {
+		if Pause(ctx, attempt) != nil {
 			return err
 		}
-		err = t.attemptOnPool(ctx, name, do)
+		err = r.attemptOnPool(ctx, name, do)
 	}
 }
 
-func isLockTimeout(class dialect.Class) bool {
-	return class == dialect.Blocked || class == dialect.Expired
-}
-
-func (t *Table) wasBlocked(name string) bool {
-	_, blocked := t.blocked.Load(name)
+func (r Runner) wasBlocked(name string) bool {
+	_, blocked := r.blocked.Load(name)
 	return blocked
 }
 
-func (t *Table) attemptOnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
-	if t.wasBlocked(name) { // such rows share half the pool, so that the others go on
+func (r Runner) attemptOnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
+	if r.wasBlocked(name) { // such rows share half the pool, so that the others go on
 		select {
-		case t.lockWaiters <- struct{}{}:
-			defer func() { <-t.lockWaiters }()
+		case r.lockWaiters <- struct{}{}:
+			defer func() { <-r.lockWaiters }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	conn, err := t.poolConn(ctx)
+	conn, err := r.poolConn(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	err = do(ctx, conn)
-	class := t.dialect.Classify(err)
+	class := r.dialect.Classify(err)
 	switch {
 	case isLockTimeout(class):
-		t.blocked.Store(name, struct{}{})
+		r.blocked.Store(name, struct{}{})
 	case err == nil || fault.IsRefusal(err):
-		t.blocked.Delete(name)
+		r.blocked.Delete(name)
 	case class == dialect.Conflict || class == dialect.MissingTable: // the connection is sound
-	case t.caches:
+	case r.caches:
 		dialect.Discard(conn) // it may lead to a demoted primary
 	}
 	return err
 }
 
 // poolConn takes a connection, and tells a full pool from a silent server.
-func (t *Table) poolConn(ctx context.Context) (*sql.Conn, error) {
-	conn, err := t.config.Pool.Conn(ctx)
+func (r Runner) poolConn(ctx context.Context) (*sql.Conn, error) {
+	conn, err := r.config.Pool.Conn(ctx)
 	if !errors.Is(err, context.DeadlineExceeded) {
 		return conn, err
 	}
-	stats := t.config.Pool.Stats()
+	stats := r.config.Pool.Stats()
 	if isFull(stats) {
 		return nil, fmt.Errorf("%w, as all %d were in use: %w", errPoolBusy, stats.MaxOpenConnections, err)
 	}
 	return nil, err
 }
 
-// pause waits a random moment, so that rivals do not collide again.
-func pause(ctx context.Context, attempt int) error {
+// Pause waits a random moment, so that rivals do not collide again.
+func Pause(ctx context.Context, attempt int) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -109,17 +105,17 @@ func pause(ctx context.Context, attempt int) error {
 }
 
 // OnPool calls do with a connection of the claim pool, for a read on behalf of the named row.
-func (t *Table) OnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
-	return t.pooled().connect(ctx, name, do)
+func (r Runner) OnPool(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
+	return r.On(nil).Connect(ctx, name, do)
 }
 
 // TryOnPool calls do with a connection of the claim pool, for a read that the caller
 // can go without. It gives up if none is free, or after a moment.
-func (t *Table) TryOnPool(ctx context.Context, do func(context.Context, dialect.Conn)) {
-	if isFull(t.config.Pool.Stats()) {
+func (r Runner) TryOnPool(ctx context.Context, do func(context.Context, dialect.Conn)) {
+	if isFull(r.config.Pool.Stats()) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, longestTry)
 	defer cancel()
-	do(ctx, t.config.Pool)
+	do(ctx, r.config.Pool)
 }

@@ -1,4 +1,4 @@
-package store
+package runner
 
 import (
 	"context"
@@ -12,26 +12,27 @@ import (
 // connections while they wait for a claim, the claim is served only after they have given up.
 // If it gave up with them, the next claim would start at the back of the queue, and so on for ever.
 
-// keepingPlace returns the claim pool's view of the table. See Terms.KeepsPlace.
-func (t *Table) keepingPlace(keeps bool) *Table { return &Table{state: t.state, keepsPlace: keeps} }
+// KeepingPlace returns a runner on the claim pool. If keeps is set, its steps
+// outlast the transactions of the app that may wait for them.
+func (r Runner) KeepingPlace(keeps bool) Runner { return Runner{state: r.state, keepsPlace: keeps} }
 
 // attemptKeepingPlace is attemptOnPool with twice the time-out, of which it is overdue for the second half.
-func (t *Table) attemptKeepingPlace(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*min(t.config.Timeout, math.MaxInt64/2))
+func (r Runner) attemptKeepingPlace(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*min(r.config.Timeout, math.MaxInt64/2))
 	defer cancel()
-	if t.overdue.Load() > 0 {
-		t.behindOverdue.Add(1)
-		defer t.behindOverdue.Add(-1)
+	if r.overdue.Load() > 0 {
+		r.behindOverdue.Add(1)
+		defer r.behindOverdue.Add(-1)
 	}
-	due := time.AfterFunc(t.config.Timeout, func() { t.overdue.Add(1) })
+	due := time.AfterFunc(r.config.Timeout, func() { r.overdue.Add(1) })
 	defer func() {
 		if !due.Stop() {
-			t.overdue.Add(-1)
+			r.overdue.Add(-1)
 		}
 	}()
-	return t.attemptOnPool(ctx, name, do)
+	return r.attemptOnPool(ctx, name, do)
 }
 
 // Overdue reports whether a claim that keeps its place has outlasted the time-out, or one that began
 // behind such a claim is still under way. Transactions should then not wait for claims, so that the queue moves.
-func (t *Table) Overdue() bool { return t.overdue.Load() > 0 || t.behindOverdue.Load() > 0 }
+func (r Runner) Overdue() bool { return r.overdue.Load() > 0 || r.behindOverdue.Load() > 0 }

@@ -1,4 +1,4 @@
-package store
+package seqrow
 
 import (
 	"fmt"
@@ -18,6 +18,6 @@ func TestARunEndsWhereCollationsCouldDisagree(t *testing.T) {
 		"a a%20 a-1 a1 a_1":     "[[a] [a%20] [a-1] [a1] [a_1]]",
 		"2 1 1":                 "[[2] [1] [1]]",
 	} {
-		require.Equal(t, want, fmt.Sprint(runsOf(strings.Fields(names))), names)
+		require.Equal(t, want, fmt.Sprint(RunsOf(strings.Fields(names))), names)
 	}
 }

@@ -1,8 +1,8 @@
-package store
+package seqrow
 
-// runsOf cuts names, which are in byte order, into runs that are in that order under
+// RunsOf cuts names, which are in byte order, into runs that are in that order under
 // every collation too. A server that locks along its index can take a run at once.
-func runsOf(names []string) (runs [][]string) {
+func RunsOf(names []string) (runs [][]string) {
 	start := 0
 	for i := 1; i <= len(names); i++ {
 		if i == len(names) || !alwaysPrecedes(names[i-1], names[i]) {

@@ -1,4 +1,4 @@
-package store
+package runner
 
 import (
 	"context"
@@ -10,14 +10,14 @@ import (
 
 // Savepoint is a point in the app's transaction that it can return to.
 type Savepoint struct {
-	table *Table
-	name  string
+	runner Runner
+	name   string
 }
 
 // Savepoint sets a savepoint in tx. It returns nil if tx is no live transaction.
-func (t *Table) Savepoint(ctx context.Context, tx dialect.Conn) (*Savepoint, error) {
-	s := &Savepoint{table: t.Via(tx), name: fmt.Sprintf("seqplugin_%x", rand.Uint64())}
-	alive, err := t.dialect.Savepoint(ctx, tx, s.name)
+func (r Runner) Savepoint(ctx context.Context, tx dialect.Conn) (*Savepoint, error) {
+	s := &Savepoint{runner: r.On(tx), name: fmt.Sprintf("seqplugin_%x", rand.Uint64())}
+	alive, err := r.dialect.Savepoint(ctx, tx, s.name)
 	if err != nil || !alive {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (s *Savepoint) Release(ctx context.Context) error { return s.exec(ctx, "REL
 
 // exec runs even if ctx has been cancelled, since the transaction may go on.
 func (s *Savepoint) exec(ctx context.Context, verb string) error {
-	return s.table.connect(context.WithoutCancel(ctx), "", func(ctx context.Context, tx dialect.Conn) error {
+	return s.runner.Connect(context.WithoutCancel(ctx), "", func(ctx context.Context, tx dialect.Conn) error {
 		_, err := tx.ExecContext(ctx, verb+s.name)
 		return err
 	})
