@@ -35,21 +35,24 @@ func eachRecord(db *gorm.DB, engine dialect.Dialect, m *model.Model, visit func(
 	if len(b.key) == 0 {
 		return eachUnkeyed(b.query(nil), m, visit)
 	}
-	var from []any // nil for the start, as to is for the end
+	var from, guess []any // a nil bound is the start or the end
 	for {
-		to, err := b.boundAfter(from)
+		to, err := b.boundAfter(from, guess)
 		if err != nil {
 			return err
 		}
 		count, err := b.visitBetween(from, to, visit)
-		if err != nil || to == nil {
+		switch {
+		case err != nil || to == nil:
 			return err
-		}
-		if count == 0 { // the bound is not after the last one, so no later one can be trusted
+		case count > 0:
+			from, guess = to, guessNextBound(from, to, count)
+		case guess != nil:
+			guess = nil
+		default: // the server's bound is not after the last one, so no later one can be trusted
 			_, err := b.visitBetween(from, nil, visit)
 			return err
 		}
-		from = to
 	}
 }
 
@@ -79,7 +82,10 @@ func (b *batches) query(conditions []clause.Expression, scopes ...func(*gorm.DB)
 }
 
 // boundAfter returns the key that ends the batch after from, up to any NULL in it. It is nil for the last batch.
-func (b *batches) boundAfter(from []any) ([]any, error) {
+func (b *batches) boundAfter(from, guess []any) ([]any, error) {
+	if guess != nil {
+		return guess, nil
+	}
 	onlyTheKey := func(db *gorm.DB) *gorm.DB {
 		db.Statement.Preloads = nil
 		db.Statement.SkipHooks = true

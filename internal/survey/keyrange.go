@@ -1,6 +1,8 @@
 package survey
 
 import (
+	"database/sql/driver"
+	"math/bits"
 	"reflect"
 
 	"gorm.io/gorm"
@@ -46,4 +48,35 @@ func notAfter(key []clause.Column, bound []any) clause.Expression {
 	}
 	less := clause.Lt{Column: key[0], Value: bound[0]}
 	return gorm.Expr("(? IS NULL OR ? OR ? = ? AND ?)", key[0], less, key[0], bound[0], notAfter(key[1:], bound[1:]))
+}
+
+// guessNextBound saves asking for a bound while integer keys lie close together. Any bound
+// is correct, and this one holds no more than a batch. It returns nil if there is no guess.
+func guessNextBound(from, to []any, count int) []any {
+	first, last := positiveInteger(from), positiveInteger(to)
+	next := last + recordsPerBatch
+	dense := first > 0 && last > first && last-first <= 2*uint64(count)
+	fitsTheColumn := bits.Len64(next) == bits.Len64(last) // a driver refuses a bound that does not
+	if !dense || !fitsTheColumn {
+		return nil
+	}
+	return []any{next}
+}
+
+// positiveInteger returns the one plain integer in a bound, or else 0.
+func positiveInteger(bound []any) uint64 {
+	if len(bound) != 1 {
+		return 0
+	}
+	if _, converted := bound[0].(driver.Valuer); converted {
+		return 0
+	}
+	switch v := reflect.ValueOf(bound[0]); {
+	case v.CanUint():
+		return v.Uint()
+	case v.CanInt():
+		return uint64(max(v.Int(), 0))
+	default:
+		return 0
+	}
 }

@@ -59,7 +59,11 @@ func second(i int) string {
 
 var keyKinds = []keyKind{
 	{"sparse integer", &KeyedBy[int64]{}, everywhere("a bigint PRIMARY KEY"),
-		func(r *rand.Rand, i int) string { return fmt.Sprint(int64(i-1200)<<50 + r.Int64N(1000)) }},
+		func(r *rand.Rand, i int) string { return fmt.Sprint(int64(i-2200)<<50 + r.Int64N(1000)) }},
+	{"runs of integers", &KeyedBy[int64]{}, everywhere("a bigint PRIMARY KEY"),
+		func(_ *rand.Rand, i int) string { return fmt.Sprint(5000 + i + i/3300*100_000) }},
+	{"integers up to the column's end", &KeyedBy[int64]{}, everywhere("a smallint PRIMARY KEY"),
+		func(_ *rand.Rand, i int) string { return fmt.Sprint(32767 - i) }},
 	{"text of mixed case and accents", &KeyedBy[string]{}, everywhere("a varchar(20) PRIMARY KEY"),
 		func(r *rand.Rand, i int) string { return fmt.Sprintf("'%s%d'", oneOf(r, "a", "B", "é", "_", " z"), i) }},
 	{"padded text", &KeyedBy[string]{}, everywhere("a char(12) PRIMARY KEY"),
@@ -70,9 +74,11 @@ var keyKinds = []keyKind{
 		func(r *rand.Rand, i int) string { return fmt.Sprintf("'%08X-0000-4000-8000-%012x'", r.Uint32(), i) }},
 	{"bytes field on a text column", &KeyedBy[[]byte]{}, apptest.PerEngine{MySQL: "a varchar(9) PRIMARY KEY", SQLite: "a text PRIMARY KEY"},
 		func(r *rand.Rand, i int) string { return fmt.Sprintf("'%s%d'", oneOf(r, "a", "B"), i) }},
-	{"string field on a binary column", &KeyedBy[string]{}, apptest.PerEngine{MySQL: "a varbinary(9) PRIMARY KEY", SQLite: "a blob PRIMARY KEY"},
+	{"string field on a binary column", &KeyedBy[string]{},
+		apptest.PerEngine{MySQL: "a varbinary(9) PRIMARY KEY", SQLite: "a blob PRIMARY KEY"},
 		func(_ *rand.Rand, i int) string { return fmt.Sprintf("X'%x'", fmt.Sprint(i)) }},
-	{"float", &KeyedBy[float64]{}, apptest.PerEngine{MySQL: "a float PRIMARY KEY", Postgres: "a real PRIMARY KEY", SQLite: "a real PRIMARY KEY"},
+	{"float", &KeyedBy[float64]{},
+		apptest.PerEngine{MySQL: "a float PRIMARY KEY", Postgres: "a real PRIMARY KEY", SQLite: "a real PRIMARY KEY"},
 		func(_ *rand.Rand, i int) string { return fmt.Sprintf("%d.1", i) }},
 	{"time", &KeyedBy[time.Time]{},
 		apptest.PerEngine{MySQL: "a datetime(3) PRIMARY KEY", Postgres: "a timestamp PRIMARY KEY", SQLite: "a datetime PRIMARY KEY"},
@@ -80,7 +86,8 @@ var keyKinds = []keyKind{
 			return "'" + strings.Replace(second(i), " ", oneOf(r, " ", "T"), 1) + oneOf(r, "", ".500") + "'"
 		}},
 	{"enum first", &KeyedByTwo[string, int64]{},
-		apptest.PerEngine{MySQL: "a enum('invoice', 'credit', 'quote'), b int, PRIMARY KEY (a, b)", Postgres: "a paper, b int, PRIMARY KEY (a, b)"},
+		apptest.PerEngine{MySQL: "a enum('invoice', 'credit', 'quote'), b int, PRIMARY KEY (a, b)",
+			Postgres: "a paper, b int, PRIMARY KEY (a, b)"},
 		func(r *rand.Rand, i int) string {
 			return fmt.Sprintf("'%s', %d", oneOf(r, "invoice", "invoice", "credit", "quote"), i)
 		}},
@@ -111,7 +118,7 @@ func TestScanMeetsEveryRecordOnceUnderEachKindOfKey(t *testing.T) {
 				continue
 			}
 			random := rand.New(rand.NewPCG(21, uint64(i)))
-			count := 2000 + random.IntN(500)
+			count := 4000 + random.IntN(500)
 			var records []string
 			for i, n := range random.Perm(count) {
 				records = append(records, fmt.Sprintf("(%d, %s)", n+1, kind.key(random, i)))
