@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
@@ -60,7 +61,7 @@ func (sc *scan) readTable(columns []surveyedColumn) error {
 		}
 		locator.Describe = func() (*dialect.Table, error) { return table, nil }
 	}
-	err := eachRecord(first.db, first.target.Dialect(), first.model, func(r record.Record) error {
+	err := appdb.EachRecord(first.db, first.target.Dialect(), first.model, func(r record.Record) error {
 		for _, c := range columns {
 			if err := sc.readNumber(c, r, &locator); err != nil {
 				return err

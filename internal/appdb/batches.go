@@ -1,4 +1,4 @@
-package survey
+package appdb
 
 import (
 	"cmp"
@@ -11,7 +11,6 @@ import (
 	"gorm.io/gorm/clause"
 	"gorm.io/gorm/schema"
 
-	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
@@ -20,14 +19,14 @@ import (
 
 const recordsPerBatch = 1000
 
-// eachRecord finds the model's records through db, soft-deleted ones too, on the
+// EachRecord finds the model's records through db, soft-deleted ones too, on the
 // primary. Unlike FindInBatches it copes with any primary key, or none.
 //
 // A batch is the records that are after one key and not after the next, with no LIMIT.
 // So one comparison decides on both sides of each bound, and every record is met once,
 // even if ORDER BY disagrees with it, as on an enum, or a key does not survive the trip
 // through its Go type. The order only helps to choose bounds that keep batches small.
-func eachRecord(db *gorm.DB, engine dialect.Dialect, m *model.Model, visit func(record.Record) error) error {
+func EachRecord(db *gorm.DB, engine dialect.Dialect, m *model.Model, visit func(record.Record) error) error {
 	b := &batches{db: db, engine: engine, model: m, records: reflect.New(reflect.SliceOf(m.Schema.ModelType))}
 	for _, field := range m.Schema.PrimaryFields {
 		b.key = append(b.key, clause.Column{Table: clause.CurrentTable, Name: field.DBName})
@@ -69,16 +68,16 @@ type batches struct {
 // Scopes come last, after the caller's own.
 func (b *batches) query(conditions []clause.Expression, scopes ...func(*gorm.DB) *gorm.DB) *gorm.DB {
 	narrow := func(db *gorm.DB) *gorm.DB {
-		appdb.KeepOnlyConditions(db.Statement)
+		KeepOnlyConditions(db.Statement)
 		if len(conditions) > 0 {
-			appdb.Narrow(db.Statement, conditions...)
+			Narrow(db.Statement, conditions...)
 		}
 		for _, column := range b.key {
 			db = db.Order(clause.OrderByColumn{Column: column})
 		}
 		return db.Limit(math.MaxInt) // which overrides any default of the server's
 	}
-	return appdb.OnPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(mapAliases(b.model.Schema), narrow).Scopes(scopes...)
+	return OnPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(mapAliases(b.model.Schema), narrow).Scopes(scopes...)
 }
 
 // boundAfter returns the key that ends the batch after from, up to any NULL in it. It is nil for the last batch.

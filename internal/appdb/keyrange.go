@@ -1,4 +1,4 @@
-package survey
+package appdb
 
 import (
 	"database/sql/driver"
