@@ -78,7 +78,9 @@ func TestFirstUseInATransactionOlderThanATableAsksForSetup(t *testing.T) {
 		})
 	}
 	apptest.RequireError(t, inOldTransaction("DO 0", &Counted{}), nil, "1412", "call Setup")
-	apptest.RequireError(t, inOldTransaction("TRUNCATE members", &models.Member{}), nil, "1412", "call Setup")
+	if !a.Server.MySQL57 { // which lets the transaction read the emptied table
+		apptest.RequireError(t, inOldTransaction("TRUNCATE members", &models.Member{}), nil, "1412", "call Setup")
+	}
 }
 
 // withRights returns an app whose user has only these grants.
