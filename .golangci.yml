@@ -112,6 +112,7 @@ linters:
             - github.com/seqplugin/seqplugin/internal/tag
             - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/sqltype
             - github.com/seqplugin/seqplugin/internal/ff1
             - github.com/seqplugin/seqplugin/internal/fault
         record:
@@ -171,6 +172,7 @@ linters:
           allow:
             - $gostd
             - github.com/go-sql-driver/mysql
+            - github.com/seqplugin/seqplugin/internal/sqltype
             - github.com/seqplugin/seqplugin/internal/fault
         tag:
           list-mode: strict
@@ -189,7 +191,7 @@ linters:
             - github.com/seqplugin/seqplugin/internal/fault
         leaves:
           list-mode: strict
-          files: ["**/internal/{counter,ff1,bounded,fault}/*.go", "!$test"]
+          files: ["**/internal/{counter,sqltype,ff1,bounded,fault}/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/seqplugin/seqplugin/internal/fault

@@ -2,8 +2,9 @@
 // package asks which engine it is on, or reads the text of a server's error.
 //
 // An engine is a [Dialect]: what every engine must do, and its [Traits], which are
-// plain facts. What only some engines do is an optional interface each, in
-// optional.go. Callers reach most of those through a function of this package,
+// plain facts. What only some engines do is an optional interface each:
+// those about the app's tables are in catalog.go and parents.go, and the others in
+// optional.go and atonce.go. Callers reach most of them through a function of this package,
 // such as [CommitTogether], which also answers for an engine that has nothing to do.
 //
 // Statements run in one of two places. The claim pool is the library's own
@@ -19,5 +20,6 @@
 //	ENGINE_claims.go        the claim pool and its statements
 //	ENGINE_transactions.go  locks and claims in the app's transaction
 //
-// The MySQL dialect also serves MariaDB and Vitess.
+// A long question to the catalog has a file of its own, such as postgres_relatives.go.
+// The MySQL dialect also serves MariaDB and Vitess, whose checks are in vitess.go.
 package dialect

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/seqplugin/seqplugin/internal/sqltype"
 )
 
 // mysqlServer is what identify finds out.
@@ -96,9 +98,9 @@ func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server 
 		if err := rows.Scan(&name, &sqlType); err != nil {
 			return err
 		}
-		column := Column{Capacity: MaxOfType(sqlType), Respell: respellOf(sqlType), Date: sqlType == "date", Zone: server.zone}
+		column := Column{Capacity: sqltype.Max(sqlType), Respell: sqltype.RespellOf(sqlType), Date: sqlType == "date", Zone: server.zone}
 		if !server.mariaDB {
-			column.Rounds = precisionOf(sqlType, time.Second)
+			column.Rounds = sqltype.PrecisionOf(sqlType, time.Second)
 		}
 		t.Columns[strings.ToLower(name)] = column
 		return nil
@@ -139,7 +141,7 @@ func (*mysql) capacity(result *sql.Rows) (int64, bool) {
 		precision, scale, _ := columns[0].DecimalSize()
 		name = fmt.Sprintf("decimal(%d,%d)", precision, scale)
 	}
-	return MaxOfType(name), name != ""
+	return sqltype.Max(name), name != ""
 }
 
 func (m *mysql) CreateTable(ctx context.Context, conn Conn, table, columns string) error {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+
+	"github.com/seqplugin/seqplugin/internal/sqltype"
 )
 
 const (
@@ -31,11 +33,11 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 		var name, sqlType string
 		var column Column
 		err := rows.Scan(&t.Name, &t.View, &t.Durable, &name, &sqlType, &column.AlwaysGenerated)
-		column.Capacity = MaxOfType(sqlType)
-		column.Respell = respellOf(sqlType)
+		column.Capacity = sqltype.Max(sqlType)
+		column.Respell = sqltype.RespellOf(sqlType)
 		column.Date = sqlType == "date"
 		column.DropsZone = strings.HasPrefix(sqlType, "timestamp") && strings.HasSuffix(sqlType, "without time zone")
-		precision := precisionOf(sqlType, 0)
+		precision := sqltype.PrecisionOf(sqlType, 0)
 		if precision > time.Microsecond { // the drivers cut off the rest
 			column.Rounds = precision
 		}

@@ -7,6 +7,8 @@ import (
 	"math"
 	"regexp"
 	"strings"
+
+	"github.com/seqplugin/seqplugin/internal/sqltype"
 )
 
 func (s sqlite) Describe(ctx context.Context, conn Conn, table string) (*Table, error) {
@@ -31,7 +33,8 @@ func (s sqlite) pragma(name, subject, database string) string {
 // readColumns also reads the primary key, which may have no index.
 func (s sqlite) readColumns(ctx context.Context, conn Conn, t *Table) error {
 	database, table := SplitTable(t.Name)
-	query := "SELECT name, lower(type) = 'date', type LIKE '%int%', pk > 0 FROM " + s.pragma("table_info", s.Literal(table), database) + " ORDER BY pk"
+	columns := s.pragma("table_info", s.Literal(table), database)
+	query := "SELECT name, lower(type) = 'date', type LIKE '%int%', pk > 0 FROM " + columns + " ORDER BY pk"
 	return Each(ctx, conn, query, nil, func(rows *sql.Rows) error {
 		var name string
 		var integer, primary bool
@@ -40,7 +43,7 @@ func (s sqlite) readColumns(ctx context.Context, conn Conn, t *Table) error {
 			return err
 		}
 		if integer {
-			column.Respell = plainInteger
+			column.Respell = sqltype.PlainInteger
 		}
 		t.Columns[strings.ToLower(name)] = column
 		if primary {

@@ -12,10 +12,10 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
-	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/sqltype"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
@@ -70,7 +70,7 @@ func (f *Field) bindColumn() error {
 	}
 	zero := reflect.Zero(record.ScalarType(f.Column.FieldType))
 	unsigned := zero.CanUint()
-	f.limit = min(dialect.MaxInteger(zero.Type().Bits(), unsigned), declaredLimit(f.Column, unsigned))
+	f.limit = min(sqltype.MaxInteger(zero.Type().Bits(), unsigned), declaredLimit(f.Column, unsigned))
 	return nil
 }
 
@@ -102,11 +102,11 @@ func declaredSize(column *schema.Field) int {
 // declaredLimit returns the most that a column holds according to its gorm tag.
 func declaredLimit(column *schema.Field, unsigned bool) int64 {
 	if column.DataType != schema.Int && column.DataType != schema.Uint {
-		return cmp.Or(dialect.MaxOfType(string(column.DataType)), math.MaxInt64)
+		return cmp.Or(sqltype.Max(string(column.DataType)), math.MaxInt64)
 	}
 	for _, bits := range []int{8, 16, 24, 32} { // the widths that GORM maps a size to
 		if 0 < column.Size && column.Size <= bits {
-			return dialect.MaxInteger(bits, unsigned)
+			return sqltype.MaxInteger(bits, unsigned)
 		}
 	}
 	return math.MaxInt64

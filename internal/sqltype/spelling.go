@@ -1,4 +1,4 @@
-package dialect
+package sqltype
 
 import (
 	"regexp"
@@ -9,10 +9,9 @@ import (
 // Respell returns a text as a column gives it back.
 type Respell func(text string) string
 
-// MayRespell reports whether some column of the engine gives that text back otherwise.
-// Most texts need no question about their column.
-func MayRespell(d Dialect, text string) bool {
-	return d.Traits().RespellsAnyText || unpadded(text) != text || standardUUID(text) != text || plainInteger(text) != text
+// MayRespell reports whether a CHAR, a UUID or an integer gives that text back otherwise.
+func MayRespell(text string) bool {
+	return unpadded(text) != text || standardUUID(text) != text || PlainInteger(text) != text
 }
 
 var (
@@ -21,16 +20,16 @@ var (
 	enumMember   = regexp.MustCompile(`'((?:[^']|'')*)'`)
 )
 
-// respellOf returns how a server's column of that type changes a text, or nil if it does not.
-func respellOf(sqlType string) Respell {
+// RespellOf returns how a server's column of that type changes a text, or nil if it does not.
+func RespellOf(sqlType string) Respell {
 	binary := binaryColumn.FindStringSubmatch(sqlType)
 	switch {
 	case charColumn.MatchString(sqlType):
 		return unpadded
 	case sqlType == "uuid":
 		return standardUUID
-	case MaxOfType(sqlType) > 0:
-		return plainInteger
+	case Max(sqlType) > 0:
+		return PlainInteger
 	case strings.HasPrefix(sqlType, "enum("):
 		return memberOf(sqlType)
 	case binary != nil:
@@ -59,7 +58,8 @@ func standardUUID(text string) string {
 	return digits[:8] + "-" + digits[8:12] + "-" + digits[12:16] + "-" + digits[16:20] + "-" + digits[20:]
 }
 
-func plainInteger(text string) string {
+// PlainInteger is the Respell of an integer column.
+func PlainInteger(text string) string {
 	if text == "" || !strings.ContainsAny(text[:1], " +-0123456789") { // a failure to parse would allocate
 		return text
 	}
