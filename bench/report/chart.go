@@ -44,7 +44,8 @@ func (r *results) draw(file string) error {
 		if strings.HasPrefix(bar.label, "seqplugin") {
 			colour = "#0b6bcb"
 		}
-		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/><text x="%.0f" y="%d">%s</text>`+"\n",
+		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`+
+			`<rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/><text x="%.0f" y="%d">%s</text>`+"\n",
 			left-8, y+13, bar.label, left, y, width, colour, left+width+6, y+13, bar.figure.text(ns))
 	}
 	svg.WriteString("</svg>\n")

@@ -85,7 +85,8 @@ func (r *results) print(output io.Writer) error {
 		} else if strings.HasPrefix(f.unit, "speed:") && lowest <= 1 && 1 <= highest {
 			spread += ", level"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.server, f.benchmark, strings.Replace(f.unit, "ns/op", "time", 1), f.text(median(rounds)), spread)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.server, f.benchmark,
+			strings.Replace(f.unit, "ns/op", "time", 1), f.text(median(rounds)), spread)
 	}
 	return table.Flush()
 }

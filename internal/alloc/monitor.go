@@ -19,10 +19,10 @@ type Event struct {
 
 // The kinds of Event. Their values are those of the root package's EventKind.
 const (
-	EventClaim = iota + 1
-	EventFailure
-	EventWrap
-	EventRegression
+	eventClaim = iota + 1
+	eventFailure
+	eventWrap
+	eventRegression
 )
 
 // Logger takes warnings. GORM's logger is one.

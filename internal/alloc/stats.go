@@ -67,9 +67,9 @@ func (c *rowCounter) noteClaim(b claim.Block, took time.Duration) {
 	f.remaining = max(top-b.Last, 0)
 	f.span = max(top-b.Row.Floor(), 0)
 	if b.Wrapped {
-		a.monitor.emit(Event{Kind: EventWrap, Name: c.id.Name})
+		a.monitor.emit(Event{Kind: eventWrap, Name: c.id.Name})
 	}
-	a.monitor.emit(Event{Kind: EventClaim, Name: c.id.Name, First: b.First, Last: b.Last, Duration: took})
+	a.monitor.emit(Event{Kind: eventClaim, Name: c.id.Name, First: b.First, Last: b.Last, Duration: took})
 	if b.Lead > 0 {
 		a.monitor.warnOfLead(c.id, b.Lead)
 	}
@@ -87,8 +87,8 @@ func (c *rowCounter) noteFailure(err error, took time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.failures++
-	a.monitor.emit(Event{Kind: EventFailure, Name: c.id.Name, Duration: took, Err: err})
+	a.monitor.emit(Event{Kind: eventFailure, Name: c.id.Name, Duration: took, Err: err})
 	if errors.Is(err, fault.ErrRegressed) {
-		a.monitor.emit(Event{Kind: EventRegression, Name: c.id.Name, Err: err})
+		a.monitor.emit(Event{Kind: eventRegression, Name: c.id.Name, Err: err})
 	}
 }

@@ -14,8 +14,8 @@ var None = Block{First: 1}
 // Len returns how many numbers the block holds.
 func (b Block) Len() int64 { return b.Last - b.First + 1 }
 
-// Overlaps reports whether b shares a number with any of blocks.
-func (b Block) Overlaps(blocks []Block) bool {
+// overlaps reports whether b shares a number with any of blocks.
+func (b Block) overlaps(blocks []Block) bool {
 	return slices.ContainsFunc(blocks, func(o Block) bool { return b.First <= o.Last && o.First <= b.Last })
 }
 

@@ -62,7 +62,7 @@ func (c *Cache) serve() {
 			c.opened += open.size
 			continue
 		}
-		repeats := b.Overlaps(w.blocks)
+		repeats := b.overlaps(w.blocks)
 		w.blocks = append(w.blocks, b)
 		w.missing -= b.Len()
 		if repeats {

@@ -10,8 +10,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
-// Now reads the clock once, so that a batch which crosses midnight keeps one date.
-func (l *Locator) Now() time.Time {
+// callTime reads the clock once, so that a batch which crosses midnight keeps one date.
+func (l *Locator) callTime() time.Time {
 	switch {
 	case !l.now.IsZero():
 	case l.Clock != nil:
@@ -25,7 +25,7 @@ func (l *Locator) Now() time.Time {
 // Stamp returns the time for a date that GORM or the server would set to now. It prefers the plugin's own clock to GORM's.
 func (l *Locator) Stamp() time.Time {
 	if l.Clock != nil {
-		return l.Now()
+		return l.callTime()
 	}
 	return l.GORMClock()
 }
@@ -42,11 +42,10 @@ func (l *Locator) dayOf(f *Field, r record.Record) (day format.Day, fromRecord b
 		return 0, false, f.badInput("date", f.inputs.date, err)
 	}
 	if date.IsZero() {
-		return format.DayOf(l.Now().In(zone)), false, nil
+		return format.DayOf(l.callTime().In(zone)), false, nil
 	}
-	if column := f.DateColumn(); column == nil {
-		date = date.In(zone)
-	} else if date, err = l.storedTime(column, date, zone); err != nil {
+	date, err = l.storedTime(f.DateColumn(), date, zone)
+	if err != nil {
 		return 0, false, err
 	}
 	if date.Year() < 0 || date.Year() > 9999 {

@@ -53,7 +53,11 @@ func (l *Locator) storedText(in *input, text string) (string, error) {
 }
 
 // storedTime returns the time that a date column keeps, on the calendar that tells its day.
+// field is nil for a date that is not stored.
 func (l *Locator) storedTime(field *schema.Field, sent time.Time, zone *time.Location) (time.Time, error) {
+	if field == nil {
+		return sent.In(zone), nil
+	}
 	column, err := l.columnOf(field)
 	if err != nil {
 		return time.Time{}, err

@@ -32,7 +32,8 @@ func (c *Collision) Err() error {
 	if c.behind != nil {
 		f, cure = c.behind, "stop the other writers, and move the sequence past the stored numbers with Sync"
 	}
-	return fmt.Errorf("%w: %s got a number from sequence %q that a stored record already has; %s", fault.ErrRegressed, f.Label, f.Sequence, cure)
+	return fmt.Errorf("%w: %s got a number from sequence %q that a stored record already has; %s",
+		fault.ErrRegressed, f.Label, f.Sequence, cure)
 }
 
 // FindCollision follows an insert that failed with the duplicate cause, and lets the

@@ -85,7 +85,8 @@ func (a *App) SequenceDDL() (ddl string) {
 	}
 	require.NoError(a.T, a.DB.Raw(a.Pick(PerEngine{
 		SQLite: "SELECT sql FROM sqlite_master WHERE name = 't_sequence'",
-		Postgres: `SELECT string_agg(concat_ws(' ', column_name, data_type, character_maximum_length, is_nullable, column_default), ', ' ORDER BY ordinal_position)
+		Postgres: `SELECT string_agg(concat_ws(' ', column_name, data_type, character_maximum_length, is_nullable, column_default),
+			', ' ORDER BY ordinal_position)
 			|| (SELECT string_agg(indexdef, ', ' ORDER BY indexname) FROM pg_indexes WHERE tablename = 't_sequence')
 			FROM information_schema.columns WHERE table_name = 't_sequence'`,
 	})).Row().Scan(&ddl))

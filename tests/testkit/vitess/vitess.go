@@ -41,7 +41,8 @@ func layout() (topology, script string) {
 			script += "CREATE DATABASE IF NOT EXISTS `" + database + "` CHARACTER SET utf8mb4;\n"
 		}
 		// A count of -1 asks for none, where 0 would ask for the default.
-		keyspaces = append(keyspaces, fmt.Sprintf(`{"name": %q, "replicaCount": 1, "rdonlyCount": -1, "shards": [%s]}`, keyspace, strings.Join(shards, ", ")))
+		keyspaces = append(keyspaces, fmt.Sprintf(`{"name": %q, "replicaCount": 1, "rdonlyCount": -1, "shards": [%s]}`,
+			keyspace, strings.Join(shards, ", ")))
 	}
 	add(Plain, map[string]string{"0": "vt_main"})
 	add(Other, map[string]string{"0": "vt_other"})
