@@ -31,9 +31,10 @@ func checkTimeFloor(r seqrow.Stored) error {
 }
 
 // LeadOf returns how far ahead of the tick m ends, if that is more than a second, and otherwise 0.
+// It must agree with the guard of the floored statement, which would otherwise fail for ever.
 func (r Rule) LeadOf(m Move) time.Duration {
 	const longest = 100 * 365 * 24 * 3600 * TicksPerSecond // keeps the Duration from overflowing
-	lead := m.Start + m.N - max(r.Tick, 0)
+	lead := m.Start + m.N - r.Tick
 	if !r.TimeFloor || lead <= TicksPerSecond {
 		return 0
 	}

@@ -165,6 +165,14 @@ func TestRowAheadOfTheClockIsWarnedOfAndStillTakesOneStatement(t *testing.T) {
 	require.Len(t, a.Warnings.All(), 1)
 }
 
+func TestServerClockBeforeTheEpochIsWarnedOf(t *testing.T) {
+	server := testdb.NewOnly(t, testdb.MySQL, "no other server lets a connection set its clock")
+	a := apptest.Via(t, server, server.DSN("timestamp=1700000000"), floorOnS).Define(flooredRow)
+	require.EqualValues(t, 1, a.Next("s"))
+	apptest.Eventually(t, "the warning comes", func() bool { return len(a.Warnings.All()) > 0 })
+	require.Contains(t, a.Warnings.All()[0], "check that clock")
+}
+
 func TestFlooredBlockIsAtMostASecondOfTheClock(t *testing.T) {
 	var largest int64
 	observer := seqplugin.WithObserver(func(e seqplugin.Event) { largest = max(largest, e.Last-e.First+1) })
