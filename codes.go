@@ -15,7 +15,8 @@ var ErrUnreadable = fault.ErrUnreadable
 //
 // A sequence can never change its secret, since another would repeat its codes. The
 // sequence table keeps a fingerprint of it, and a process with another secret, with
-// none, or with one that is too short gets [ErrInvalidSequence].
+// none, or with one that is too short gets [ErrInvalidSequence]. So does one whose
+// tag has another alphabet, number of scopes, reset or fiscal than the sequence began with.
 func WithSecret(secret []byte) Option {
 	cipher, err := model.NewCipher(secret)
 	return func(c *config) error {

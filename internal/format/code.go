@@ -20,6 +20,9 @@ func (c Coding) IsPlain() bool { return c == Coding{} }
 
 func (c Coding) alphabet() *Alphabet { return cmp.Or(c.Alphabet, decimal) }
 
+// Radix returns how many characters the number is printed in.
+func (c Coding) Radix() int { return c.alphabet().radix() }
+
 // WidthFor returns the narrowest {seq:N} that holds n.
 func (c Coding) WidthFor(n int64) int {
 	width := 1

@@ -3,10 +3,12 @@ package model
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
+	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
 const shortestSecret = 16 // bytes
@@ -35,15 +37,32 @@ func (f *Field) bindCoding(cipher *ff1.Cipher) error {
 	return nil
 }
 
-// Fingerprint stands for the secret of a scrambled field in the sequence table. It is a
-// 1 and then the nine-digit code of 0 in the fingerprint's own row, so it tells no more
-// than any code does, and fits a 32-bit column. This is a stored form.
+// A fingerprint is a 1 and then nine digits, so that it fits a 32-bit column.
+const fingerprintBase = 1_000_000_000
+
+// Fingerprint stands for the secret and the scheme of a scrambled field in the sequence
+// table. Its nine digits are the code of the scheme in the fingerprint's own row, so it
+// tells no more than any code does. This is a stored form.
 func (f *Field) Fingerprint() int64 {
+	return fingerprintBase + f.permute(int64(f.Tag.Scheme()), f.cipher.Encrypt)
+}
+
+// SharesSecretWith reports whether a fingerprint is that of the field's secret, under any
+// scheme. One in a thousand other secrets passes too, so it serves only to word an error.
+func (f *Field) SharesSecretWith(fingerprint int64) bool {
+	return tag.Scheme(f.permute(fingerprint, f.cipher.Decrypt)) < tag.SchemeLimit
+}
+
+// permute passes the last nine digits of n through the cipher, as the fingerprint's row selects it.
+func (f *Field) permute(n int64, direction func(numerals []byte, radix int, tweak string)) (result int64) {
 	digits := make([]byte, 9)
-	f.cipher.Encrypt(digits, 10, seqrow.FingerprintName(f.Sequence))
-	fingerprint := int64(1)
-	for _, digit := range digits {
-		fingerprint = fingerprint*10 + int64(digit)
+	for i := range slices.Backward(digits) {
+		digits[i] = byte(n % 10)
+		n /= 10
 	}
-	return fingerprint
+	direction(digits, 10, seqrow.FingerprintName(f.Sequence))
+	for _, digit := range digits {
+		result = result*10 + int64(digit)
+	}
+	return result
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -48,8 +49,23 @@ func (s *survey) textFields() (scrambled, plain *model.Field) {
 	return scrambled, plain
 }
 
+// requireOneScheme refuses scrambled fields of which only one could match the sequence's fingerprint.
+func (s *survey) requireOneScheme() error {
+	first, _ := s.textFields()
+	for _, c := range s.columns {
+		if c.field.Tag.Coding.Scramble && c.field.Tag.Scheme() != first.Tag.Scheme() {
+			return fault.Tag(c.field.Label, fmt.Errorf("it shares its sequence with %s, which is scrambled with "+
+				"another alphabet, scope, reset or fiscal; give each its own", first.Label))
+		}
+	}
+	return nil
+}
+
 // setUpCodes is Setup's part in codes. It comes before the sequence's row is created.
 func (s *survey) setUpCodes(ctx context.Context, table *store.Table) error {
+	if err := s.requireOneScheme(); err != nil {
+		return err
+	}
 	stored, err := s.checkCodeColumns(ctx)
 	if err != nil {
 		return err
@@ -158,7 +174,7 @@ func (s *survey) settlePlain(ctx context.Context, table *store.Table) error {
 		return err
 	}
 	_, exists := rows[s.sequence]
-	if exists && !hasGiven(rows) && !s.app.Secrets.Match(s.sequence) {
+	if exists && !hasGiven(rows) && s.app.Secrets.Matched(s.sequence) == 0 {
 		return table.DeleteFingerprint(ctx, s.sequence)
 	}
 	return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "has been scrambled, so the plain numbers of %s could repeat its codes; "+
@@ -191,6 +207,9 @@ func (l *lookAlikeSearch) couldPrint(f *model.Field, text string) bool {
 
 // checkSecret comes before Audit reads the sequence's codes.
 func (s *survey) checkSecret() error {
+	if err := s.requireOneScheme(); err != nil {
+		return err
+	}
 	if scrambled, _ := s.textFields(); scrambled != nil {
 		return CheckSecret(s.target(), scrambled)
 	}
@@ -200,6 +219,9 @@ func (s *survey) checkSecret() error {
 // checkCodesForSync comes before Sync reads the records. Unlike other calls, Sync may
 // find no fingerprint, since it is what brings a lost one back.
 func (s *survey) checkCodesForSync() error {
+	if err := s.requireOneScheme(); err != nil {
+		return err
+	}
 	t := s.target()
 	if err := s.settlePlain(t.Context(), t.SequencesOutside()); err != nil {
 		return err
@@ -228,6 +250,20 @@ func (s *survey) refuseForeignCodes() error {
 		}
 	}
 	return nil
+}
+
+// refuseLeap keeps Sync from following a string that reads as a random number. Such a number is
+// as a rule a good part of the range ahead of its counter, with far too few records to fill that.
+func (found *finding) refuseLeap(row seqrow.Row) error {
+	const partsOfTheRange, numbersPerRecord = 10, 100
+	leap := found.highest - max(row.Value, row.Floor())
+	plausible := leap <= row.Span()/partsOfTheRange || leap <= found.count*numbersPerRecord
+	if plausible || !found.field.Tag.Coding.Scramble {
+		return nil
+	}
+	return fault.Sequence(fault.ErrInvalidSequence, row.Name, "stands at %d, but %s holds a string that reads as %d, so it is unlikely "+
+		"to have printed that with this secret; check the secret, and leave other strings out of Sync with db.Where; "+
+		"if it did give that number, move it there with Advance", row.Value, found.field.Label, found.highest)
 }
 
 // bindForSync comes before Sync moves a counter.

@@ -12,9 +12,9 @@ import (
 
 const useAnotherSequence = "give the tag another sequence, with another prefix"
 
-// binding ties a scrambled sequence to one secret, since another would repeat its codes.
+// binding ties a scrambled sequence to one secret and one scheme, since another would repeat its codes.
 //
-// The secret's fingerprint is stored before the sequence gives its first number, and the
+// Their fingerprint is stored before the sequence gives its first number, and the
 // first one stored wins. So a sequence with numbers and no fingerprint was not scrambled,
 // or has lost that row.
 type binding struct {
@@ -29,7 +29,7 @@ func bindingAt(t appdb.Target, f *model.Field) binding {
 	return binding{field: f, secrets: &t.App.Secrets, table: t.SequencesOutside(), onApp: !t.Sequences.Caches()}
 }
 
-// isBound reports whether the sequence has a fingerprint, and refuses that of another secret.
+// isBound reports whether the sequence has a fingerprint, and refuses that of another secret or scheme.
 func (b binding) isBound(ctx context.Context) (bool, error) {
 	stored, err := b.table.Fingerprint(ctx, b.field.Sequence)
 	if err != nil || stored == 0 {
@@ -73,13 +73,21 @@ func (b binding) bind(ctx context.Context) error {
 func (b binding) accept(stored int64) error {
 	sequence := b.field.Sequence
 	if stored != b.field.Fingerprint() {
-		return fault.Sequence(fault.ErrInvalidSequence, sequence, "is scrambled with another secret, so the codes of %s could repeat; "+
-			"pass WithSecret the secret that it began with, or %s", b.field.Label, useAnotherSequence)
+		return b.errMismatch(stored)
 	}
 	if !b.onApp || !b.secrets.MayBeUncommitted(sequence) {
-		b.secrets.NoteMatch(sequence)
+		b.secrets.NoteMatch(sequence, b.field.Tag.Scheme())
 	}
 	return nil
+}
+
+func (b binding) errMismatch(stored int64) error {
+	cause, cure := "another secret", "pass WithSecret the secret that it began with"
+	if b.field.SharesSecretWith(stored) {
+		cause, cure = "another alphabet, scope, reset or fiscal", "put those options back"
+	}
+	return fault.Sequence(fault.ErrInvalidSequence, b.field.Sequence, "is scrambled with %s, so the codes of %s could repeat; %s, or %s",
+		cause, b.field.Label, cure, useAnotherSequence)
 }
 
 // hasGiven reports whether any of a sequence's rows has given a number.
@@ -122,5 +130,5 @@ func bindSecret(t appdb.Target, f *model.Field) error {
 }
 
 func needsCheck(t appdb.Target, f *model.Field) bool {
-	return f.Tag.Coding.Scramble && !t.App.Secrets.Match(f.Sequence)
+	return f.Tag.Coding.Scramble && t.App.Secrets.Matched(f.Sequence) != f.Tag.Scheme()
 }

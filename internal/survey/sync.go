@@ -129,6 +129,9 @@ func (p *syncPlan) add(found *finding) error {
 	if !stored {
 		row = p.own.Derived(found.id.Name)
 	}
+	if err := found.refuseLeap(row); err != nil {
+		return err
+	}
 	f := found.field
 	mark := store.Mark{ID: found.id, Value: found.highest}
 	switch {

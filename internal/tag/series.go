@@ -10,7 +10,7 @@ import (
 // Period says how often a counter starts again.
 type Period int
 
-// The periods.
+// The periods. Their values are stored, in a Scheme.
 const (
 	Never Period = iota
 	Yearly

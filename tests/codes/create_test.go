@@ -24,7 +24,7 @@ func TestCodesAreTheStoredForm(t *testing.T) {
 			require.NoError(t, a.DB.Model(&Order{}).Create(entries).Error)
 			require.Equal(t, firstCodes[1], entries["code"])
 
-			require.Equal(t, seqplugin.Sequence{Name: fingerprintRow, Code: "00000", Max: 1_112_309_296, Step: 1}, a.Row(fingerprintRow))
+			require.Equal(t, seqplugin.Sequence{Name: fingerprintRow, Code: "00000", Max: 1_523_849_466, Step: 1}, a.Row(fingerprintRow))
 			report := a.AuditOne(a.DB, &Order{})
 			require.True(t, report.OK(), "%+v", report)
 			require.EqualValues(t, 2, report.Highest)

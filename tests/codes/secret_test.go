@@ -37,8 +37,8 @@ func TestSecretMayBeWipedOnceItIsPassed(t *testing.T) {
 
 // errorsOfEveryCall makes each call that prints or reads a code.
 func errorsOfEveryCall(t *testing.T, a *apptest.App) map[string]error {
-	_, peekErr := a.Seq.Peek(a.DB, &Order{}, "Code")
-	_, _, parseErr := a.Seq.Parse(&Order{}, "Code", firstCodes[0])
+	_, peekErr := a.Seq.Peek(a.DB, &Order{TenantID: 7}, "Code")
+	_, _, parseErr := a.Seq.Parse(&Order{TenantID: 7}, "Code", firstCodes[0])
 	_, auditErr := a.Seq.Audit(a.DB, &Order{})
 	return map[string]error{
 		"Peek": peekErr, "Parse": parseErr, "Audit": auditErr,
