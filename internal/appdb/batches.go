@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"reflect"
+	"slices"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -77,7 +78,8 @@ func (b *batches) query(conditions []clause.Expression, scopes ...func(*gorm.DB)
 		}
 		return db.Limit(math.MaxInt) // which overrides any default of the server's
 	}
-	return OnPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(mapAliases(b.model.Schema), narrow).Scopes(scopes...)
+	scopes = slices.Insert(scopes, 0, mapAliases(b.model.Schema), narrow)
+	return OnPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(Last(scopes...))
 }
 
 // boundAfter returns the key that ends the batch after from, up to any NULL in it. It is nil for the last batch.

@@ -20,6 +20,17 @@ func OnPrimary(db *gorm.DB) *gorm.DB {
 	return db.Session(&gorm.Session{}).Set("gorm:db_resolver:write", struct{}{})
 }
 
+// Last returns a scope that runs the given ones after all of the caller's. GORM puts off
+// a scope that another one adds until the next round, so this one waits for many rounds.
+func Last(scopes ...func(*gorm.DB) *gorm.DB) func(*gorm.DB) *gorm.DB {
+	const deepestNesting = 16
+	for range deepestNesting {
+		inner := scopes
+		scopes = []func(*gorm.DB) *gorm.DB{func(db *gorm.DB) *gorm.DB { return db.Scopes(inner...) }}
+	}
+	return scopes[0]
+}
+
 // KeepOnlyConditions drops all that a caller's chain says about columns, order and locks.
 func KeepOnlyConditions(stmt *gorm.Statement) {
 	stmt.Selects, stmt.Omits, stmt.Distinct = nil, nil, false
