@@ -3,8 +3,11 @@ package gormfill
 import (
 	"slices"
 
+	"gorm.io/gorm/schema"
+
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/record"
 )
 
 // On MySQL an insert locks the parents that its records refer to. Whoever saves a
@@ -13,12 +16,12 @@ import (
 //
 // But a transaction that updates the parent after its insert needs the row to come
 // first, and only the app knows whether it will. So the parents go first only in a
-// Create that is the whole transaction.
+// Create that is the whole transaction, and runs no code of the app's after its insert.
 
 // lockParents comes before the gapless rows are locked.
 func (c *creation) lockParents(fields []*model.Field) (err error) {
 	gapless := slices.ContainsFunc(fields, func(f *model.Field) bool { return f.Tag.Gapless })
-	if !gapless || !c.call.OwnsTransaction() || c.runsHooksAfterwards() || c.savedParents() {
+	if !gapless || !c.call.OwnsTransaction() || c.savedParents() || c.runsHooksAfterwards() {
 		return nil
 	}
 	c.lockedParents, err = c.call.Target.LockParents(c.call.Model.Schema, c.call.Records)
@@ -33,28 +36,34 @@ func (c *creation) learnLockOrder(claimErr error) {
 	}
 }
 
+// runsHooksAfterwards reports whether the insert is followed by a hook of the model, or of a child that is saved with it.
 func (c *creation) runsHooksAfterwards() bool {
+	if c.db.Statement.SkipHooks {
+		return false
+	}
 	s := c.call.Model.Schema
-	return (s.AfterCreate || s.AfterSave) && !c.db.Statement.SkipHooks
+	if s.AfterCreate || s.AfterSave {
+		return true
+	}
+	children := slices.Concat(s.Relationships.HasOne, s.Relationships.HasMany, s.Relationships.Many2Many)
+	return slices.ContainsFunc(children, func(child *schema.Relationship) bool { return hasCreateHook(child.FieldSchema) && c.saves(child) })
+}
+
+func hasCreateHook(s *schema.Schema) bool {
+	return s.BeforeSave || s.BeforeCreate || s.AfterCreate || s.AfterSave
 }
 
 // savedParents reports whether GORM has just written a record that one of these belongs to, and so holds it already.
 func (c *creation) savedParents() bool {
-	relations := c.call.Model.Schema.Relationships.BelongsTo
-	if len(relations) == 0 {
+	return slices.ContainsFunc(c.call.Model.Schema.Relationships.BelongsTo, c.saves)
+}
+
+// saves reports whether GORM writes the records of a relation along with these.
+func (c *creation) saves(relation *schema.Relationship) bool {
+	if !slices.ContainsFunc(c.call.Records, func(r record.Record) bool { return r.IsSet(relation.Field) }) {
 		return false
 	}
 	chosen, restricted := c.db.Statement.SelectAndOmitColumns(true, false)
-	for _, relation := range relations {
-		selected, named := chosen[relation.Name]
-		if !selected && (named || restricted) {
-			continue
-		}
-		for _, r := range c.call.Records {
-			if r.IsSet(relation.Field) {
-				return true
-			}
-		}
-	}
-	return false
+	selected, named := chosen[relation.Name]
+	return selected || !named && !restricted
 }

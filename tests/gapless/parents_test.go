@@ -106,3 +106,33 @@ func TestCreateNeedsNoRightOnItsParent(t *testing.T) {
 	require.NoError(t, chargeByKey(a.DB))
 	require.NoError(t, chargeByKey(a.DB))
 }
+
+type Shipment struct {
+	ID          int64 `seq:"shipment_id"`
+	PurchaserID int64
+	Purchaser   *Purchaser
+	No          int64 `seq:"shipment,gapless"`
+	Fees        []Fee
+}
+
+type Fee struct {
+	ID         int64
+	ShipmentID int64
+}
+
+func (*Fee) AfterCreate(tx *gorm.DB) error { return addToBalance(tx) }
+
+func TestCreatesWhoseChildrenUpdateTheParentTakeTurns(t *testing.T) {
+	a := withPurchaser(t).Migrate(&Shipment{}, &Fee{})
+	apptest.Repeatedly(t, 10, func(int, int) error { return a.DB.Create(&Shipment{PurchaserID: 1, Fees: []Fee{{}}}).Error })
+	require.EqualValues(t, 40, a.Row("shipment").Value)
+}
+
+func TestCreatesWhoseTriggerUpdatesTheParentTakeTurns(t *testing.T) {
+	testdb.Only(t, testdb.MySQL, "only there are the parents locked")
+	a := withPurchaser(t)
+	a.Server.Exec("CREATE TRIGGER charged AFTER INSERT ON charges FOR EACH ROW " +
+		"UPDATE purchasers SET balance = balance + 1 WHERE id = NEW.purchaser_id")
+	apptest.Repeatedly(t, 10, func(int, int) error { return chargeByKey(a.DB) })
+	require.EqualValues(t, 40, a.Row("charge").Value)
+}
