@@ -2,15 +2,19 @@ package appdb
 
 import (
 	"context"
+	"time"
 
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 )
 
+// secondConnectionWait is short because a pooler may have no connection but the caller's own.
+const secondConnectionWait = time.Second
+
 // ReadAfterFailure calls read with each connection that may show why a statement
 // failed, until read reports that it is done. conn is the one that the caller gave.
-// It waits for no connection that the caller could be holding.
+// It waits only briefly for a connection that the caller could be holding.
 func (t Target) ReadAfterFailure(conn gorm.ConnPool, read func(Target) (done bool)) {
 	ctx, cancel := t.WithTimeout()
 	defer cancel()
@@ -28,7 +32,9 @@ func (t Target) ReadAfterFailure(conn gorm.ConnPool, read func(Target) (done boo
 		return
 	}
 	if stats := pool.Stats(); stats.MaxOpenConnections == 0 || stats.InUse < stats.MaxOpenConnections {
-		read(t.on(ctx, pool))
+		brief, cancel := context.WithTimeout(ctx, secondConnectionWait)
+		defer cancel()
+		read(t.on(brief, pool))
 		return
 	}
 	if _, shared := t.App.reaching.Load(reach{pool, true}); shared {

@@ -2,7 +2,9 @@ package appdb
 
 import (
 	"database/sql"
+	"slices"
 
+	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -30,9 +32,14 @@ func (t Target) reaches(wholeDatabase bool) (bool, error) {
 	return same, err
 }
 
-// LearnAboutSequences asks the claim pool, on behalf of the named row, all that a transaction will need to know from it.
-func (t Target) LearnAboutSequences(row string) error {
-	if err := t.Sequences.Learn(t.Context(), row); err != nil || t.Pool() == nil {
+// LearnForGapless asks the claim pool, once, what a transaction must know to claim for those fields that are
+// gapless. Call it while no connection is held: behind a full pooler, a transaction would wait for itself.
+func (t Target) LearnForGapless(fields ...*model.Field) error {
+	i := slices.IndexFunc(fields, func(f *model.Field) bool { return f.Tag.Gapless })
+	if i < 0 || !t.Sequences.Caches() {
+		return nil
+	}
+	if err := t.Sequences.Learn(t.Context(), fields[i].Sequence); err != nil || t.Pool() == nil {
 		return err
 	}
 	_, err := t.SeesSequences()

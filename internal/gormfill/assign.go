@@ -43,14 +43,18 @@ func Assign(app *appdb.App, db *gorm.DB, value any, names []string) error {
 	if err != nil {
 		return err
 	}
-	target, err := app.Route(db.Session(&gorm.Session{}).Scopes(a.selecting), a.model)
+	target, err := app.Route(db.Session(&gorm.Session{}).Scopes(appdb.Last(a.selecting)), a.model)
 	if err != nil || db.DryRun {
 		return err
 	}
 	if err := a.aimAt(target); err != nil {
 		return err
 	}
-	numbered, err := a.inTransaction(db, target)
+	var numbered record.Record
+	err = inTransaction(db, target, a.fields, a.explain, func(t appdb.Target, owns bool) (err error) {
+		numbered, err = a.number(t, owns)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -155,29 +159,6 @@ func (a *assignment) aimAt(t appdb.Target) error {
 	}
 	a.query = t.DB.Statement
 	return nil
-}
-
-// inTransaction numbers the record in the app's transaction, or else in one of its own.
-func (a *assignment) inTransaction(db *gorm.DB, t appdb.Target) (numbered record.Record, err error) {
-	// The route has chosen the database, which for a transaction GORM would not.
-	routed := db.Session(&gorm.Session{NewDB: true, Initialized: true})
-	routed.Statement.ConnPool = a.query.ConnPool
-	routed = routed.Session(&gorm.Session{})
-
-	table := clause.Expr{SQL: t.Table()}
-	if t.InTransaction() {
-		t.DB = routed.Table("?", table)
-		return a.number(t, false)
-	}
-	txErr := routed.Transaction(func(tx *gorm.DB) error {
-		t.DB = tx.Table("?", table)
-		numbered, err = a.number(t, true)
-		return err
-	})
-	if err != nil {
-		return numbered, err
-	}
-	return numbered, a.explain(txErr)
 }
 
 // number locks the stored record, and fills and stores its blank fields.

@@ -30,7 +30,11 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	if err := survey.CheckSecret(s.target, s.field); err != nil {
 		return "", err
 	}
-	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated())
+	carried, err := survey.UsedAsSent(s.target, place.NameAsSent())
+	if err != nil {
+		return "", err
+	}
+	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated(), carried)
 	if err != nil {
 		return "", err
 	}
@@ -41,10 +45,11 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	return next.String(), nil
 }
 
-// next returns the next number in memory, or else in the row.
-func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error) {
+// next returns the next number in memory, or else in the row. It is above carried.
+func (s *subject) next(id seqrow.ID, dated bool, carried int64) (int64, *counter.Origin, error) {
 	t := s.target
-	if n, origin, held := t.App.Allocator.Held(id.Name, dated); held {
+	n, origin, held := t.App.Allocator.Held(id.Name, dated)
+	if held && n > carried {
 		return n, origin, nil
 	}
 	row, err := s.latestRow(id)
@@ -56,7 +61,11 @@ func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error)
 	if err != nil {
 		return 0, nil, err
 	}
-	n, origin, err := t.App.Allocator.Foresee(t.Context(), t.SequencesOutside(), id, row)
+	if held && carried < row.Value { // the block in memory goes on from there
+		return carried + 1, origin, nil
+	}
+	row.Value = max(row.Value, carried)
+	n, origin, err = t.App.Allocator.Foresee(t.Context(), t.SequencesOutside(), id, row)
 	if errors.Is(err, fault.ErrExhausted) {
 		err = fmt.Errorf("%w; %s", err, s.field.HowToGoOn())
 	}
@@ -66,6 +75,15 @@ func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error)
 // latestRow returns the row with what the app's transaction has taken from it.
 func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 	t := s.target
+	if s.field.Tag.Gapless && t.InTransaction() {
+		latest, err := t.ReadsLatest(t.Context())
+		if err != nil {
+			return seqrow.Row{}, err
+		}
+		if latest { // so no second connection is needed, for which a full pooler would wait
+			return findInside(t, id)
+		}
+	}
 	row, err := t.SequencesOutside().Find(t.Context(), id)
 	if t.Sequences.IsMissing(err) && t.InTransaction() && t.Sequences.MayBeUncommitted(id.Sequence()) {
 		return t.Sequences.Via(t.Conn()).Find(t.Context(), id) // Sync may have started it there
@@ -73,15 +91,19 @@ func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 	if err != nil || !s.field.Tag.Gapless || !mayHaveClaimed(t, id) {
 		return row, err
 	}
-	inside, err := t.SequencesInside()
-	if err != nil {
-		return row, err
-	}
-	own, err := inside.Find(t.Context(), id)
+	own, err := findInside(t, id)
 	if own.Value >= row.Value {
 		row.Value, row.Min = own.Value, own.Min // SetNext may have moved the min
 	}
 	return row, err
+}
+
+func findInside(t appdb.Target, id seqrow.ID) (seqrow.Row, error) {
+	inside, err := t.SequencesInside()
+	if err != nil {
+		return seqrow.Row{}, err
+	}
+	return inside.Find(t.Context(), id)
 }
 
 // mayHaveClaimed reports whether the app's transaction can have taken numbers from

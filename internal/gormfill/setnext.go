@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -56,30 +55,21 @@ func (s *subject) setNext(db *gorm.DB, place *model.Place, next int64) error {
 	if err := survey.AdmitCodes(t, s.field); err != nil {
 		return err
 	}
-	if !s.field.Tag.Gapless && t.Sequences.Caches() {
+	cached := !s.field.Tag.Gapless && t.Sequences.Caches()
+	if name := place.NameAsSent(); name != "" {
+		if err := survey.CarryOver(t, map[string]seqrow.ID{name: place.ID}, !cached); err != nil {
+			return err
+		}
+	}
+	if cached {
 		return t.App.Allocator.SetNext(t.Context(), t.Sequences, place.ID, next)
 	}
-	if t.InTransaction() {
+	explain := func(err error) error {
+		return fmt.Errorf("seqplugin: %s: SetNext: %w; check the database and try again", s.field.Label, err)
+	}
+	return inTransaction(db, t, []*model.Field{s.field}, explain, func(t appdb.Target, _ bool) error {
 		return s.setNextIn(t, place.ID, next)
-	}
-	return s.inOwnTransaction(db, func(t appdb.Target) error { return s.setNextIn(t, place.ID, next) })
-}
-
-func (s *subject) inOwnTransaction(db *gorm.DB, do func(appdb.Target) error) (err error) {
-	t := s.target
-	// The route has chosen the database, which for a transaction GORM would not.
-	routed := db.Session(&gorm.Session{NewDB: true, Initialized: true})
-	routed.Statement.ConnPool = t.DB.Statement.ConnPool
-	table := clause.Expr{SQL: t.Table()}
-	txErr := routed.Session(&gorm.Session{}).Transaction(func(tx *gorm.DB) error {
-		t.DB = tx.Table("?", table)
-		err = do(t)
-		return err
 	})
-	if err == nil && txErr != nil {
-		return fmt.Errorf("seqplugin: %s: SetNext: %w; check the database and try again", s.field.Label, txErr)
-	}
-	return err
 }
 
 // requireFit refuses a number that the field, its format or its row cannot hold. It creates no row.

@@ -62,7 +62,7 @@ func (f *Field) bindColumn() error {
 		return err
 	}
 	if f.Column.PrimaryKey && f.Tag.Manual {
-		return errors.New("Assign finds a record by its key, so it cannot fill the key; remove manual")
+		return errors.New("it is in the key, by which Assign finds a record, so Assign cannot fill it; remove manual")
 	}
 	if f.Tag.Text {
 		f.size = declaredSize(f.Column)

@@ -8,6 +8,7 @@ import (
 )
 
 // admitCodes refuses, before any number is taken, the blanks whose codes could repeat.
+// It does nothing for a field without an alphabet or scramble.
 func (c *Call) admitCodes(fields []*model.Field, blanks []Number) error {
 	for _, f := range fields {
 		if f.Tag.Coding.IsPlain() || !slices.ContainsFunc(blanks, func(n Number) bool { return n.Field == f }) {

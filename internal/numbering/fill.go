@@ -30,19 +30,41 @@ func (c *Call) FillWherePossible(fields []*model.Field) ([]Unplaced, error) {
 	return c.fill(fields, true)
 }
 
+// TakeAhead takes the numbers of cached fields, and writes none. The next Fill
+// uses them if it draws on the same rows, and drops any that it does not need.
+func (c *Call) TakeAhead(fields []*model.Field) error {
+	ahead := draws{}
+	if _, _, err := c.drawFor(fields, ahead, false); err != nil {
+		return err
+	}
+	c.ahead = ahead
+	return nil
+}
+
 func (c *Call) fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error) {
-	draws := draws{}
-	blanks, unplaced, err := c.findBlanks(fields, draws, mayPassOver)
+	blanks, unplaced, err := c.drawFor(fields, draws{}, mayPassOver)
+	c.ahead = nil
 	if err != nil || len(blanks) == 0 {
 		return unplaced, err
 	}
-	if err := c.admitCodes(fields, blanks); err != nil {
-		return nil, err
-	}
-	if err := c.take(draws); err != nil {
-		return nil, err
-	}
 	return unplaced, c.hand(blanks)
+}
+
+// drawFor is findBlanks, and then gives the draws their numbers.
+func (c *Call) drawFor(fields []*model.Field, draws draws, mayPassOver bool) (blanks []Number, unplaced []Unplaced, err error) {
+	blanks, unplaced, err = c.findBlanks(fields, draws, mayPassOver)
+	if err != nil || len(blanks) == 0 {
+		return nil, unplaced, err
+	}
+	if err := c.admitCodes(fields, blanks); err != nil {
+		return nil, nil, err
+	}
+	for name, taken := range c.ahead {
+		if d := draws[name]; d != nil && d.Count <= taken.Count {
+			d.Blocks = taken.Blocks
+		}
+	}
+	return blanks, unplaced, c.take(draws)
 }
 
 // findBlanks returns a Number without a value for each blank field, and counts it in its draw.

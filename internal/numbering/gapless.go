@@ -46,16 +46,6 @@ func Atomically(t appdb.Target, m *model.Model, label, row string, change func()
 	return c.Keep()
 }
 
-// PrepareGapless asks the claim pool now what a gapless field would have to ask it later.
-func (c *Call) PrepareGapless() error {
-	for _, f := range c.Model.Fields {
-		if f.Tag.Gapless && !f.Tag.Manual {
-			return c.Target.LearnAboutSequences(f.Sequence)
-		}
-	}
-	return nil
-}
-
 // beginGapless makes sure that a claim on the row stands or falls with the records.
 func (c *Call) beginGapless(label, row string) error {
 	t := c.Target

@@ -90,7 +90,7 @@ func (all draws) fieldOf(err error) *model.Field {
 	return first.field
 }
 
-// carryOver keeps a counter whose scope is respelled from starting again.
+// carryOver keeps a counter whose scope is respelled from starting again. For any other it does nothing.
 func (c *Call) carryOver(all draws, list []*alloc.Draw) error {
 	var asSent map[string]seqrow.ID
 	inTransaction := !c.Target.Sequences.Caches()

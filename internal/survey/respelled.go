@@ -33,8 +33,8 @@ func CarryOver(t appdb.Target, asSent map[string]seqrow.ID, inTransaction bool) 
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(asSent)) {
-		id, used := asSent[name], rows[name].Value
-		if used > rows[id.Name].Value {
+		id, used := asSent[name], usedIn(rows[name])
+		if used > usedIn(rows[id.Name]) {
 			if err := writer.Advance(t.Context(), store.Mark{ID: id, Value: used}); err != nil {
 				return err
 			}
@@ -46,6 +46,19 @@ func CarryOver(t appdb.Target, asSent map[string]seqrow.ID, inTransaction bool) 
 	}
 	return nil
 }
+
+// UsedAsSent returns the number that CarryOver would move a counter past, given one name as sent or "". It moves nothing.
+func UsedAsSent(t appdb.Target, name string) (int64, error) {
+	_, settled := t.App.CarriedOver.Get(name)
+	if name == "" || settled {
+		return 0, nil
+	}
+	rows, err := t.SequencesOutside().FindAll(t.Context(), []string{name})
+	return usedIn(rows[name]), err
+}
+
+// usedIn counts the numbers below a row's min as used, so that a scope keeps a start of its own.
+func usedIn(row seqrow.Row) int64 { return max(row.Value, row.Floor()) }
 
 // tablesFor picks the app's transaction for counters that it may hold. A
 // read there must not lock the place of a row that the claim pool has yet to create.

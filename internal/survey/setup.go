@@ -89,10 +89,13 @@ func (s *survey) checkColumn(ctx context.Context, table *store.Table, c *column)
 			return err
 		}
 	}
-	if c.field.Tag.Gapless {
-		return table.RequireRollback(ctx, s.sequence)
+	if !c.field.Tag.Gapless {
+		return nil
 	}
-	return nil
+	if err := table.RequireRollback(ctx, s.sequence); err != nil {
+		return err
+	}
+	return c.target.LearnForGapless(c.field)
 }
 
 // checkRow warns of what is wrong with a row that exists. It runs at each start of an app, so it asks little.

@@ -161,3 +161,24 @@ func TestACounterGoesOnFromTheRowOfItsScopeAsSent(t *testing.T) {
 		require.Equal(t, sales[0].No+1, sales[1].No, tag)
 	}
 }
+
+func TestPeekAndSetNextKnowTheRowOfAScopeAsSent(t *testing.T) {
+	type Sale struct {
+		ID     int64
+		Branch string `gorm:"type:char(5)"`
+		No     int64
+	}
+	for _, tag := range []string{"sale,scope=Branch", "sale,scope=Branch,gapless"} {
+		a := apptest.OnServer(t, seqplugin.WithTag(Sale{}, "No", tag)).Migrate(&Sale{})
+		require.NoError(t, a.Seq.Advance(t.Context(), seqplugin.RowName("sale", "BLR  ", ""), 40))
+		require.Equal(t, "41", a.PeekAt(a.DB, &Sale{Branch: "BLR  "}, "No"), tag)
+		require.ErrorIs(t, a.Seq.SetNext(a.DB, &Sale{Branch: "BLR  "}, "No", 5), seqplugin.ErrRegressed, tag)
+
+		// This one has a start of its own, and has given no number yet.
+		a.Define(seqplugin.Sequence{Name: seqplugin.RowName("sale", "GOA  ", ""), Min: 8201})
+		sale := Sale{Branch: "GOA  "}
+		require.Equal(t, "8201", a.PeekAt(a.DB, &sale, "No"), tag)
+		a.Create(&sale)
+		require.EqualValues(t, 8201, sale.No, tag)
+	}
+}
