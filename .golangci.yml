@@ -29,6 +29,7 @@ linters:
             - github.com/seqplugin/seqplugin/internal/upsert
             - github.com/seqplugin/seqplugin/internal/numbering
             - github.com/seqplugin/seqplugin/internal/survey
+            - github.com/seqplugin/seqplugin/internal/secret
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
@@ -59,10 +60,12 @@ linters:
             - $gostd
             - gorm.io/gorm
             - github.com/seqplugin/seqplugin/internal/survey
+            - github.com/seqplugin/seqplugin/internal/secret
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/alloc
+            - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/runner
             - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
@@ -74,6 +77,7 @@ linters:
           allow:
             - $gostd
             - gorm.io/gorm
+            - github.com/seqplugin/seqplugin/internal/secret
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
@@ -83,6 +87,17 @@ linters:
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/tag
             - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/numberset
+            - github.com/seqplugin/seqplugin/internal/fault
+        secret:
+          list-mode: strict
+          files: ["**/internal/secret/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/seqplugin/seqplugin/internal/appdb
+            - github.com/seqplugin/seqplugin/internal/model
+            - github.com/seqplugin/seqplugin/internal/store
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/fault
         appdb:
           list-mode: strict
@@ -96,6 +111,7 @@ linters:
             - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/runner
             - github.com/seqplugin/seqplugin/internal/dialect
+            - github.com/seqplugin/seqplugin/internal/tag
             - github.com/seqplugin/seqplugin/internal/ff1
             - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
@@ -191,7 +207,7 @@ linters:
             - github.com/seqplugin/seqplugin/internal/fault
         leaves:
           list-mode: strict
-          files: ["**/internal/{counter,sqltype,ff1,bounded,fault}/*.go", "!$test"]
+          files: ["**/internal/{counter,sqltype,numberset,ff1,bounded,fault}/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/seqplugin/seqplugin/internal/fault

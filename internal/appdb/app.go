@@ -37,7 +37,7 @@ type App struct {
 	Allocator *alloc.Allocator
 	Models    *model.Catalog
 	Secrets   Secrets
-	// CarriedOver has the names for which survey.CarryOver has nothing left to do.
+	// CarriedOver has the names for which numbering.CarryOver has nothing left to do.
 	CarriedOver bounded.Map[string, struct{}]
 
 	tables      sync.Map // tableKey -> *tableFacts

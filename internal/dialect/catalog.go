@@ -67,3 +67,24 @@ func IgnoresCase(ctx context.Context, d Dialect, conn Conn, table, column string
 	_, err := One(ctx, conn, d.Select(Read{Selects: []string{"SELECT COUNT(*) FROM (" + union + ") letters"}, Limit: 1}), nil, &distinct)
 	return distinct == 1, err
 }
+
+// ForeignKey says that the Columns of a table refer to the Key of its Parent.
+type ForeignKey struct {
+	Columns []string
+	Parent  string // quoted
+	Key     Key
+}
+
+// parentLocker is an engine on which an insert waits for whoever has written a record that it refers to.
+type parentLocker interface {
+	foreignKeys(ctx context.Context, conn Conn, table string) ([]ForeignKey, error)
+}
+
+// LockedParents returns the foreign keys to other tables on which an insert takes such a lock.
+// It returns none for a table with a trigger, which may write those records: two shared locks would then deadlock.
+func LockedParents(ctx context.Context, d Dialect, conn Conn, t *Table) ([]ForeignKey, error) {
+	if engine, ok := d.(parentLocker); ok && t != nil {
+		return engine.foreignKeys(ctx, conn, t.Name)
+	}
+	return nil, nil
+}

@@ -3,7 +3,7 @@
 //
 // An engine is a [Dialect]: what every engine must do, and its [Traits], which are
 // plain facts. What only some engines do is an optional interface each:
-// those about the app's tables are in catalog.go and parents.go, and the others in
+// those about the app's tables are in catalog.go, and the others in
 // optional.go and atonce.go. Callers reach most of them through a function of this package,
 // such as [CommitTogether], which also answers for an engine that has nothing to do.
 //

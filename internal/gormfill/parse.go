@@ -7,8 +7,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/secret"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
-	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
 // Parse reads what a person typed for the named field of a record.
@@ -25,7 +25,7 @@ func Parse(app *appdb.App, value any, name, typed string) (number int64, stored 
 	if err != nil {
 		return 0, "", err
 	}
-	if err := survey.CheckSecret(s.target, f); err != nil {
+	if err := secret.Check(s.target, f); err != nil {
 		return 0, "", err
 	}
 	return s.readTyped(place, typed)

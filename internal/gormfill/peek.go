@@ -10,6 +10,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/numbering"
+	"github.com/seqplugin/seqplugin/internal/secret"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
@@ -27,10 +29,10 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := survey.CheckSecret(s.target, s.field); err != nil {
+	if err := secret.Check(s.target, s.field); err != nil {
 		return "", err
 	}
-	carried, err := survey.UsedAsSent(s.target, place.NameAsSent())
+	carried, err := numbering.UsedAsSent(s.target, place.NameAsSent())
 	if err != nil {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/numbering"
+	"github.com/seqplugin/seqplugin/internal/secret"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
@@ -52,12 +53,12 @@ func (s *subject) setNext(db *gorm.DB, place *model.Place, next int64) error {
 	if err := s.requireFit(place, next); err != nil {
 		return err
 	}
-	if err := survey.AdmitCodes(t, s.field); err != nil {
+	if err := secret.Admit(t, s.field); err != nil {
 		return err
 	}
 	cached := !s.field.Tag.Gapless && t.Sequences.Caches()
 	if name := place.NameAsSent(); name != "" {
-		if err := survey.CarryOver(t, map[string]seqrow.ID{name: place.ID}, !cached); err != nil {
+		if err := numbering.CarryOver(t, map[string]seqrow.ID{name: place.ID}, !cached); err != nil {
 			return err
 		}
 	}

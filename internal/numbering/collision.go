@@ -7,14 +7,12 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/record"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
-	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
 // Collision says that stored records hold numbers that the call generated, as after an import.
@@ -127,7 +125,7 @@ func (c *Call) storedAhead(t appdb.Target, fields []*model.Field) bool {
 			return false
 		}
 		next := nextOf(t, f)
-		stored, _ := survey.HighestBetween(t, f, next, next)
+		stored, _ := highestBetween(t, f, next, next)
 		return stored > 0 && nextOf(t, f) == next // or else it was given and stored meanwhile
 	})
 }
@@ -147,41 +145,10 @@ func nextOf(t appdb.Target, f *model.Field) int64 {
 func (c *Call) catchUp(t appdb.Target, fields []*model.Field) *Collision {
 	collision := &Collision{fields: fields}
 	for _, f := range fields {
-		moved := c.catchesUp(f) && survey.CatchUp(t, f) == nil
+		moved := c.catchesUp(f) && moveAboveStored(t, f) == nil
 		if !moved && collision.behind == nil {
 			collision.behind = f
 		}
 	}
 	return collision
-}
-
-// catchesUp reports whether a counter may jump by itself. In any other, one mistyped number would open a gap.
-func (c *Call) catchesUp(f *model.Field) bool {
-	return f.IsPlainInteger() && !f.Tag.Gapless && !c.Target.App.Allocator.MayWrap(seqrow.ID{Name: f.Sequence})
-}
-
-// avoidStored catches up before the insert, where numbers are taken on the spot: there a
-// failed insert would take the counter back with it, and so fail for ever.
-func (c *Call) avoidStored(d *draw) error {
-	t, f := c.Target, d.field
-	if !c.catchesUp(f) || !c.isUnique(f) {
-		return nil
-	}
-	first, last := d.Blocks[0].First, d.Blocks[len(d.Blocks)-1].Last
-	if stored, _ := survey.HighestBetween(t, f, first, last); stored == 0 { // the insert will say what is wrong with the table
-		return nil
-	}
-	if err := survey.CatchUp(t, f); err != nil {
-		return err
-	}
-	d.Blocks = nil
-	return t.App.Allocator.TakeIn(t.Context(), t.Conn(), []*alloc.Draw{&d.Draw})
-}
-
-// isUnique reports whether no two records can share the field's value.
-func (c *Call) isUnique(f *model.Field) bool {
-	keys, _ := c.uniqueKeys(c.Target)
-	return slices.ContainsFunc(keys, func(key dialect.Key) bool {
-		return len(key.Columns) == 1 && key.Where == "" && hasColumnOf(key, f)
-	})
 }

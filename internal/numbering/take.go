@@ -9,7 +9,6 @@ import (
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/survey"
 )
 
@@ -17,7 +16,7 @@ import (
 type draw struct {
 	alloc.Draw
 	field       *model.Field // the first that it feeds
-	namesAsSent []string     // see survey.CarryOver
+	namesAsSent []string     // see carryOver
 }
 
 // draws has one draw for each row, by its name.
@@ -88,23 +87,6 @@ func (all draws) fieldOf(err error) *model.Field {
 		}
 	}
 	return first.field
-}
-
-// carryOver keeps a counter whose scope is respelled from starting again. For any other it does nothing.
-func (c *Call) carryOver(all draws, list []*alloc.Draw) error {
-	var asSent map[string]seqrow.ID
-	inTransaction := !c.Target.Sequences.Caches()
-	for _, listed := range list {
-		d := all[listed.Name]
-		for _, name := range d.namesAsSent {
-			if asSent == nil {
-				asSent = map[string]seqrow.ID{}
-			}
-			asSent[name] = d.ID
-			inTransaction = inTransaction || d.field.Tag.Gapless
-		}
-	}
-	return survey.CarryOver(c.Target, asSent, inTransaction)
 }
 
 // takeCached takes numbers from memory, which is refilled on the claim pool.

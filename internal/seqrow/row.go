@@ -54,3 +54,13 @@ type Stored struct {
 
 // Top returns the highest number that the row can give.
 func (r Stored) Top() int64 { return min(r.Max, r.Capacity) }
+
+// AnyHasGiven reports whether any of a sequence's rows has given a number.
+func AnyHasGiven(rows map[string]Row) bool {
+	for _, row := range rows {
+		if row.Value > row.Floor() {
+			return true
+		}
+	}
+	return false
+}

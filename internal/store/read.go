@@ -149,6 +149,15 @@ func (t *Table) Family(ctx context.Context, sequence string) (map[string]seqrow.
 	return family, err
 }
 
+// FamilyOrNone is Family for a table that may be missing, and then has no rows.
+func (t *Table) FamilyOrNone(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
+	rows, err := t.Family(ctx, sequence)
+	if t.IsMissing(err) {
+		return nil, nil
+	}
+	return rows, err
+}
+
 var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
 // list returns the rows whose names start with prefix.

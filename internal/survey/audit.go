@@ -10,6 +10,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/numberset"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
@@ -66,7 +67,7 @@ func (s *survey) keepNumber(found *finding, read model.Reading) {
 		return // the key rules out repeats
 	}
 	if found.numbers == nil {
-		found.numbers = map[format.Day]*numberSet{}
+		found.numbers = map[format.Day]*numberset.Set{}
 		found.perDay = t.Text && !t.Gapless && read.Series.PrintsWholeDate() && s.app.Allocator.MayWrap(found.id)
 	}
 	var day format.Day
@@ -74,9 +75,9 @@ func (s *survey) keepNumber(found *finding, read model.Reading) {
 		day = read.Day()
 	}
 	if found.numbers[day] == nil {
-		found.numbers[day] = &numberSet{}
+		found.numbers[day] = &numberset.Set{}
 	}
-	found.numbers[day].add(read.Number)
+	found.numbers[day].Add(read.Number)
 }
 
 // latestRows returns each row at the highest value that the app's transaction or
@@ -155,7 +156,7 @@ func (s *survey) report(found *finding, latest map[string]seqrow.Row) Report {
 		Wrapped:    stored && s.seemsWrapped(found, row),
 	}
 	for _, numbers := range found.numbers {
-		r.Repeated = append(r.Repeated, numbers.repeats()...)
+		r.Repeated = append(r.Repeated, numbers.Repeats()...)
 	}
 	slices.Sort(r.Repeated)
 	r.Repeated = slices.Compact(r.Repeated)
@@ -169,7 +170,7 @@ func (s *survey) missing(found *finding) [][2]int64 {
 		return nil
 	}
 	before := s.rows[found.id.Name]
-	return cmp.Or(found.numbers[0], &numberSet{}).missing(before.Floor()+1, before.Value)
+	return cmp.Or(found.numbers[0], &numberset.Set{}).Missing(before.Floor()+1, before.Value)
 }
 
 func (s *survey) hasGaps() bool {

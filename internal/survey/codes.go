@@ -3,38 +3,15 @@ package survey
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
-	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/secret"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
-
-// AdmitCodes comes before a field's counter is moved. It refuses a column that would merge
-// two codes and a secret that would repeat one. Once it has passed, it sends nothing.
-func AdmitCodes(t appdb.Target, f *model.Field) error {
-	if err := requireCase(t, f); err != nil {
-		return err
-	}
-	return bindSecret(t, f)
-}
-
-func requireCase(t appdb.Target, f *model.Field) error {
-	alphabet := f.Tag.Coding.Alphabet
-	if alphabet == nil || !alphabet.HasBothCases() {
-		return nil
-	}
-	ignores, err := t.IgnoresCase(f.Column.DBName)
-	if err != nil || !ignores {
-		return err
-	}
-	return fault.Tag(f.Label, fmt.Errorf("its column ignores case, so two codes in %s could count as one; "+
-		"give it a collation that tells a from A, such as utf8mb4_bin, or use base32 or base36", alphabet))
-}
 
 // textFields returns the sequence's first string field that is scrambled, and its first that is not.
 func (s *survey) textFields() (scrambled, plain *model.Field) {
@@ -77,8 +54,8 @@ func (s *survey) setUpCodes(ctx context.Context, table *store.Table) error {
 	if scrambled == nil {
 		return nil
 	}
-	b := binding{field: scrambled, secrets: &s.app.Secrets, table: table}
-	if inUse, err := s.isInUse(ctx, b); err != nil || inUse {
+	b := secret.BindingIn(s.app, table, scrambled)
+	if inUse, err := b.IsInUse(ctx); err != nil || inUse {
 		return err
 	}
 	for _, c := range stored {
@@ -86,19 +63,20 @@ func (s *survey) setUpCodes(ctx context.Context, table *store.Table) error {
 			return err
 		}
 	}
-	s.search = &lookAlikeSearch{patterns: map[*model.Field]*regexp.Regexp{}}
+	s.search = &secret.LookAlikeSearch{}
 	if err := s.scanAlone(ctx, table, stored); err != nil {
 		return err
 	}
-	if s.search.found == "" {
-		return b.bind(ctx)
+	lookAlike, in := s.search.Found()
+	if lookAlike == "" {
+		return b.Bind(ctx)
 	}
-	if inUse, err := s.isInUse(ctx, b); err != nil || inUse { // a busy peer has stored it meanwhile
+	if inUse, err := b.IsInUse(ctx); err != nil || inUse { // a busy peer has stored it meanwhile
 		return err
 	}
 	return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "is new, but %s holds %.300q, which it could print again; "+
 		"if it printed that with this secret, stop other writers and call Sync; if not, give the format another prefix",
-		s.search.in.Label, s.search.found)
+		in.Label, lookAlike)
 }
 
 // checkCodeColumns refuses or warns of the columns that do not suit their codes. It
@@ -119,7 +97,7 @@ func (s *survey) checkCodeColumns(ctx context.Context) (scrambled []*column, err
 		if !exists {
 			continue
 		}
-		if err := requireCase(c.target, c.field); err != nil {
+		if err := secret.RequireCase(c.target, c.field); err != nil {
 			return nil, err
 		}
 		if c.field.Tag.Coding.Scramble {
@@ -142,21 +120,7 @@ func (s *survey) warnIfScopesCollide(ctx context.Context, f *model.Field, table 
 	}
 }
 
-// isInUse reports whether a scrambled sequence has both its fingerprint and its row.
-func (s *survey) isInUse(ctx context.Context, b binding) (bool, error) {
-	bound, err := b.check(ctx)
-	if err != nil || !bound {
-		return false, err
-	}
-	_, err = b.table.Find(ctx, s.ownRow())
-	if b.table.IsMissing(err) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// settlePlain refuses a string that is not scrambled on a sequence that is. If that has given no
-// number yet, and this process does not scramble it, it ceases to be scrambled instead.
+// settlePlain refuses a string that is not scrambled on a sequence that is.
 func (s *survey) settlePlain(ctx context.Context, table *store.Table) error {
 	scrambled, plain := s.textFields()
 	if plain == nil {
@@ -165,44 +129,7 @@ func (s *survey) settlePlain(ctx context.Context, table *store.Table) error {
 	if scrambled != nil {
 		return fault.Tag(plain.Label, fmt.Errorf("it shares its sequence with %s, which is scrambled; give each its own", scrambled.Label))
 	}
-	fingerprint, err := table.Fingerprint(ctx, s.sequence)
-	if err != nil || fingerprint == 0 {
-		return err
-	}
-	rows, err := familyOrNone(ctx, table, s.sequence)
-	if err != nil {
-		return err
-	}
-	_, exists := rows[s.sequence]
-	if exists && !hasGiven(rows) && s.app.Secrets.Matched(s.sequence) == 0 {
-		return table.DeleteFingerprint(ctx, s.sequence)
-	}
-	return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "has been scrambled, so the plain numbers of %s could repeat its codes; "+
-		"put scramble back, or %s", plain.Label, useAnotherSequence)
-}
-
-// lookAlikeSearch looks for a stored string that a scrambled sequence could print, whatever the secret.
-// Any other string is harmless, and no counter needs to start above it.
-type lookAlikeSearch struct {
-	patterns map[*model.Field]*regexp.Regexp
-	found    string
-	in       *model.Field
-}
-
-func (l *lookAlikeSearch) consider(f *model.Field, text string) {
-	if l.found == "" && l.couldPrint(f, text) {
-		l.found, l.in = text, f
-	}
-}
-
-func (l *lookAlikeSearch) couldPrint(f *model.Field, text string) bool {
-	if f.Tag.FormatFrom != "" {
-		return true // with some record's format
-	}
-	if l.patterns[f] == nil {
-		l.patterns[f] = f.Tag.Series.Layout.Pattern()
-	}
-	return l.patterns[f].MatchString(text)
+	return secret.AdmitPlain(ctx, s.app, table, plain)
 }
 
 // checkSecret comes before Audit reads the sequence's codes.
@@ -211,7 +138,7 @@ func (s *survey) checkSecret() error {
 		return err
 	}
 	if scrambled, _ := s.textFields(); scrambled != nil {
-		return CheckSecret(s.target(), scrambled)
+		return secret.Check(s.target(), scrambled)
 	}
 	return nil
 }
@@ -230,7 +157,7 @@ func (s *survey) checkCodesForSync() error {
 	if scrambled == nil {
 		return nil
 	}
-	bound, err := bindingAt(t, scrambled).isBound(t.Context())
+	bound, err := secret.BindingAt(t, scrambled).IsBound(t.Context())
 	s.needsBinding = !bound
 	s.needsAllRows = !bound
 	return err
@@ -239,14 +166,14 @@ func (s *survey) checkCodesForSync() error {
 // refuseForeignCodes comes after Sync has read the records. A string that this secret did
 // not print reads as a random number, which is all but sure to be ahead of its counter.
 func (s *survey) refuseForeignCodes() error {
-	if !s.needsBinding || !hasGiven(s.rows) {
+	if !s.needsBinding || !seqrow.AnyHasGiven(s.rows) {
 		return nil
 	}
 	for _, found := range s.sortedFindings() {
 		if found.field.Tag.Coding.Scramble && found.highest > s.rows[found.id.Name].Value {
 			return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "has no fingerprint of a secret, and %s holds strings that "+
 				"it cannot have scrambled with this one; pass WithSecret the secret that it began with, or %s",
-				found.field.Label, useAnotherSequence)
+				found.field.Label, secret.UseAnotherSequence)
 		}
 	}
 	return nil
@@ -272,5 +199,5 @@ func (s *survey) bindForSync() error {
 		return nil
 	}
 	scrambled, _ := s.textFields()
-	return bindingAt(s.target(), scrambled).bind(s.target().Context())
+	return secret.BindingAt(s.target(), scrambled).Bind(s.target().Context())
 }

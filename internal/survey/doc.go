@@ -25,7 +25,5 @@
 // the counters that it does not meet, and does not read their rows. Nor does a row
 // start beside a rival, which is another counter of the same records.
 //
-// A scrambled sequence is bound to one secret by a fingerprint in the sequence table,
-// which secret.go explains. [AdmitCodes] checks that before a counter moves, and
-// [CheckSecret] before a code is read or foretold.
+// codes.go holds what these calls do about scrambled sequences, with package secret.
 package survey

@@ -25,7 +25,7 @@ func (s *survey) readRows(ctx context.Context, table *store.Table) error {
 // own and those of the findings, so that one tenant does not pay for all the others.
 func (s *survey) currentRows(ctx context.Context, table *store.Table) (map[string]seqrow.Row, error) {
 	if !s.partial || s.needsAllRows {
-		return familyOrNone(ctx, table, s.sequence)
+		return table.FamilyOrNone(ctx, s.sequence)
 	}
 	names := slices.Sorted(maps.Keys(s.findings))
 	if s.findings[s.sequence] == nil {
@@ -52,7 +52,7 @@ func (s *survey) mayLackACode() bool {
 
 // Codes returns the codes that a stored string of the sequence may print.
 func Codes(ctx context.Context, table *store.Table, sequence string) ([]string, error) {
-	rows, err := familyOrNone(ctx, table, sequence)
+	rows, err := table.FamilyOrNone(ctx, sequence)
 	if err != nil {
 		return nil, err
 	}
@@ -71,13 +71,4 @@ func codesOf(table *store.Table, sequence string, rows map[string]seqrow.Row) []
 		}
 	}
 	return codes
-}
-
-// familyOrNone returns a sequence's rows. A missing table has none.
-func familyOrNone(ctx context.Context, table *store.Table, sequence string) (map[string]seqrow.Row, error) {
-	rows, err := table.Family(ctx, sequence)
-	if table.IsMissing(err) {
-		return nil, nil
-	}
-	return rows, err
 }

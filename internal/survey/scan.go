@@ -86,7 +86,7 @@ func (sc *scan) readNumber(c surveyedColumn, r record.Record, locator *model.Loc
 		return nil
 	}
 	if c.survey.search != nil && f.Tag.Coding.Scramble {
-		c.survey.search.consider(f, held.Text)
+		c.survey.search.Consider(f, held.Text)
 		return nil
 	}
 	read, err := locator.Read(f, r, c.survey.codes)

@@ -12,6 +12,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/numberset"
+	"github.com/seqplugin/seqplugin/internal/secret"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
@@ -35,8 +37,8 @@ type survey struct {
 	rivals   store.Rivals
 	cautions []string
 
-	search       *lookAlikeSearch // set while Setup starts a scrambled sequence
-	needsBinding bool             // Sync has found it scrambled, with no fingerprint
+	search       *secret.LookAlikeSearch // set while Setup starts a scrambled sequence
+	needsBinding bool                    // Sync has found it scrambled, with no fingerprint
 }
 
 // finding is what the records hold of one counter.
@@ -51,7 +53,7 @@ type finding struct {
 	noScope        error // why the first of those has no counter, if that is its fault
 
 	// Only for an audit. With perDay, a later pass may print a number again on another day.
-	numbers map[format.Day]*numberSet
+	numbers map[format.Day]*numberset.Set
 	perDay  bool
 }
 

@@ -1,10 +1,8 @@
 package appdb
 
 import (
-	"fmt"
 	"sync"
 
-	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
@@ -32,31 +30,4 @@ func (s *Secrets) NoteUncommitted(sequence string) { s.uncommitted.Store(sequenc
 func (s *Secrets) MayBeUncommitted(sequence string) bool {
 	_, noted := s.uncommitted.Load(sequence)
 	return noted
-}
-
-type columnKey struct {
-	tableKey
-	column string
-}
-
-// IgnoresCase reports whether a and A are one value in the table's column. The server is
-// asked until it says no.
-func (t Target) IgnoresCase(column string) (bool, error) {
-	key := columnKey{t.key(), column}
-	if _, known := t.App.keepingCase.Load(key); known {
-		return false, nil
-	}
-	if err := t.ReserveWrite(); err != nil {
-		return false, err
-	}
-	ctx, cancel := t.WithTimeout()
-	defer cancel()
-	ignores, err := dialect.IgnoresCase(ctx, t.Dialect(), t.Conn(), key.table, t.DB.Statement.Quote(column))
-	if err != nil {
-		return false, fmt.Errorf("seqplugin: asking about column %s of %s: %w; check the database and try again", column, key.table, err)
-	}
-	if !ignores {
-		t.App.keepingCase.Store(key, true)
-	}
-	return ignores, nil
 }

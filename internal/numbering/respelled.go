@@ -1,13 +1,31 @@
-package survey
+package numbering
 
 import (
 	"maps"
 	"slices"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
+
+// carryOver keeps a counter whose scope is respelled from starting again. For any other it does nothing.
+func (c *Call) carryOver(all draws, list []*alloc.Draw) error {
+	var asSent map[string]seqrow.ID
+	inTransaction := !c.Target.Sequences.Caches()
+	for _, listed := range list {
+		d := all[listed.Name]
+		for _, name := range d.namesAsSent {
+			if asSent == nil {
+				asSent = map[string]seqrow.ID{}
+			}
+			asSent[name] = d.ID
+			inTransaction = inTransaction || d.field.Tag.Gapless
+		}
+	}
+	return CarryOver(c.Target, asSent, inTransaction)
+}
 
 // CarryOver moves counters past the rows that are named after a scope as it was sent, and
 // not as its column spells it. An earlier release counted there. asSent maps those names to

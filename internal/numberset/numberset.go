@@ -1,4 +1,5 @@
-package survey
+// Package numberset finds the gaps and the repeats among many numbers, in little memory.
+package numberset
 
 import (
 	"cmp"
@@ -7,17 +8,18 @@ import (
 	"slices"
 )
 
-// numberSet holds positive numbers. Its size follows the gaps between them and not
+// Set holds positive numbers. Its size follows the gaps between them and not
 // their count. Numbers that come in no order, as under a UUID key, cost a bit each
-// until their gaps have closed.
-type numberSet struct {
+// until their gaps have closed. The zero value is empty.
+type Set struct {
 	words    map[int64]uint64 // n is bit n%64 of word n/64; a full word becomes a run
 	runs     [][2]int64       // both ends included
 	merged   int              // the runs up to here are in order and do not touch
 	repeated []int64
 }
 
-func (s *numberSet) add(n int64) {
+// Add notes one more occurrence of n.
+func (s *Set) Add(n int64) {
 	if s.words == nil {
 		s.words = map[int64]uint64{}
 	}
@@ -34,7 +36,7 @@ func (s *numberSet) add(n int64) {
 	}
 }
 
-func (s *numberSet) addRun(first, last int64) {
+func (s *Set) addRun(first, last int64) {
 	if end := len(s.runs) - 1; end >= 0 && s.runs[end][1] == first-1 {
 		s.runs[end][1] = last
 		return
@@ -46,7 +48,7 @@ func (s *numberSet) addRun(first, last int64) {
 }
 
 // settle turns all that was added into merged runs.
-func (s *numberSet) settle() {
+func (s *Set) settle() {
 	for index, word := range s.words {
 		for ; word != 0; word &= word - 1 {
 			n := index*64 + int64(bits.TrailingZeros64(word))
@@ -57,7 +59,7 @@ func (s *numberSet) settle() {
 	s.merge()
 }
 
-func (s *numberSet) merge() {
+func (s *Set) merge() {
 	slices.SortFunc(s.runs, func(a, b [2]int64) int { return cmp.Compare(a[0], b[0]) })
 	kept := s.runs[:0]
 	for _, run := range s.runs {
@@ -74,14 +76,14 @@ func (s *numberSet) merge() {
 	s.runs, s.merged = kept, len(kept)
 }
 
-// repeats returns the numbers that were added more than once, in no order.
-func (s *numberSet) repeats() []int64 {
+// Repeats returns the numbers that were added more than once, in no order.
+func (s *Set) Repeats() []int64 {
 	s.settle()
 	return s.repeated
 }
 
-// missing returns the runs from first to last that were never added.
-func (s *numberSet) missing(first, last int64) (gaps [][2]int64) {
+// Missing returns the runs from first to last that were never added.
+func (s *Set) Missing(first, last int64) (gaps [][2]int64) {
 	s.settle()
 	covered := first - 1
 	for _, run := range s.runs {

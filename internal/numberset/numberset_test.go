@@ -1,4 +1,4 @@
-package survey
+package numberset
 
 import (
 	"math"
@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestNumberSetAgreesWithCounting(t *testing.T) {
+func TestSetAgreesWithCounting(t *testing.T) {
 	const highest = 700
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 200 {
@@ -28,21 +28,21 @@ func TestNumberSetAgreesWithCounting(t *testing.T) {
 			}
 		}
 		random.Shuffle(len(numbers), func(i, j int) { numbers[i], numbers[j] = numbers[j], numbers[i] })
-		var set numberSet
+		var set Set
 		for _, n := range append(numbers, math.MaxInt64) {
-			set.add(n)
+			set.Add(n)
 		}
-		require.Equal(t, repeated, slices.Sorted(slices.Values(set.repeats())))
-		require.Equal(t, missing, set.missing(1, highest))
+		require.Equal(t, repeated, slices.Sorted(slices.Values(set.Repeats())))
+		require.Equal(t, missing, set.Missing(1, highest))
 	}
 }
 
-func TestNumberSetStaysSmallInAnyOrder(t *testing.T) {
+func TestSetStaysSmallInAnyOrder(t *testing.T) {
 	const count = 100_000
-	var inOrder, shuffled numberSet
+	var inOrder, shuffled Set
 	for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) {
-		inOrder.add(int64(i + 1))
-		shuffled.add(int64(n + 1))
+		inOrder.Add(int64(i + 1))
+		shuffled.Add(int64(n + 1))
 		require.LessOrEqual(t, len(inOrder.words)+len(inOrder.runs), 3)
 		require.Less(t, len(shuffled.words)+len(shuffled.runs), count/50)
 	}
