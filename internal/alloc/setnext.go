@@ -18,11 +18,15 @@ func (a *Allocator) SetNext(ctx context.Context, table *store.Table, id seqrow.I
 		return err
 	}
 	feedsDerivedRows := id.Base == "" && len(a.uses.of(seqrow.ID{Base: id.Name}).fields) > 0
+	heldBefore, _, _ := a.Held(id.Name, false)
 	err := table.SetNext(ctx, store.Next{ID: id, Number: n, KeepMin: feedsDerivedRows})
 
 	var passed *store.PassedError
-	if errors.As(err, &passed) {
+	switch {
+	case errors.As(err, &passed):
 		err = a.unlessHeld(passed)
+	case err == nil && heldBefore > n: // the row has wrapped since, or gone back
+		a.counters.get(id).drop(func(*counter.Origin) bool { return true })
 	}
 	if err == nil {
 		a.DropUpTo(id.Name, n-1)

@@ -53,5 +53,9 @@ func (s *subject) codes(ctx context.Context, place *model.Place) ([]string, erro
 	if !s.field.PrintsRowsCode(place) {
 		return []string{""}, nil
 	}
-	return survey.Codes(ctx, s.target.Sequences, s.field.Sequence)
+	table := s.target.Sequences
+	if s.target.InTransaction() {
+		table = s.target.SequencesOutside()
+	}
+	return survey.Codes(ctx, table, s.field.Sequence)
 }
