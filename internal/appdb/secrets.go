@@ -3,7 +3,7 @@ package appdb
 import (
 	"sync"
 
-	"github.com/seqplugin/seqplugin/internal/tag"
+	"github.com/seqplugin/seqplugin/internal/model"
 )
 
 // Secrets remembers the sequences whose stored fingerprint is that of the plugin's
@@ -13,15 +13,20 @@ type Secrets struct {
 	uncommitted sync.Map // by sequence
 }
 
-// Matched returns the scheme with which the sequence's fingerprint is known to match for good, or 0.
-func (s *Secrets) Matched(sequence string) tag.Scheme {
-	value, _ := s.matching.Load(sequence)
-	scheme, _ := value.(tag.Scheme)
-	return scheme
+// Match reports whether the field is known to match its sequence's fingerprint for good.
+func (s *Secrets) Match(f *model.Field) bool {
+	scheme, known := s.matching.Load(f.Sequence)
+	return known && scheme == f.Tag.Scheme()
+}
+
+// MatchAny reports whether Match holds for any field of the sequence.
+func (s *Secrets) MatchAny(sequence string) bool {
+	_, known := s.matching.Load(sequence)
+	return known
 }
 
 // NoteMatch notes a matching fingerprint that is committed.
-func (s *Secrets) NoteMatch(sequence string, scheme tag.Scheme) { s.matching.Store(sequence, scheme) }
+func (s *Secrets) NoteMatch(f *model.Field) { s.matching.Store(f.Sequence, f.Tag.Scheme()) }
 
 // NoteUncommitted comes before a fingerprint is stored in a transaction of the app's.
 func (s *Secrets) NoteUncommitted(sequence string) { s.uncommitted.Store(sequence, true) }

@@ -64,7 +64,7 @@ func bindSecret(t appdb.Target, f *model.Field) error {
 }
 
 func needsCheck(t appdb.Target, f *model.Field) bool {
-	return f.Tag.Coding.Scramble && t.App.Secrets.Matched(f.Sequence) != f.Tag.Scheme()
+	return f.Tag.Coding.Scramble && !t.App.Secrets.Match(f)
 }
 
 // AdmitPlain refuses a string field that is not scrambled on a sequence that is. If that has given
@@ -79,7 +79,7 @@ func AdmitPlain(ctx context.Context, app *appdb.App, table *store.Table, plain *
 		return err
 	}
 	_, exists := rows[plain.Sequence]
-	if exists && !seqrow.AnyHasGiven(rows) && app.Secrets.Matched(plain.Sequence) == 0 {
+	if exists && !seqrow.AnyHasGiven(rows) && !app.Secrets.MatchAny(plain.Sequence) {
 		return table.DeleteFingerprint(ctx, plain.Sequence)
 	}
 	return fault.Sequence(fault.ErrInvalidSequence, plain.Sequence, "has been scrambled, so the plain numbers of %s "+

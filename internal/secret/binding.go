@@ -95,7 +95,7 @@ func (b Binding) accept(stored int64) error {
 		return b.errMismatch(stored)
 	}
 	if !b.onApp || !b.secrets.MayBeUncommitted(sequence) {
-		b.secrets.NoteMatch(sequence, b.field.Tag.Scheme())
+		b.secrets.NoteMatch(b.field)
 	}
 	return nil
 }
