@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
@@ -71,7 +72,7 @@ func (s session) raise(ctx context.Context, column string, ids []seqrow.ID, plan
 			return err
 		}
 	}
-	return s.transact(ctx, func() error {
+	attempt := func() error {
 		rows, err := s.lock(ctx, ids)
 		if err != nil {
 			return err
@@ -81,5 +82,12 @@ func (s session) raise(ctx context.Context, column string, ids []seqrow.ID, plan
 			return err
 		}
 		return s.write(ctx, column, changes)
-	})
+	}
+	for {
+		err := s.transact(ctx, attempt)
+		// An engine that caches nothing also runs this on the app's pool, where no transaction holds the rows.
+		if s.caches || !errors.Is(err, errRowMoved) || ctx.Err() != nil {
+			return err
+		}
+	}
 }

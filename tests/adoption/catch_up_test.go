@@ -56,6 +56,15 @@ func TestKeysCatchUpAfterAnImport(t *testing.T) {
 		"in the app's transaction": func(db *gorm.DB, c *Contact) error {
 			return db.Transaction(func(tx *gorm.DB) error { return tx.Create(c).Error })
 		},
+		"prepared": func(db *gorm.DB, c *Contact) error {
+			return db.Session(&gorm.Session{PrepareStmt: true}).Create(c).Error
+		},
+		"on one connection": func(db *gorm.DB, c *Contact) error {
+			return db.Connection(func(conn *gorm.DB) error { return conn.Create(c).Error })
+		},
+		"a map": func(db *gorm.DB, _ *Contact) error {
+			return db.Model(&Contact{}).Create(map[string]any{"Email": nil}).Error
+		},
 		"a batch":   func(db *gorm.DB, c *Contact) error { return db.Create([]*Contact{c, {}, {}}).Error },
 		"Save":      func(db *gorm.DB, c *Contact) error { return db.Save([]*Contact{c}).Error },
 		"an upsert": func(db *gorm.DB, c *Contact) error { return db.Clauses(apptest.DoNothing).Create(withEmail(c)).Error },
@@ -114,6 +123,37 @@ func TestKeysCatchUpWithFixturesOfTheSameTransaction(t *testing.T) {
 		require.NoError(t, tx.Create(contactsWithKeys(1, 3)).Error)
 		requireCatchesUp(t, a, func(c *Contact) error { return tx.Create(c).Error })
 	})
+}
+
+func TestKeysOfChildrenCatchUp(t *testing.T) {
+	type Phone struct {
+		ID     int64 `gorm:"primaryKey;autoIncrement:false" seq:"phone_id"`
+		BookID *int64
+	}
+	type Book struct {
+		ID     int64 `seq:"book_id"`
+		Phones []Phone
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Book{}, &Phone{}).Create([]Phone{{ID: 1}, {ID: 2}, {ID: 3}, {ID: 70}})
+		book := Book{Phones: make([]Phone, 2)}
+		if err := a.DB.Create(&book).Error; a.Server != nil {
+			apptest.RequireError(t, err, seqplugin.ErrRegressed, "Phone.ID", "try again")
+			a.Create(&book)
+		}
+		require.Equal(t, []Phone{{71, &book.ID}, {72, &book.ID}}, book.Phones)
+		require.EqualValues(t, 6, a.Count(&Phone{}))
+	})
+}
+
+func TestRacingCreatesWithNoTransactionCatchUpOnSQLite(t *testing.T) {
+	a := apptest.OnSQLite(t).Migrate(&Contact{}).LimitToOneConnection()
+	db := a.DB.Session(&gorm.Session{SkipDefaultTransaction: true})
+	for range 10 {
+		next := a.Row("contact_id").Value + 1
+		a.Create(contactsWithKeys(next, next+50))
+		apptest.Together(t, 8, func(int) error { return db.Create(&Contact{}).Error })
+	}
 }
 
 func TestErrRegressedWrapsTheErrorOfPlainGORM(t *testing.T) {
