@@ -77,13 +77,15 @@ func TestTransactionsThatUpdateTheParentAfterwardsTakeTurns(t *testing.T) {
 func TestOneDeadlockTeachesAProcessThatTheParentComesLast(t *testing.T) {
 	testdb.Only(t, testdb.MySQL, "elsewhere an insert does not lock out the writers of its parent")
 	a := withPurchaser(t)
+	const claiming = `SELECT COUNT(*) FROM information_schema.PROCESSLIST
+		WHERE db = DATABASE() AND id <> CONNECTION_ID() AND info LIKE '%t\_sequence%'`
 	meet := func() error {
 		tx := a.DB.Begin()
 		defer tx.Rollback()
 		require.NoError(t, chargeByKey(tx))
 		waiting := make(chan error)
 		go func() { waiting <- chargeByKey(a.DB) }()
-		apptest.Eventually(t, "the Create waits for the row", func() bool { return a.Running() > 0 })
+		apptest.Eventually(t, "the Create waits for the row", func() bool { return a.Server.Int(claiming) > 0 })
 		require.NoError(t, addToBalance(tx))
 		require.NoError(t, tx.Commit().Error)
 		return <-waiting
