@@ -20,12 +20,16 @@ import (
 
 // lockParents comes before the gapless rows are locked.
 func (c *creation) lockParents(fields []*model.Field) (err error) {
-	gapless := slices.ContainsFunc(fields, func(f *model.Field) bool { return f.Tag.Gapless })
-	if !gapless || !c.call.OwnsTransaction() || c.savedParents() || c.runsHooksAfterwards() {
+	if !slices.ContainsFunc(fields, c.claimsGapless) || !c.call.OwnsTransaction() || c.savedParents() || c.runsHooksAfterwards() {
 		return nil
 	}
 	c.lockedParents, err = c.call.Target.LockParents(c.call.Model.Schema, c.call.Records)
 	return err
+}
+
+// claimsGapless reports whether a gapless row will be locked for the field.
+func (c *creation) claimsGapless(f *model.Field) bool {
+	return f.Tag.Gapless && slices.ContainsFunc(c.call.Records, func(r record.Record) bool { return r.IsBlank(f.Column) })
 }
 
 // learnLockOrder follows the claim. If that lost a deadlock while the call held only its

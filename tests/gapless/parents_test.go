@@ -1,7 +1,9 @@
 package gapless
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
@@ -137,4 +139,16 @@ func TestCreatesWhoseTriggerUpdatesTheParentTakeTurns(t *testing.T) {
 		"UPDATE purchasers SET balance = balance + 1 WHERE id = NEW.purchaser_id")
 	apptest.Repeatedly(t, 10, func(int, int) error { return chargeByKey(a.DB) })
 	require.EqualValues(t, 40, a.Row("charge").Value)
+}
+
+func TestSavingNumberedRecordsDoesNotWaitForTheirParent(t *testing.T) {
+	a := withPurchaser(t)
+	charges := []Charge{{PurchaserID: 1}, {PurchaserID: 1}}
+	a.Create(charges)
+	a.Hold("UPDATE purchasers SET balance = 1 WHERE id = 1")
+
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	require.NoError(t, a.WithoutPlugin().WithContext(ctx).Save(charges).Error)
+	require.NoError(t, a.DB.WithContext(ctx).Save(charges).Error)
 }
