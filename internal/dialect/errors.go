@@ -39,6 +39,7 @@ const (
 	Tripped              // see UpsertTraits.FailIf
 	OtherEngine          // the server is of another engine than the dialect
 	LoginRefused         // the user or the password is not valid
+	MixedSessions        // a prepared statement is missing or there already, as when a pooler swaps sessions
 )
 
 // brokeOff reports whether a connection ended, in the words of any driver.

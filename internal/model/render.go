@@ -37,7 +37,11 @@ func (f *Field) print(p *Place, n int64, origin *counter.Origin) (string, error)
 	values.Cipher, values.Row = f.cipher, p.ID.Name
 	text := p.Series.Layout.Print(values)
 	if f.size > 0 && utf8.RuneCountInString(text) > f.size {
-		return "", fmt.Errorf("%w: %s has size %d, too short for %q; %s", fault.ErrExhausted, f.Label, f.size, text, f.HowToGoOn())
+		advice := f.HowToGoOn()
+		if f.Tag.FormatFrom != "" {
+			advice = "shorten the format in " + f.Tag.FormatFrom + ", or " + advice
+		}
+		return "", fmt.Errorf("%w: %s has size %d, too short for %q; %s", fault.ErrExhausted, f.Label, f.size, text, advice)
 	}
 	if len(values.Fields) > 0 && p.Series.Layout.Ambiguous(values) {
 		return "", fault.Tag(f.Label, fmt.Errorf("%.300q could be read as another number, since a value before the number looks like it; "+

@@ -20,6 +20,9 @@ const (
 		"so give WithClaimPool a pool with its own user, alias or direct port"
 )
 
+// ErrCreating marks an error of the statement that creates the sequence table.
+var ErrCreating = errors.New("creating it")
+
 var errPoolBusy = errors.New("timed out waiting for a connection")
 
 // Explain turns a driver's error into one that names the sequence and the remedy.
@@ -47,12 +50,16 @@ func (r Runner) advise(ctx context.Context, subject string, err error) error {
 		return refusal(fault.ErrNotFound, `keep the table in an unsharded keyspace, and name it with WithTable("keyspace.t_sequence")`)
 	case class == dialect.MissingColumn:
 		return refusal(fault.ErrInvalidSequence, "name the table's columns with WithColumns, and use NoColumn for a missing code or min")
+	case class == dialect.Denied && errors.Is(err, ErrCreating):
+		advice = "call CreateTable once as a user who may create tables, and grant this one SELECT, INSERT and UPDATE on " + r.name
 	case class == dialect.Denied:
 		advice = "grant the database user SELECT, INSERT and UPDATE on the whole of " + r.name + ", and SELECT on the tables that it numbers"
 	case class == dialect.NewerTable:
 		advice = "the table is newer than this transaction, so call Setup at start-up, outside it; " + RunAgain
 	case class == dialect.OtherEngine:
 		advice = "pass NewAllocator WithPostgres for a PostgreSQL pool, and only for one"
+	case class == dialect.MixedSessions:
+		advice = "behind PgBouncer, set its max_prepared_statements, or add default_query_exec_mode=simple_protocol to each DSN"
 	case class == dialect.LoginRefused && r.config.OwnPool && r.via == nil:
 		advice = "the claim pool logs in anew every few seconds with GORM's DSN, " +
 			"so keep its password valid until the process ends, or give WithClaimPool a pool that gets the current one"

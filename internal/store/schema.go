@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/runner"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
@@ -38,7 +39,10 @@ func (t *Table) Create(ctx context.Context) error {
 		if _, err := t.describe(ctx, conn); t.dialect.Classify(err) != dialect.MissingTable {
 			return err
 		}
-		return t.dialect.CreateTable(ctx, conn, t.name, strings.Join(ColumnDefinitions(t.columns), ", "))
+		if err := t.dialect.CreateTable(ctx, conn, t.name, strings.Join(ColumnDefinitions(t.columns), ", ")); err != nil {
+			return fmt.Errorf("%w: %w", runner.ErrCreating, err)
+		}
+		return nil
 	})
 }
 

@@ -94,7 +94,7 @@ func (t *Tag) newSeries(key seriesKey) (*Series, error) {
 // setRecordFormat parses a customer's text, which may print only what the tag offers.
 func (t *Tag) setRecordFormat(series *Series, text string) error {
 	if text == "" {
-		return errors.New("the format is empty; set one such as INV-{yyyy}-{seq:5}")
+		return errors.New("the format is empty; set one such as INV-{yyyy}-{seq:5}, or Preload the association that holds it")
 	}
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
 		return errors.New("the format has a control character or is not UTF-8; use plain text")

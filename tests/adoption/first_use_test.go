@@ -111,6 +111,13 @@ func TestUserWhoMayNotReadTheRecordsIsToldWhatToGrant(t *testing.T) {
 	}
 }
 
+func TestUserWhoMayNotCreateTheSequenceTableIsToldWhoCan(t *testing.T) {
+	admin := apptest.OnServer(t).Migrate(&models.Member{})
+	admin.Server.Exec("DROP TABLE t_sequence")
+	a := apptest.Via(t, admin.Server, apptest.DSNWithoutDDL(t, admin.Server))
+	apptest.RequireError(t, a.Seq.Setup(t.Context(), &models.Member{}), nil, "call CreateTable once as a user who may")
+}
+
 func TestSetupWarnsAUserWhoMayNotUpdateTheSequenceTable(t *testing.T) {
 	admin := apptest.OnServer(t).Migrate(&models.Member{}).Define(seqplugin.Sequence{Name: "ready", Step: 1})
 	require.Empty(t, admin.Warnings.All())

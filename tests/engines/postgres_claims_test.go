@@ -188,6 +188,15 @@ func TestEveryCallWorksBehindPgBouncer(t *testing.T) {
 	requireEveryCallWorks(t, direct, apptest.Via(t, direct.Server, direct.Server.DSNViaBouncer(3)))
 }
 
+func TestPreparedStatementsThatPgBouncerMixesUpAreExplained(t *testing.T) {
+	server := testdb.NewOnly(t, testdb.Postgres, "PgBouncer")
+	require.NoError(t, apptest.Via(t, server, server.DSN()).Seq.CreateTable(t.Context()))
+	dsn := server.DSNViaBouncer(1, "default_query_exec_mode=cache_statement") // so both prepare in one session
+	require.NoError(t, apptest.Via(t, server, dsn).Seq.CreateTable(t.Context()))
+	err := apptest.Via(t, server, dsn).Seq.CreateTable(t.Context())
+	apptest.RequireError(t, err, nil, "42P05", "default_query_exec_mode=simple_protocol")
+}
+
 func TestNoSessionStateIsLeftBehindPgBouncer(t *testing.T) {
 	direct := postgresApp(t)
 	direct.Exec("ALTER DATABASE " + direct.Server.Name + " SET synchronous_commit = off")
