@@ -74,7 +74,7 @@ func (a *App) Route(db *gorm.DB, m *model.Model) (Target, error) {
 	}
 	value := m.NewValue()
 	dryRun := &gorm.Session{DryRun: true, SkipHooks: true, Logger: logger.Discard}
-	t.DB = OnPrimary(db).Session(dryRun).Model(value).Find(value)
+	t.DB = onPrimary(db).Session(dryRun).Model(value).Find(value)
 	if t.DB.Error != nil {
 		return Target{}, fmt.Errorf("seqplugin: %s: %w", m.Schema.Name, t.DB.Error)
 	}

@@ -79,7 +79,7 @@ func (b *batches) query(conditions []clause.Expression, scopes ...func(*gorm.DB)
 		return db.Limit(math.MaxInt) // which overrides any default of the server's
 	}
 	scopes = slices.Insert(scopes, 0, mapAliases(b.model.Schema), narrow)
-	return OnPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(Last(scopes...))
+	return onPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(Last(scopes...))
 }
 
 // boundAfter returns the key that ends the batch after from, up to any NULL in it. It is nil for the last batch.

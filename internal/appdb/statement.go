@@ -15,8 +15,8 @@ func Usable(db *gorm.DB, call string) error {
 	return db.Error
 }
 
-// OnPrimary does what dbresolver.Write does, without linking that module.
-func OnPrimary(db *gorm.DB) *gorm.DB {
+// onPrimary does what dbresolver.Write does, without linking that module.
+func onPrimary(db *gorm.DB) *gorm.DB {
 	return db.Session(&gorm.Session{}).Set("gorm:db_resolver:write", struct{}{})
 }
 

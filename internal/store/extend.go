@@ -41,7 +41,7 @@ func (t *Table) ExtendDerived(ctx context.Context, sequence string, newMax int64
 	if !extended {
 		return nil
 	}
-	family, err := t.Family(ctx, sequence)
+	family, err := t.family(ctx, sequence)
 	if err != nil {
 		return err
 	}

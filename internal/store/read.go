@@ -137,8 +137,8 @@ func (t *Table) readNamed(ctx context.Context, names []string, read namedReader)
 // List returns every row in name order, invalid ones too.
 func (t *Table) List(ctx context.Context) ([]seqrow.Row, error) { return t.list(ctx, "") }
 
-// Family returns a sequence's own row and those derived from it, by name.
-func (t *Table) Family(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
+// family returns a sequence's own row and those derived from it, by name.
+func (t *Table) family(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
 	rows, err := t.list(ctx, seqrow.FamilyPrefix(sequence))
 	family := make(map[string]seqrow.Row, len(rows))
 	for _, row := range rows {
@@ -149,9 +149,9 @@ func (t *Table) Family(ctx context.Context, sequence string) (map[string]seqrow.
 	return family, err
 }
 
-// FamilyOrNone is Family for a table that may be missing, and then has no rows.
+// FamilyOrNone returns a sequence's own row and those derived from it, by name. A missing table has none.
 func (t *Table) FamilyOrNone(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
-	rows, err := t.Family(ctx, sequence)
+	rows, err := t.family(ctx, sequence)
 	if t.IsMissing(err) {
 		return nil, nil
 	}

@@ -220,7 +220,9 @@ func TestOtherNumbersDoNotMoveAndNameSync(t *testing.T) {
 		TenantID int64  `gorm:"uniqueIndex:voucher_no"`
 		No       string `gorm:"size:16;uniqueIndex:voucher_no"`
 	}
-	for _, tag := range []string{"voucher,format=V{seq}", "voucher,format=V{seq},scope=TenantID", "voucher,format=V{seq},scope=TenantID,gapless"} {
+	for _, tag := range []string{
+		"voucher,format=V{seq}", "voucher,format=V{seq},scope=TenantID", "voucher,format=V{seq},scope=TenantID,gapless",
+	} {
 		t.Run(tag, func(t *testing.T) {
 			apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 				a.Migrate(&Voucher{})

@@ -87,7 +87,7 @@ func TestBatchLocksNoOtherRowUnderAnyCollation(t *testing.T) {
 }
 
 func TestBatchRaisesEachRowByItsOwnCount(t *testing.T) {
-	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+	apptest.OnEachEngine(t, func(_ *testing.T, a *apptest.App) {
 		models.WithDockets(a).Create(models.DocketsOf(1, 2, 2, 3, 3, 3, 4))
 		a.Exec("INSERT INTO t_sequence (name, value) VALUES (?, ?)", models.DocketRow(5), int64(-1<<63))
 		a.Create(models.DocketsOf(1, 1, 2, 3, 3, 4, 4, 4, 5, 6))

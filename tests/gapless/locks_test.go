@@ -176,7 +176,8 @@ func TestOverlappingBatchesNeverDeadlock(t *testing.T) {
 		return apps[worker%2].DB.Create(&slips).Error
 	})
 	require.Equal(t, first.Count(&Slip{}), first.Server.Int("SELECT SUM(value) FROM t_sequence"))
-	require.Zero(t, first.Server.Int("SELECT COUNT(*) FROM (SELECT 1 AS one FROM slips GROUP BY branch HAVING MAX(no) <> COUNT(DISTINCT no)) AS gaps"))
+	require.Zero(t, first.Server.Int("SELECT COUNT(*) FROM (SELECT 1 AS one FROM slips "+
+		"GROUP BY branch HAVING MAX(no) <> COUNT(DISTINCT no)) AS gaps"))
 }
 
 func TestWaitersGoOnWhenACountersFirstWriterRollsBack(t *testing.T) {

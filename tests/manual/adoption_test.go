@@ -93,7 +93,8 @@ func TestWayBackToTheServersOwnKeys(t *testing.T) {
 		{name: "never had one", engine: "mysql", noDefault: true, back: []string{backMySQL}},
 		{name: "kept", engine: "postgres", back: []string{backPostgres}},
 		{name: "taken off", engine: "postgres", off: []string{offSerial}, back: []string{backSerial, backPostgres}},
-		{name: "identity taken off", engine: "postgres", ddl: identityTable, off: []string{offIdentity}, back: []string{backIdentity, backPostgres}},
+		{name: "identity taken off", engine: "postgres", ddl: identityTable,
+			off: []string{offIdentity}, back: []string{backIdentity, backPostgres}},
 		{name: "never had one", engine: "postgres", noDefault: true, back: []string{backIdentity, backPostgres}},
 	} {
 		t.Run(c.engine+"/"+c.name, func(t *testing.T) {

@@ -111,7 +111,10 @@ func TestTenantSetsItsNextNumber(t *testing.T) {
 		// From docs/invoices.md:
 		sample := &Invoice{TenantID: 7, IssuedAt: time.Now()}
 		err := seq.SetNext(db, sample, "No", 8201)
-		next, err := seq.Peek(db, sample, "No") // INV-2026-08201
+		// End of the page's code.
+		require.NoError(t, err)
+		// From docs/invoices.md:
+		next, err := seq.Peek(db, &Invoice{TenantID: 7, IssuedAt: time.Now()}, "No") // INV-2026-08201
 		// End of the page's code.
 		require.NoError(t, err)
 		require.Equal(t, sample.IssuedAt.UTC().Format("INV-2006-")+"08201", next)

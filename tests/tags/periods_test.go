@@ -148,7 +148,8 @@ type Shelf struct {
 
 func TestAwkwardScopesStayApart(t *testing.T) {
 	long := strings.Repeat("x", 300)
-	owners := []string{"acme", "ACME", "acme ", "acmé", `a'b"c\`, "a:p=2026", "a%3ap%3d2026", "北京", "背景", long, long + "y", strings.Repeat("北", 300)}
+	owners := []string{"acme", "ACME", "acme ", "acmé", `a'b"c\`, "a:p=2026", "a%3ap%3d2026", "北京", "背景",
+		long, long + "y", strings.Repeat("北", 300)}
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		a.Migrate(&Shelf{})
 		for round := range 2 {
@@ -214,7 +215,8 @@ func idleScopesReleaseTheirMemory(t *testing.T, a *apptest.App) {
 	a.Migrate(&Shelf{})
 	a.Exec("CREATE TABLE digits (d int)")
 	a.Exec("INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)")
-	a.Exec(`INSERT INTO t_sequence (name) SELECT CONCAT('shelf:s=', a.d, b.d, c.d, d.d, e.d) FROM digits a, digits b, digits c, digits d, digits e`)
+	a.Exec(`INSERT INTO t_sequence (name) SELECT CONCAT('shelf:s=', a.d, b.d, c.d, d.d, e.d)
+		FROM digits a, digits b, digits c, digits d, digits e`)
 	busy := Shelf{Owner: "busy"}
 	a.Create(&busy)
 

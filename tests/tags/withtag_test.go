@@ -77,7 +77,8 @@ func TestWithTagPrecedence(t *testing.T) {
 
 	check := func(t *testing.T, a *apptest.App) {
 		thousands(a, "base", "middle", "outer", "struct")
-		onBase, onMiddle, outermost, switchedOff, ownTagOff, shadowing := OnBase{}, OnMiddle{}, Outermost{}, SwitchedOff{}, OwnTagOff{}, Shadowing{}
+		onBase, onMiddle, outermost := OnBase{}, OnMiddle{}, Outermost{}
+		switchedOff, ownTagOff, shadowing := SwitchedOff{}, OwnTagOff{}, Shadowing{}
 		for _, record := range []any{&onBase, &onMiddle, &outermost, &switchedOff, &ownTagOff, &shadowing} {
 			a.Migrate(record).Create(record)
 		}
