@@ -1,6 +1,8 @@
 package manual
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -41,5 +43,16 @@ func TestTypedCodeFindsItsOrder(t *testing.T) {
 		require.Equal(t, Order{ID: 1, Code: "ord_0VFF8HZJ"}, found)
 		_, err = findOrder(a.DB, a.Seq, "ord_0VFF8HZ")
 		require.ErrorIs(t, err, seqplugin.ErrUnreadable)
+
+		typed := "0vff 8hzj"
+		// From docs/codes.md:
+		typed = "ord_" + strings.NewReplacer(" ", "", "-", "").Replace(typed) // from "0vff 8hzj"
+		// End of the page's code.
+		byPhone, err := findOrder(a.DB, a.Seq, typed)
+		require.NoError(t, err)
+		require.Equal(t, found, byPhone)
+
+		fingerprint := a.Row("order_code:scramble=ff1").Max
+		require.Contains(t, read(t, "../../docs/table.md"), strconv.FormatInt(fingerprint, 10))
 	}, withSecret)
 }

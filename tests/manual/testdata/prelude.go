@@ -60,7 +60,8 @@ var (
 	seq    *seqplugin.Plugin
 	sqlDB  *sql.DB
 	dsn    string
-	tenant string
+	tenant int64
+	typed  string
 	err    error
 	t      *testing.T
 	check  func(error)
