@@ -5,9 +5,11 @@ package torture
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -33,6 +35,7 @@ type workerLog struct {
 	tallies   map[string]tally     // by kind of work
 	causes    map[string]int       // how often each error came
 	succeeded map[string]time.Time // the start of each kind of work's latest good draw
+	lastErr   map[string]string    // of each kind of work
 	claims    int
 	claimed   map[string]time.Time // each sequence's latest claim
 	idle      bool
@@ -46,7 +49,8 @@ func spawn(t *testing.T, j job, checker *Checker) *process {
 	require.NoError(t, err)
 	p := &process{id: j.ID, cmd: exec.Command(os.Args[0]), exited: make(chan struct{})}
 	p.log = workerLog{
-		tallies: map[string]tally{}, causes: map[string]int{}, succeeded: map[string]time.Time{}, claimed: map[string]time.Time{},
+		tallies: map[string]tally{}, causes: map[string]int{}, lastErr: map[string]string{},
+		succeeded: map[string]time.Time{}, claimed: map[string]time.Time{},
 	}
 	p.cmd.Env = append(os.Environ(), jobEnv+"="+string(encoded), "GORACE=halt_on_error=1")
 	p.cmd.Stderr = os.Stderr
@@ -90,6 +94,7 @@ func (l *workerLog) record(m message) {
 			l.succeeded[m.Draw.Work] = m.Draw.Start
 		} else {
 			t.failed++
+			l.lastErr[m.Draw.Work] = m.Draw.Err
 			l.causes[causeOf(m.Draw.Err)]++
 		}
 		l.tallies[m.Draw.Work] = t
@@ -110,6 +115,14 @@ func (p *process) reports(condition func(*workerLog) bool) bool {
 		defer p.mu.Unlock()
 		return condition(&p.log)
 	})
+}
+
+// stalestWork describes the kind of work whose last success is the oldest.
+func (p *process) stalestWork() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stalest := slices.MinFunc(works, func(a, b work) int { return p.log.succeeded[a.name].Compare(p.log.succeeded[b.name]) })
+	return fmt.Sprintf("its stalest work is %s, whose last error was %q", stalest.name, p.log.lastErr[stalest.name])
 }
 
 func (p *process) kill() {

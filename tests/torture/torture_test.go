@@ -229,7 +229,8 @@ func (r *run) strike(lasting time.Duration, hand ...fault) {
 func (r *run) awaitEach(what string, condition func(*workerLog) bool) {
 	for _, p := range r.live {
 		if !p.reports(condition) {
-			r.left.Stuck = append(r.left.Stuck, fmt.Sprintf("worker %d did not %s within %v", p.id, what, patience))
+			stuck := fmt.Sprintf("worker %d did not %s within %v; %s", p.id, what, patience, p.stalestWork())
+			r.left.Stuck = append(r.left.Stuck, stuck)
 		}
 	}
 }
