@@ -20,10 +20,12 @@ var suiteRun = flag.String("suite", "", "run only the tests of the suite that ma
 // lacking names the tests of the suite that need what Vitess does not have. One
 // that creates a trigger or a user skips itself.
 var lacking = []struct{ test, need string }{
+	{"TestAnOrdinaryDuplicateMovesNothing", "an error text that leaves out the statement's values"},
 	{"TestChainedTransactionsLeaveNoClaimUncommitted", "completion_type"},
 	{"TestDeadlockAtTheInsertErasesNoNumberOfARival", "a process list that shows statements as they were sent"},
 	{"TestEveryCallWorksUnderUnusualSettings/auto_increment_increment=3", "that setting"},
 	{"TestEveryCallWorksUnderUnusualSettings/sql_select_limit=1", "a UNION's own LIMIT to override that setting"},
+	{"TestFirstUseBehindItsOwnLockAsksForSetup", "LOCK TABLES"},
 	{"TestGaplessCountsInOneTableWhateverTheSessionSelects", "a copy of a table from another keyspace"},
 	{"TestGaplessLeavesTheSessionAsItWas", "a LAST_INSERT_ID that ignores the key which an INSERT gives"},
 	{"TestIdleScopesReleaseTheirMemory", "to make 100,000 claims quickly"},
