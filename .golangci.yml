@@ -111,7 +111,6 @@ linters:
             - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/runner
             - github.com/seqplugin/seqplugin/internal/dialect
-            - github.com/seqplugin/seqplugin/internal/tag
             - github.com/seqplugin/seqplugin/internal/ff1
             - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
