@@ -33,6 +33,8 @@ var lacking = []struct{ test, need string }{
 	{"TestOnePresetAddsNoPlaceholdersToAnUpsert", "to Find more than 10,000 records"},
 	{"TestPertableLeavesTheDatabaseOutOfTheName", "two keyspaces in a transaction, which the suite's mode forbids"},
 	{"TestRowThatWentBackIsReadAgainWithTheClustersCommitsApplied", "a node that can lag"},
+	{"TestScanOfALargeGroupReadsEachRecordOnlyAFewTimes", "a session's own count of reads"},
+	{"TestServerClockBeforeTheEpochIsWarnedOf", "a session that sets its clock"},
 	{"TestTenProcessesAdoptAtOnceWithNoSequenceTable", "more than 20 transactions"},
 	{"TestWaitForALockedTableEndsOnTheServer", "LOCK TABLES"},
 }

@@ -46,8 +46,10 @@ func (d *Database) borrowKeyspace(admin *sql.DB) {
 	}
 	pool := d.Open("foreign_key_checks=0")
 	pool.SetMaxIdleConns(0)
+	shard := d.OpenDSN(d.account.dsn("", d.Name+":0", nil))
+	shard.SetMaxIdleConns(0)
 	d.t.Cleanup(func() {
-		require.NoError(d.t, dropTables(pool), "empty the test's keyspace; is a transaction still open?")
+		require.NoError(d.t, dropTables(pool, shard), "empty the test's keyspace; is a transaction still open?")
 		keyspaces.Lock()
 		defer keyspaces.Unlock()
 		keyspaces.free = append(keyspaces.free, d.Name)
@@ -71,15 +73,25 @@ func spareKeyspaces(admin *sql.DB) (names []string, err error) {
 	return names, rows.Err()
 }
 
-func dropTables(pool *sql.DB) (err error) {
-	for err == nil {
+// dropTables drops views on the keyspace's one shard, since the router cannot find them.
+func dropTables(router, shard *sql.DB) error {
+	for {
 		var table, kind string
-		if err = pool.QueryRow("SHOW FULL TABLES").Scan(&table, &kind); err == nil {
-			_, err = pool.Exec("DROP " + strings.TrimPrefix(kind, "BASE ") + " `" + strings.ReplaceAll(table, "`", "``") + "`")
+		err := router.QueryRow("SHOW FULL TABLES").Scan(&table, &kind)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		quoted := "`" + strings.ReplaceAll(table, "`", "``") + "`"
+		if kind == "VIEW" {
+			_, err = shard.Exec("DROP VIEW " + quoted)
+		} else {
+			_, err = router.Exec("DROP TABLE " + quoted)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	}
-	return err
 }
