@@ -20,8 +20,8 @@ const (
 	tuplesPerUnion = 200
 )
 
-// MariaDB turns a longer list into a join, which may scan, and so lock, the whole key.
-const valuesPerLockingList = 999
+// MariaDB turns a longer list into a join, which may scan the whole key, and lock it.
+const valuesPerList = 999
 
 // find adds to found the stored records that have these values in the key.
 func (f finder) find(key dialect.Key, tuples []tuple, found matches) error {
@@ -36,10 +36,10 @@ func (f finder) find(key dialect.Key, tuples []tuple, found matches) error {
 }
 
 func (f finder) tuplesPerQuery(key dialect.Key) int {
-	if f.lock == dialect.NoLock || !f.traits.SeeksTuples {
+	if !f.traits.SeeksTuples {
 		return tuplesPerList
 	}
-	return min(tuplesPerList, valuesPerLockingList/len(key.Columns))
+	return min(tuplesPerList, valuesPerList/len(key.Columns))
 }
 
 func (f finder) findChunk(key dialect.Key, tuples []tuple, found matches) (err error) {
