@@ -44,8 +44,7 @@ func startGroup(t *testing.T) (nodes []node) {
 			"--log-bin=binlog",
 			"--relay-log=relay",
 			"--sync-binlog=0",
-			"--replica-parallel-workers=1",                           // more would lock the rows that a node has yet to commit, and hide its lag
-			"--group-replication-flow-control-applier-threshold=100", // a node that falls far behind loses every conflict
+			"--replica-parallel-workers=1", // more would lock the rows that a node has yet to commit, and hide its lag
 			"--gtid-mode=ON",
 			"--enforce-gtid-consistency=ON",
 			"--plugin-load-add=group_replication.so",
