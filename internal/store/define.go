@@ -45,7 +45,9 @@ type rowMaker func(name string) (seqrow.Row, error)
 // readOrCreate reads rows, after creating the missing ones as newRow says. It
 // looks first, since a blind INSERT would wait for whoever holds a row.
 func (s session) readOrCreate(ctx context.Context, names []string, newRow rowMaker) (map[string]seqrow.Stored, error) {
-	lastMissing := len(names) + 1
+	// A read may miss a rival's row for a moment: Vitess gives it the result of an equal one that is under way.
+	const staleReads = 3
+	lastMissing, stale := len(names)+1, 0
 	for {
 		found, err := s.read(ctx, names...)
 		if err != nil || len(found) == len(names) {
@@ -57,8 +59,10 @@ func (s session) readOrCreate(ctx context.Context, names []string, newRow rowMak
 		}
 		err = s.insert(ctx, missing, found)
 		// Losing the race to another process is no error, as long as that shows.
-		lostRace := s.dialect.Classify(err) == dialect.Duplicate && len(missing) < lastMissing
-		if !lostRace {
+		if len(missing) >= lastMissing {
+			stale++
+		}
+		if s.dialect.Classify(err) != dialect.Duplicate || stale > staleReads {
 			return found, err
 		}
 		lastMissing = len(missing)
