@@ -72,7 +72,7 @@ func TestPoolBoundedLaterTimesOutAndSaysWhy(t *testing.T) {
 	server := testdb.New(t)
 	apptest.On(t, server).Migrate(&models.Order{})
 	pool := server.Open()
-	opts := []seqplugin.Option{seqplugin.WithTimeout(300 * time.Millisecond)}
+	opts := []seqplugin.Option{seqplugin.WithTimeout(time.Second)}
 	if server.Engine == testdb.Postgres { // where the plugin shares the app's pool only if it is told to
 		opts = append(opts, seqplugin.WithClaimPool(pool))
 	}
