@@ -12,18 +12,17 @@ import (
 // writeMatchAny writes the condition that a key has one of the tuples. A column in which
 // they all agree is named once, since most of such a query's time goes into planning its values.
 func (f finder) writeMatchAny(stmt *gorm.Statement, key dialect.Key, tuples []tuple) {
-	var varying []int
-	for at, column := range key.Columns {
-		noneLeft := varying == nil && at == len(key.Columns)-1
-		if noneLeft || !agreeAt(tuples, at) {
-			varying = append(varying, at)
-			continue
-		}
-		writeEqual(stmt, column, tuples[0].values[at])
+	shared, varying := splitColumns(key, tuples)
+	if len(varying) > 1 && f.traits.Seek == dialect.SeekByJoin {
+		f.writeJoin(stmt, key, tuples)
+		return
+	}
+	for _, at := range shared {
+		writeEqual(stmt, key.Columns[at], tuples[0].values[at])
 		stmt.WriteString(" AND ")
 	}
 	columns := pick(key.Columns, varying)
-	if len(columns) > 1 && !f.traits.SeeksTuples {
+	if len(columns) > 1 && f.traits.Seek == dialect.SeekByOr {
 		stmt.WriteString("(")
 		writeEach(stmt, tuples, " OR ", func(t tuple) { writeMatch(stmt, columns, pick(t.values, varying)) })
 		stmt.WriteString(")")
@@ -31,10 +30,37 @@ func (f finder) writeMatchAny(stmt *gorm.Statement, key dialect.Key, tuples []tu
 	}
 	writeRow(stmt, columns, func(column string) { stmt.WriteQuoted(column) })
 	stmt.WriteString(" IN (")
-	writeEach(stmt, tuples, ",", func(t tuple) {
-		writeRow(stmt, varying, func(at int) { stmt.AddVar(stmt, t.values[at]) })
-	})
+	writeEach(stmt, tuples, ",", func(t tuple) { writeValues(stmt, pick(t.values, varying)) })
 	stmt.WriteString(")")
+}
+
+// writeJoin names the shared columns in every tuple. On their own they would lead a
+// planner that has no statistics to compare each record that has them with each tuple.
+func (f finder) writeJoin(stmt *gorm.Statement, key dialect.Key, tuples []tuple) {
+	writeRow(stmt, key.Columns, func(column string) { stmt.WriteQuoted(column) })
+	stmt.WriteString(" IN (VALUES ")
+	// A first row of NULLs gives the values the types of their columns.
+	writeRow(stmt, key.Columns, func(column string) {
+		stmt.WriteString("(SELECT " + stmt.Quote(column) + " FROM " + f.table + " LIMIT 0)")
+	})
+	for _, t := range tuples {
+		stmt.WriteString(",")
+		writeValues(stmt, t.values)
+	}
+	stmt.WriteString(")")
+}
+
+// splitColumns returns the positions at which all tuples agree, and the others, of which there is at least one.
+func splitColumns(key dialect.Key, tuples []tuple) (shared, varying []int) {
+	for at := range key.Columns {
+		noneLeft := varying == nil && at == len(key.Columns)-1
+		if noneLeft || !agreeAt(tuples, at) {
+			varying = append(varying, at)
+		} else {
+			shared = append(shared, at)
+		}
+	}
+	return shared, varying
 }
 
 func agreeAt(tuples []tuple, at int) bool {
@@ -75,6 +101,10 @@ func writeEqual(stmt *gorm.Statement, column string, value any) {
 	}
 	stmt.WriteString(" = ")
 	stmt.AddVar(stmt, value)
+}
+
+func writeValues(stmt *gorm.Statement, values []any) {
+	writeRow(stmt, values, func(value any) { stmt.AddVar(stmt, value) })
 }
 
 // writeRow writes one item as it is, and several in parentheses.

@@ -36,7 +36,7 @@ func (f finder) find(key dialect.Key, tuples []tuple, found matches) error {
 }
 
 func (f finder) tuplesPerQuery(key dialect.Key) int {
-	if !f.traits.SeeksTuples {
+	if f.traits.Seek != dialect.SeekByList {
 		return tuplesPerList
 	}
 	return min(tuplesPerList, valuesPerList/len(key.Columns))
