@@ -143,6 +143,9 @@ func TestCreatesWhoseTriggerUpdatesTheParentTakeTurns(t *testing.T) {
 
 func TestSavingNumberedRecordsDoesNotWaitForTheirParent(t *testing.T) {
 	a := withPurchaser(t)
+	if a.Server.Engine == testdb.MySQL && checksForeignKeysItself(t, a) {
+		t.Skip("since MySQL 9.6 an upsert waits for the parent, also with plain GORM")
+	}
 	charges := []Charge{{PurchaserID: 1}, {PurchaserID: 1}}
 	a.Create(charges)
 	a.Hold("UPDATE purchasers SET balance = 1 WHERE id = 1")
@@ -151,4 +154,11 @@ func TestSavingNumberedRecordsDoesNotWaitForTheirParent(t *testing.T) {
 	defer cancel()
 	require.NoError(t, a.WithoutPlugin().WithContext(ctx).Save(charges).Error)
 	require.NoError(t, a.DB.WithContext(ctx).Save(charges).Error)
+}
+
+// checksForeignKeysItself reports whether MySQL no longer leaves that to InnoDB.
+func checksForeignKeysItself(t *testing.T, a *apptest.App) bool {
+	var settings []struct{ Value string }
+	require.NoError(t, a.DB.Raw("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'").Scan(&settings).Error)
+	return len(settings) == 1 && settings[0].Value == "OFF"
 }
