@@ -13,7 +13,11 @@ import (
 // they all agree is named once, since most of such a query's time goes into planning its values.
 func (f finder) writeMatchAny(stmt *gorm.Statement, key dialect.Key, tuples []tuple) {
 	shared, varying := splitColumns(key, tuples)
-	if len(varying) > 1 && f.traits.Seek == dialect.SeekByJoin {
+	seek := f.traits.Seek
+	if seek == dialect.SeekByJoin && len(key.Partitions) > 0 {
+		seek = dialect.SeekByOr // a join would plan and lock every partition
+	}
+	if len(varying) > 1 && seek == dialect.SeekByJoin {
 		f.writeJoin(stmt, key, tuples)
 		return
 	}
@@ -22,7 +26,7 @@ func (f finder) writeMatchAny(stmt *gorm.Statement, key dialect.Key, tuples []tu
 		stmt.WriteString(" AND ")
 	}
 	columns := pick(key.Columns, varying)
-	if len(columns) > 1 && f.traits.Seek == dialect.SeekByOr {
+	if len(columns) > 1 && seek == dialect.SeekByOr {
 		stmt.WriteString("(")
 		writeEach(stmt, tuples, " OR ", func(t tuple) { writeMatch(stmt, columns, pick(t.values, varying)) })
 		stmt.WriteString(")")

@@ -1,13 +1,17 @@
 package upsert
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 func TestUpsertIntoAPartitionedTableWithASequenceThatIsBehindIsRegressed(t *testing.T) {
@@ -41,4 +45,27 @@ func TestUpsertIntoAPartitionedTableWithASequenceThatIsBehindIsRegressed(t *test
 			require.NotContains(t, err.Error(), "new to this process")
 		})
 	}
+}
+
+func TestBatchIsReadBackWithoutWaitingForAnotherPartition(t *testing.T) {
+	type Bin struct {
+		ID                  int64 `seq:"bin_id"`
+		Depot, Aisle, Shelf int64
+	}
+	a := apptest.On(t, testdb.NewOnly(t, testdb.Postgres, "locks on partitions")).Define(seqplugin.Sequence{Name: "bin_id"})
+	a.Exec("CREATE TABLE bins (id bigint, depot bigint, aisle bigint, shelf bigint, UNIQUE (depot, aisle, shelf)) PARTITION BY LIST (depot)")
+	a.Exec("CREATE TABLE northern PARTITION OF bins FOR VALUES IN (1)")
+	a.Exec("CREATE TABLE southern PARTITION OF bins FOR VALUES IN (2)")
+	bins := func() []Bin { return []Bin{{Depot: 1, Aisle: 1, Shelf: 1}, {Depot: 1, Aisle: 2, Shelf: 2}} }
+	stored := bins()
+	require.NoError(t, a.DB.Clauses(apptest.DoNothing).Create(stored).Error)
+	a.Hold("TRUNCATE southern")
+
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	again := bins()
+	for _, db := range []*gorm.DB{a.WithoutPlugin(), a.DB} {
+		require.NoError(t, db.WithContext(ctx).Clauses(apptest.DoNothing).Create(again).Error)
+	}
+	require.Equal(t, stored, again)
 }
