@@ -34,7 +34,9 @@ func (f finder) writeMatchAny(stmt *gorm.Statement, key dialect.Key, tuples []tu
 	}
 	writeRow(stmt, columns, func(column string) { stmt.WriteQuoted(column) })
 	stmt.WriteString(" IN (")
-	writeEach(stmt, tuples, ",", func(t tuple) { writeValues(stmt, pick(t.values, varying)) })
+	writeEach(stmt, tuples, ",", func(t tuple) {
+		writeRow(stmt, varying, func(at int) { stmt.AddVar(stmt, t.values[at]) })
+	})
 	stmt.WriteString(")")
 }
 
@@ -49,7 +51,7 @@ func (f finder) writeJoin(stmt *gorm.Statement, key dialect.Key, tuples []tuple)
 	})
 	for _, t := range tuples {
 		stmt.WriteString(",")
-		writeValues(stmt, t.values)
+		writeRow(stmt, t.values, func(value any) { stmt.AddVar(stmt, value) })
 	}
 	stmt.WriteString(")")
 }
@@ -105,10 +107,6 @@ func writeEqual(stmt *gorm.Statement, column string, value any) {
 	}
 	stmt.WriteString(" = ")
 	stmt.AddVar(stmt, value)
-}
-
-func writeValues(stmt *gorm.Statement, values []any) {
-	writeRow(stmt, values, func(value any) { stmt.AddVar(stmt, value) })
 }
 
 // writeRow writes one item as it is, and several in parentheses.
