@@ -77,16 +77,16 @@ func (m *mysql) Describe(ctx context.Context, conn Conn, table string) (*Table, 
 	if err := m.readKeys(ctx, conn, which, t); err != nil {
 		return nil, err
 	}
-	return t, sortKeys(ctx, conn, t)
+	return t, m.sortKeys(ctx, conn, t)
 }
 
 const (
 	mysqlOfTable = " WHERE table_schema = ? AND table_name = ?"
 	mysqlEngine  = "SELECT e.transactions FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine" +
 		mysqlOfTable
-	mysqlColumns = "SELECT column_name, column_type FROM information_schema.columns" + mysqlOfTable
-	mysqlKeys    = "SELECT index_name, column_name FROM information_schema.statistics" + mysqlOfTable +
-		" AND non_unique = 0 ORDER BY index_name, seq_in_index"
+	mysqlColumns = "SELECT column_name, column_type, privileges NOT LIKE '%select%' FROM information_schema.columns" + mysqlOfTable
+	mysqlKeys    = "SELECT index_name, non_unique = 0, column_name FROM information_schema.statistics" + mysqlOfTable +
+		" AND (non_unique = 0 OR index_type = 'BTREE') ORDER BY index_name, seq_in_index"
 )
 
 // whole returns a query whose result sql_select_limit does not cut short.
@@ -95,10 +95,12 @@ func (m *mysql) whole(query string) string { return m.Select(Read{Selects: []str
 func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server mysqlServer, t *Table) error {
 	return Each(ctx, conn, m.whole(mysqlColumns), which, func(rows *sql.Rows) error {
 		var name, sqlType string
-		if err := rows.Scan(&name, &sqlType); err != nil {
+		var denied sql.NullBool
+		if err := rows.Scan(&name, &sqlType, &denied); err != nil {
 			return err
 		}
 		column := Column{Capacity: sqltype.Max(sqlType), Respell: sqltype.RespellOf(sqlType), Date: sqlType == "date", Zone: server.zone}
+		column.Denied = denied.Bool
 		if !server.mariaDB {
 			column.Rounds = sqltype.PrecisionOf(sqlType, time.Second)
 		}
@@ -110,20 +112,24 @@ func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server 
 func (m *mysql) readKeys(ctx context.Context, conn Conn, which []any, t *Table) error {
 	return Each(ctx, conn, m.whole(mysqlKeys), which, func(rows *sql.Rows) error {
 		var key, column sql.NullString
-		if err := rows.Scan(&key, &column); err != nil {
+		var unique bool
+		if err := rows.Scan(&key, &unique, &column); err != nil {
 			return err
 		}
-		t.addKeyColumn(Key{Name: key.String, Primary: key.String == "PRIMARY"}, column.String)
+		t.addKeyColumn(Key{Name: key.String, Primary: key.String == "PRIMARY"}, unique, column.String)
 		return nil
 	})
 }
 
 // sortKeys puts the keys in the order of the table's definition.
-func sortKeys(ctx context.Context, conn Conn, t *Table) error {
+func (m *mysql) sortKeys(ctx context.Context, conn Conn, t *Table) error {
 	if len(t.Keys) < 2 {
 		return nil
 	}
 	ddl, err := showCreateTable(ctx, conn, t.Name)
+	if m.Classify(err) == Denied { // the user has rights on some columns only
+		return nil
+	}
 	ddl = strings.NewReplacer("`", "", `"`, "").Replace(ddl)
 	place := func(key Key) int { return strings.Index(ddl, "UNIQUE KEY "+key.Name+" ") } // -1 for the primary key
 	slices.SortStableFunc(t.Keys, func(a, b Key) int { return place(a) - place(b) })

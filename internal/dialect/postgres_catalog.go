@@ -11,19 +11,21 @@ import (
 )
 
 const (
-	postgresColumns = `SELECT format('%I.%I', n.nspname, c.relname), c.relkind = 'v', c.relpersistence = 'p',
-	a.attname, format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)), a.attidentity = 'a'
+	postgresColumns = `SELECT format('%I.%I', n.nspname, c.relname), c.relkind = 'v', c.relpersistence = 'p', row_security_active(c.oid),
+	a.attname, format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)), a.attidentity = 'a',
+	NOT has_column_privilege(c.oid, a.attnum, 'SELECT')
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped JOIN pg_type t ON t.oid = a.atttypid
 WHERE c.oid = to_regclass($1)`
 
 	// An exclusion constraint stops an insert too, but like an expression it cannot be looked up.
-	postgresKeys = `SELECT c.relname, i.indisprimary, to_jsonb(i) @> '{"indnullsnotdistinct": true}',
+	postgresKeys = `SELECT c.relname, i.indisunique OR i.indisexclusion, i.indisprimary, to_jsonb(i) @> '{"indnullsnotdistinct": true}',
 	coalesce(pg_get_expr(i.indpred, i.indrelid), ''), coalesce(a.attname, ''),
 	array_to_json(ARRAY(SELECT p.relname FROM pg_partition_tree(i.indexrelid) t JOIN pg_class p ON p.oid = t.relid WHERE t.isleaf))::text
 FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place)
 LEFT JOIN pg_attribute a ON a.attrelid = to_regclass($1) AND a.attnum = k.attnum AND NOT i.indisexclusion
-WHERE i.indrelid = to_regclass($1) AND (i.indisunique OR i.indisexclusion) AND i.indisready AND k.place <= i.indnkeyatts
+WHERE i.indrelid = to_regclass($1) AND i.indisready AND k.place <= i.indnkeyatts
+	AND (i.indisunique OR i.indisexclusion OR i.indisvalid AND pg_indexam_has_property(c.relam, 'can_order'))
 ORDER BY NOT i.indisprimary, i.indexrelid, k.place`
 )
 
@@ -32,7 +34,7 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 	err := Each(ctx, conn, postgresColumns, []any{tableName.FindString(table)}, func(rows *sql.Rows) error {
 		var name, sqlType string
 		var column Column
-		err := rows.Scan(&t.Name, &t.View, &t.Durable, &name, &sqlType, &column.AlwaysGenerated)
+		err := rows.Scan(&t.Name, &t.View, &t.Durable, &t.Guarded, &name, &sqlType, &column.AlwaysGenerated, &column.Denied)
 		column.Capacity = sqltype.Max(sqlType)
 		column.Respell = sqltype.RespellOf(sqlType)
 		column.Date = sqlType == "date"
@@ -52,12 +54,13 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 	}
 	return t, Each(ctx, conn, postgresKeys, []any{t.Name}, func(rows *sql.Rows) error {
 		var key Key
+		var unique bool
 		var column, partitions string
-		if err := rows.Scan(&key.Name, &key.Primary, &key.NullsMatch, &key.Where, &column, &partitions); err != nil {
+		if err := rows.Scan(&key.Name, &unique, &key.Primary, &key.NullsMatch, &key.Where, &column, &partitions); err != nil {
 			return err
 		}
 		err := json.Unmarshal([]byte(partitions), &key.Partitions)
-		t.addKeyColumn(key, column)
+		t.addKeyColumn(key, unique, column)
 		return err
 	})
 }

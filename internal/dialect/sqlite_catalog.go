@@ -47,7 +47,7 @@ func (s sqlite) readColumns(ctx context.Context, conn Conn, t *Table) error {
 		}
 		t.Columns[strings.ToLower(name)] = column
 		if primary {
-			t.addKeyColumn(Key{Primary: true}, name)
+			t.addKeyColumn(Key{Primary: true}, true, name)
 		}
 		return nil
 	})
@@ -55,20 +55,21 @@ func (s sqlite) readColumns(ctx context.Context, conn Conn, t *Table) error {
 
 func (s sqlite) readKeys(ctx context.Context, conn Conn, t *Table) error {
 	database, table := SplitTable(t.Name)
-	query := "SELECT l.name, coalesce(c.name, ''), coalesce(m.sql, '')" +
+	query := `SELECT l.name, l."unique", coalesce(c.name, ''), coalesce(m.sql, '')` +
 		" FROM " + s.pragma("index_list", s.Literal(table), database) + " l, " + s.pragma("index_info", "l.name", database) + " c" +
 		" LEFT JOIN " + s.Quote(cmp.Or(database, "main")) + ".sqlite_master m ON l.partial AND m.name = l.name" +
-		` WHERE l."unique" AND l.origin <> 'pk'`
+		" WHERE l.origin <> 'pk'"
 	return Each(ctx, conn, query, nil, func(rows *sql.Rows) error {
 		var key Key
+		var unique bool
 		var column, ddl string
-		if err := rows.Scan(&key.Name, &column, &ddl); err != nil {
+		if err := rows.Scan(&key.Name, &unique, &column, &ddl); err != nil {
 			return err
 		}
 		if m := indexCondition.FindStringSubmatch(ddl); m != nil {
 			key.Where = m[1] + "\n" // which ends any comment
 		}
-		t.addKeyColumn(key, column)
+		t.addKeyColumn(key, unique, column)
 		return nil
 	})
 }

@@ -12,12 +12,14 @@ type Table struct {
 	Name      string            // quoted, and the same table on every connection
 	Columns   map[string]Column // by lower-case name
 	Keys      []Key             // the unique ones, in the order in which an insert meets them
+	Indexes   []Key             // the others that keep their columns in order
+	Guarded   bool              // row-level security applies to the user
 	View      bool              // it shows no keys, though its table may have some
 	RollsBack bool
 	Durable   bool // it outlives a crash
 }
 
-// Key is a unique key.
+// Key is a unique key or a plain index.
 type Key struct {
 	Name    string
 	Columns []string // an empty one stands for an expression
@@ -40,6 +42,7 @@ type Column struct {
 	Rounds    time.Duration  // it rounds times to this; 0 if it cuts them off
 
 	AlwaysGenerated bool // it refuses values from the client
+	Denied          bool // the user may not SELECT it
 }
 
 // Column returns the named column, and whether there is one. t may be nil.
@@ -51,6 +54,12 @@ func (t *Table) Column(name string) (Column, bool) {
 	return column, ok
 }
 
+// Denies reports whether the user is known to lack the right to read the named column. t may be nil.
+func (t *Table) Denies(name string) bool {
+	column, _ := t.Column(name)
+	return column.Denied
+}
+
 // MayRespell reports whether some column of the engine gives that text back otherwise.
 // Most texts need no question about their column.
 func MayRespell(d Dialect, text string) bool {
@@ -58,10 +67,14 @@ func MayRespell(d Dialect, text string) bool {
 }
 
 // addKeyColumn appends the column to the last key, or to a new one if key is another.
-func (t *Table) addKeyColumn(key Key, column string) {
-	if len(t.Keys) == 0 || t.Keys[len(t.Keys)-1].Name != key.Name {
-		t.Keys = append(t.Keys, key)
+func (t *Table) addKeyColumn(key Key, unique bool, column string) {
+	keys := &t.Indexes
+	if unique {
+		keys = &t.Keys
 	}
-	last := &t.Keys[len(t.Keys)-1]
+	if len(*keys) == 0 || (*keys)[len(*keys)-1].Name != key.Name {
+		*keys = append(*keys, key)
+	}
+	last := &(*keys)[len(*keys)-1]
 	last.Columns = append(last.Columns, column)
 }
