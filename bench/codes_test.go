@@ -17,7 +17,7 @@ import (
 func BenchmarkPrintCode(b *testing.B) {
 	plain, err := format.Parse("ord_{seq:8}")
 	require.NoError(b, err)
-	scrambled, err := plain.Coded(format.Coding{Alphabet: format.Base32, Scramble: true})
+	scrambled, err := plain.Coded(format.Coding{Alphabet: format.AlphabetNamed("base32"), Scramble: true})
 	require.NoError(b, err)
 	cipher, err := ff1.New(make([]byte, 32))
 	require.NoError(b, err)

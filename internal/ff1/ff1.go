@@ -5,8 +5,10 @@
 // A tweak is public text that selects another permutation under the same key.
 //
 // The cipher splits the string into two halves, and in each of ten rounds adds to one
-// half a keyed hash of the other. Here each half must fit a uint64, which spares big
-// integers. Step numbers and one-letter names are those of the standard's algorithm 7.
+// half a keyed hash of the other. Here each half must fit a uint64, so no big
+// integers are needed.
+//
+// Step numbers and one-letter names are those of the standard's algorithm 7.
 package ff1
 
 import (
@@ -58,7 +60,7 @@ func (c *Cipher) Encrypt(numerals []byte, radix int, tweak string) {
 	n.split(right, b)
 }
 
-// Decrypt is Encrypt backwards.
+// Decrypt undoes Encrypt, in place.
 func (c *Cipher) Decrypt(numerals []byte, radix int, tweak string) {
 	n := c.newNetwork(len(numerals), radix, tweak)
 	defer n.release()
@@ -89,7 +91,8 @@ type network struct {
 	block [aes.BlockSize]byte
 }
 
-// networks spares an allocation for each call: what is passed to a cipher.Block escapes.
+// networks saves an allocation in each call. A buffer that is passed to a cipher.Block
+// cannot stay on the stack.
 var networks = sync.Pool{New: func() any { return new(network) }}
 
 func (c *Cipher) newNetwork(length, radix int, tweak string) *network {
@@ -153,7 +156,7 @@ func (n *network) join(numerals []byte) (value uint64) {
 	return value
 }
 
-// split is join backwards.
+// split writes value into numerals, the most significant first.
 func (n *network) split(numerals []byte, value uint64) {
 	for i := len(numerals) - 1; i >= 0; i-- {
 		numerals[i] = byte(value % n.radix)

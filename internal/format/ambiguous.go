@@ -1,11 +1,86 @@
 package format
 
-import "strings"
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
 
-// Ambiguous reports whether other values with another number could print what v
-// prints, as x-1 with 2 and y does under {.A}-{seq}-{.B}, where x with 1 and 2-y
-// gives x-1-2-y too. Of all the ways to print one string, only that whose number
-// stands first is not ambiguous.
+// check refuses a layout in which two numbers could print the same string, or whose
+// check digit does not cover the number.
+func (l Layout) check() error {
+	if count(l, sequence) != 1 {
+		return errors.New("the format must print the number once; give it one {seq} or {seq:N}")
+	}
+	at := l.numberIndex()
+	if count(l[:at], checkDigit) > 0 || count(l, checkDigit) > 1 {
+		return errors.New("a check digit covers the digits before it; print {check:luhn} once, after the number")
+	}
+	start, end := l.runAround(at, decimal)
+	for _, p := range l[start:end] {
+		if p.isValue() && !l[at].fixedWidth() {
+			return fmt.Errorf("%[1]s 1 with number 11 would read like %[1]s 11 with number 1; put a separator between %[1]s and {seq}",
+				p.valueName())
+		}
+	}
+	if l.hasValuesOnBothSides() {
+		return errors.New("with a value on each side, two numbers could read alike; put a separator before or after {seq}")
+	}
+	return nil
+}
+
+// hasValuesOnBothSides reports whether a {.Name} stands on each side of the number, with no separator between.
+func (l Layout) hasValuesOnBothSides() bool {
+	at := l.numberIndex()
+	start, end := l.runAround(at, l[at].coding.alphabet())
+	return count(l[start:at], field) > 0 && count(l[at:end], field) > 0
+}
+
+// ValuesTouch reports whether a {.Name} has no separator between it and another {.Name}
+// or {scope}. The values 1 and 11 then print the same string as 11 and 1.
+func (l Layout) ValuesTouch() bool {
+	for i, p := range l {
+		if p.kind != field {
+			continue
+		}
+		start, end := l.runAround(i, decimal)
+		if count(l[start:end], field)+count(l[start:end], Scope) > 1 {
+			return true
+		}
+	}
+	return false
+}
+
+// runAround returns the bounds of the parts around l[i], up to the nearest separator on each side.
+func (l Layout) runAround(i int, digits *Alphabet) (start, end int) {
+	start, end = i, i+1
+	for start > 0 && !l[start-1].isSeparator(digits) {
+		start--
+	}
+	for end < len(l) && !l[end].isSeparator(digits) {
+		end++
+	}
+	return start, end
+}
+
+// isSeparator reports whether the part is a literal with a character that is not one of the digits.
+func (p part) isSeparator(digits *Alphabet) bool {
+	return p.kind == literal && strings.Trim(p.text, digits.characters) != ""
+}
+
+// isValue reports whether the part prints a record's text, which may be of any length.
+func (p part) isValue() bool { return p.kind == Scope || p.kind == field }
+
+func (p part) valueName() string {
+	if p.kind == Scope {
+		return "{scope}"
+	}
+	return "{." + p.text + "}"
+}
+
+// Ambiguous reports whether other values, with a number further to the left, could print
+// the same string as v. Under {.A}-{seq}-{.B}, both (x, 1, 2-y) and (x-1, 2, y) print
+// x-1-2-y. Only the second is reported, which leaves one number for each string.
 func (l Layout) Ambiguous(v Values) bool {
 	at := l.numberIndex()
 	if at < 0 || count(l[:at], field) == 0 || count(l[at:], field) == 0 {
@@ -17,7 +92,7 @@ func (l Layout) Ambiguous(v Values) bool {
 	ends[0] = true
 	for i := range l {
 		if i == at {
-			clear(ends[numberStart:])
+			clear(ends[numberStart:]) // Only a number that starts further left counts.
 		}
 		ends = l[i].endsIn(text, ends, &v)
 	}

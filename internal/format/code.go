@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/seqplugin/seqplugin/internal/ff1"
 )
 
-// Coding says how a number is printed as a code. Its zero value is plain decimal.
+// Coding says how a number is printed. Its zero value is plain decimal.
 type Coding struct {
 	Alphabet *Alphabet // nil for decimal digits
 	Scramble bool
@@ -20,7 +22,7 @@ func (c Coding) IsPlain() bool { return c == Coding{} }
 
 func (c Coding) alphabet() *Alphabet { return cmp.Or(c.Alphabet, decimal) }
 
-// Radix returns how many characters the number is printed in.
+// Radix returns the size of the alphabet.
 func (c Coding) Radix() int { return c.alphabet().radix() }
 
 // WidthFor returns the narrowest {seq:N} that holds n.
@@ -70,7 +72,7 @@ func (c Coding) checkWidth(number *part) error {
 	return nil
 }
 
-// appendCode appends the code of v.Number. p is the number's part.
+// appendCode appends v.Number in the part's alphabet, scrambled if the part says so.
 func (p *part) appendCode(buf []byte, v *Values) []byte {
 	alphabet, start := p.coding.alphabet(), len(buf)
 	buf = slices.Grow(buf, p.width)[:start+p.width]
@@ -85,7 +87,7 @@ func (p *part) appendCode(buf []byte, v *Values) []byte {
 	return buf
 }
 
-// readCode is appendCode backwards.
+// readCode returns the number for which appendCode prints code.
 func (p *part) readCode(code string, v *Values) (number int64, ok bool) {
 	alphabet := p.coding.alphabet()
 	numerals := append(make([]byte, 0, maxWidth), code...)
@@ -99,4 +101,122 @@ func (p *part) readCode(code string, v *Values) (number int64, ok bool) {
 		v.Cipher.Decrypt(numerals, alphabet.radix(), v.Row)
 	}
 	return alphabet.join(numerals)
+}
+
+// Alphabet is the characters in which a number is printed. A character's numeral is its
+// index. Stored codes depend on the characters and their order, so neither may change.
+type Alphabet struct {
+	name       string
+	characters string
+	numerals   [256]byte           // the numeral of each character, and of its look-alikes
+	largest    [maxWidth + 1]int64 // the largest number of each width
+}
+
+// noNumeral marks a character that an alphabet lacks.
+const noNumeral = math.MaxUint8
+
+// decimal is the alphabet of a format that is given no other.
+var decimal = newAlphabet("decimal", "0123456789", nil)
+
+var alphabets = []*Alphabet{
+	newAlphabet("base32", "0123456789ABCDEFGHJKMNPQRSTVWXYZ", map[byte]byte{'O': '0', 'I': '1', 'L': '1'}), // Crockford's
+	newAlphabet("base36", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", nil),
+	newAlphabet("base62", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", nil),
+}
+
+// AlphabetNamed returns base32, base36 or base62, and nil for any other name.
+func AlphabetNamed(name string) *Alphabet {
+	for _, a := range alphabets {
+		if a.name == name {
+			return a
+		}
+	}
+	return nil
+}
+
+// newAlphabet builds an alphabet. lookAlikes maps a character that people mistype to the one that they mean.
+func newAlphabet(name, characters string, lookAlikes map[byte]byte) *Alphabet {
+	a := &Alphabet{name: name, characters: characters}
+	for c := range a.numerals {
+		meant := byte(c)
+		if !a.HasBothCases() && 'a' <= meant && meant <= 'z' {
+			meant -= 'a' - 'A'
+		}
+		if own, ok := lookAlikes[meant]; ok {
+			meant = own
+		}
+		a.numerals[c] = noNumeral
+		if numeral := strings.IndexByte(characters, meant); numeral >= 0 {
+			a.numerals[c] = byte(numeral)
+		}
+	}
+	radix := int64(a.radix())
+	for width := 1; width <= maxWidth; width++ {
+		a.largest[width] = math.MaxInt64
+		if narrower := a.largest[width-1]; narrower < math.MaxInt64/radix {
+			a.largest[width] = narrower*radix + radix - 1
+		}
+	}
+	return a
+}
+
+// String returns the alphabet's name.
+func (a *Alphabet) String() string { return a.name }
+
+// HasBothCases reports whether a and A are different numerals.
+func (a *Alphabet) HasBothCases() bool { return strings.Contains(a.characters, "a") }
+
+func (a *Alphabet) radix() int { return len(a.characters) }
+
+// split fills numerals with those of n, the most significant first.
+func (a *Alphabet) split(numerals []byte, n uint64) {
+	radix := uint64(a.radix())
+	for i := len(numerals) - 1; i >= 0; i-- {
+		numerals[i] = byte(n % radix)
+		n /= radix
+	}
+}
+
+// join returns the number that the numerals spell. ok is false if it is too large for an int64.
+func (a *Alphabet) join(numerals []byte) (n int64, ok bool) {
+	radix := int64(a.radix())
+	for _, numeral := range numerals {
+		if n > (math.MaxInt64-int64(numeral))/radix {
+			return 0, false
+		}
+		n = n*radix + int64(numeral)
+	}
+	return n, true
+}
+
+// luhn returns the check character of Luhn mod N. It skips characters that the alphabet lacks.
+func (a *Alphabet) luhn(text []byte) byte {
+	radix := a.radix()
+	sum, double := 0, true
+	for _, c := range slices.Backward(text) {
+		numeral := int(a.numerals[c])
+		if numeral == noNumeral {
+			continue
+		}
+		if double {
+			numeral *= 2
+		}
+		if numeral >= radix {
+			numeral -= radix - 1 // This adds up the two numerals of the product.
+		}
+		sum += numeral
+		double = !double
+	}
+	return a.characters[(radix-sum%radix)%radix]
+}
+
+// correct replaces look-alikes and the other letter case with the alphabet's own characters.
+func (a *Alphabet) correct(typed string) []byte {
+	meant := []byte(typed)
+	for i, c := range meant {
+		if numeral := a.numerals[c]; numeral != noNumeral {
+			meant[i] = a.characters[numeral]
+		}
+	}
+	return meant
 }

@@ -16,14 +16,16 @@ import (
 
 const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
+var base32, base36, base62 = format.AlphabetNamed("base32"), format.AlphabetNamed("base36"), format.AlphabetNamed("base62")
+
 var alphabets = []struct {
 	*format.Alphabet
 	characters string
 }{
 	{nil, "0123456789"},
-	{format.Base32, "0123456789ABCDEFGHJKMNPQRSTVWXYZ"},
-	{format.Base36, "0123456789" + letters},
-	{format.Base62, "0123456789" + letters + strings.ToLower(letters)},
+	{base32, "0123456789ABCDEFGHJKMNPQRSTVWXYZ"},
+	{base36, "0123456789" + letters},
+	{base62, "0123456789" + letters + strings.ToLower(letters)},
 }
 
 func mustCode(t testing.TB, text string, alphabet *format.Alphabet, scramble bool) format.Layout {
@@ -56,18 +58,18 @@ func TestGoldenCodes(t *testing.T) {
 		{nil, "order_code", 2, "00000002", "15611420"},
 		{nil, "order_code:s=7:p=2026", 1000000, "1000000", "4539703"},
 		{nil, "order_code", 9007199254740991, "00009007199254740991", "99938312522907752209"},
-		{format.Base32, "order_code", 1, "00000001", "0VFF8HZJ"},
-		{format.Base32, "order_code", 2, "00000002", "D3NXQ0Y8"},
-		{format.Base32, "order_code:s=7:p=2026", 1000000, "000YGJ0", "R9WKTQC"},
-		{format.Base32, "order_code", 9007199254740991, "0000000007ZZZZZZZZZZ", "MJC9VNKQ5T7A5BPA0BD2"},
-		{format.Base36, "order_code", 1, "00000001", "PHEK1QRD"},
-		{format.Base36, "order_code", 2, "00000002", "1BW6QZQX"},
-		{format.Base36, "order_code:s=7:p=2026", 1000000, "000LFLS", "1XFA6JB"},
-		{format.Base36, "order_code", 9007199254740991, "0000000002GOSA7PA2GV", "KFZE3EZOMW0NLBDNXBA4"},
-		{format.Base62, "order_code", 1, "00000001", "V5IOEJ65"},
-		{format.Base62, "order_code", 2, "00000002", "cfcDSfGR"},
-		{format.Base62, "order_code:s=7:p=2026", 1000000, "0004C92", "BYoLdGQ"},
-		{format.Base62, "order_code", 9007199254740991, "00000000000fFgnDxSe7", "gi7suI7FJQH9KTqCxjos"},
+		{base32, "order_code", 1, "00000001", "0VFF8HZJ"},
+		{base32, "order_code", 2, "00000002", "D3NXQ0Y8"},
+		{base32, "order_code:s=7:p=2026", 1000000, "000YGJ0", "R9WKTQC"},
+		{base32, "order_code", 9007199254740991, "0000000007ZZZZZZZZZZ", "MJC9VNKQ5T7A5BPA0BD2"},
+		{base36, "order_code", 1, "00000001", "PHEK1QRD"},
+		{base36, "order_code", 2, "00000002", "1BW6QZQX"},
+		{base36, "order_code:s=7:p=2026", 1000000, "000LFLS", "1XFA6JB"},
+		{base36, "order_code", 9007199254740991, "0000000002GOSA7PA2GV", "KFZE3EZOMW0NLBDNXBA4"},
+		{base62, "order_code", 1, "00000001", "V5IOEJ65"},
+		{base62, "order_code", 2, "00000002", "cfcDSfGR"},
+		{base62, "order_code:s=7:p=2026", 1000000, "0004C92", "BYoLdGQ"},
+		{base62, "order_code", 9007199254740991, "00000000000fFgnDxSe7", "gi7suI7FJQH9KTqCxjos"},
 	} {
 		v.Row, v.Number = c.row, c.number
 		text := fmt.Sprintf("ord_{seq:%d}", len(c.plain))
@@ -121,8 +123,8 @@ func TestCheckCharacterCatchesEveryMistypedCharacter(t *testing.T) {
 
 func TestCheckCharacterOfAnAlphabetCoversTheNumberAlone(t *testing.T) {
 	v := format.Values{Day: 20261225, Number: 32*32 + 31} // 10Z: Z doubles to 1 and 30, and 1 to 2
-	require.Equal(t, "A26-10Z-Z", mustCode(t, "A{yy}-{seq:3}-{check:luhn}", format.Base32, false).Print(v))
-	require.Equal(t, "10ZZ", mustCode(t, "{seq:3}{check:luhn}", format.Base32, false).Print(v))
+	require.Equal(t, "A26-10Z-Z", mustCode(t, "A{yy}-{seq:3}-{check:luhn}", base32, false).Print(v))
+	require.Equal(t, "10ZZ", mustCode(t, "{seq:3}{check:luhn}", base32, false).Print(v))
 }
 
 func TestCodeHoldsWhatItsPlacesHold(t *testing.T) {
@@ -131,23 +133,23 @@ func TestCodeHoldsWhatItsPlacesHold(t *testing.T) {
 		alphabet *format.Alphabet
 		want     int64
 	}{
-		{"{seq:1}", format.Base62, 61},
-		{"{seq:8}", format.Base32, 1<<40 - 1},
-		{"{seq:12}", format.Base32, 1<<60 - 1},
-		{"{seq:13}", format.Base32, math.MaxInt64},
+		{"{seq:1}", base62, 61},
+		{"{seq:8}", base32, 1<<40 - 1},
+		{"{seq:12}", base32, 1<<60 - 1},
+		{"{seq:13}", base32, math.MaxInt64},
 		{"{seq:18}", nil, 1e18 - 1},
-		{"{seq:64}", format.Base36, math.MaxInt64},
+		{"{seq:64}", base36, math.MaxInt64},
 	} {
 		most, _ := mustCode(t, c.format, c.alphabet, false).Max()
 		require.Equal(t, c.want, most, c.format)
 	}
-	scrambled := mustCode(t, "ord_{seq:8}{check:luhn}", format.Base32, true)
+	scrambled := mustCode(t, "ord_{seq:8}{check:luhn}", base32, true)
 	require.EqualValues(t, 1<<40-1, scrambled.Fit(format.Values{}, 13))
 	require.Zero(t, scrambled.Fit(format.Values{}, 12))
 }
 
 func TestCodeOfNoNumberIsNotRead(t *testing.T) {
-	layout := mustCode(t, "{seq:13}", format.Base32, false)
+	layout := mustCode(t, "{seq:13}", base32, false)
 	for _, text := range []string{"0000000000000", "8000000000000", "G000000000001", "000000000000U", "000000000000a", "1"} {
 		_, _, ok := layout.Read(text, format.Values{})
 		require.False(t, ok, text)
@@ -164,11 +166,11 @@ func TestCorrectForgivesWhatPeopleType(t *testing.T) {
 		{"INV-{seq:4}", nil, " inv-0042\n", "INV-0042"},
 		{"INV-{seq:4}", nil, "INV-OO42", "INV-OO42"},
 		{"{.City}-{seq}", nil, " KÖLN-7", " Köln-7"},
-		{"old_{yy}{seq:6}{check:luhn}", format.Base32, "\tOLD_2oOiIlLza ", "old_2001111ZA"},
-		{"ord_{seq:4}", format.Base32, "abc_uuuu", "abc_uuuu"},
-		{"ord_{seq:4}", format.Base36, "Ord_oilz", "ord_OILZ"},
-		{"ord_{seq:4}", format.Base62, " ORD_oIlz ", "ORD_oIlz"},
-		{"ord_{seq:4}", format.Base32, "ord_123", ""},
+		{"old_{yy}{seq:6}{check:luhn}", base32, "\tOLD_2oOiIlLza ", "old_2001111ZA"},
+		{"ord_{seq:4}", base32, "abc_uuuu", "abc_uuuu"},
+		{"ord_{seq:4}", base36, "Ord_oilz", "ord_OILZ"},
+		{"ord_{seq:4}", base62, " ORD_oIlz ", "ORD_oIlz"},
+		{"ord_{seq:4}", base32, "ord_123", ""},
 		{"{seq}", nil, strings.Repeat("1", 1<<20), ""},
 	} {
 		require.Equal(t, c.want, mustCode(t, c.format, c.alphabet, false).Correct(c.typed, v), c.format)
@@ -176,24 +178,24 @@ func TestCorrectForgivesWhatPeopleType(t *testing.T) {
 }
 
 func TestPatternMatchesWhatCouldBePrinted(t *testing.T) {
-	pattern := mustCode(t, "o.{.A}-{yy}{seq:4}{check:luhn}", format.Base32, true).Pattern()
+	pattern := mustCode(t, "o.{.A}-{yy}{seq:4}{check:luhn}", base32, true).Pattern()
 	for text, want := range map[string]bool{
 		"o.-26ZZZZ0": true, "O.北\n京-26zzzz0  ": true,
 		"ox-26ZZZZ0": false, "o.-2AZZZZ0": false, "o.-26ZZZU0": false, "o.-26ZZZZ": false, "no.-26ZZZZ0": false,
 	} {
 		require.Equal(t, want, pattern.MatchString(text), text)
 	}
-	require.False(t, mustCode(t, "o{seq:4}", format.Base62, true).Pattern().MatchString("OaAaA"))
+	require.False(t, mustCode(t, "o{seq:4}", base62, true).Pattern().MatchString("OaAaA"))
 }
 
 func TestValueThatLooksLikeACodeIsAmbiguous(t *testing.T) {
-	layout := mustCode(t, "{.A}-{seq:2}-{.B}", format.Base36, false)
+	layout := mustCode(t, "{.A}-{seq:2}-{.B}", base36, false)
 	require.True(t, layout.Ambiguous(format.Values{Number: 1, Fields: []string{"x-ZZ", "y"}}))
 	require.False(t, layout.Ambiguous(format.Values{Number: 1, Fields: []string{"x-zz", "y"}}))
 }
 
 func TestScrambledCodeAllocatesOnlyItsString(t *testing.T) {
-	layout, v := mustCode(t, "ord_{seq:20}{check:luhn}", format.Base62, true), secretValues(t)
+	layout, v := mustCode(t, "ord_{seq:20}{check:luhn}", base62, true), secretValues(t)
 	v.Number = 42
 	var code string
 	require.EqualValues(t, 1, testing.AllocsPerRun(100, func() { code = layout.Print(v) }))
@@ -201,7 +203,7 @@ func TestScrambledCodeAllocatesOnlyItsString(t *testing.T) {
 }
 
 func BenchmarkPrintScrambled(b *testing.B) {
-	layout, v := mustCode(b, "ord_{seq:8}", format.Base32, true), secretValues(b)
+	layout, v := mustCode(b, "ord_{seq:8}", base32, true), secretValues(b)
 	b.ReportAllocs()
 	for b.Loop() {
 		v.Number++

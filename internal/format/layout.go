@@ -1,8 +1,27 @@
+// Package format prints document numbers and reads them back. It knows no database.
+//
+// [Parse] turns a format such as INV-{yyyy}-{seq:5} into a [Layout], which is a
+// list of parts: literals, pieces of a date, a record's own text, and exactly one
+// number. [Layout.Print] fills those from [Values], and [Layout.Read] goes back
+// from the string to the number and the date. The nil Layout is the standard
+// format: yyyyMMdd, the row's code, and the padded number.
+//
+// Two numbers must never print the same string. Parse refuses a format that would
+// allow it, and [Layout.Ambiguous] reports a record's values that would.
+//
+// [Layout.Coded] prints the number as a code: in an [Alphabet], scrambled, or both. A
+// scrambled code is FF1 of the padded number, with the name of the counter's row as the
+// tweak. Codes are stored, so nothing about them may ever change.
 package format
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
+	"unicode"
 )
 
 // Kind is a kind of part in a layout.
@@ -25,7 +44,7 @@ const (
 
 type part struct {
 	kind  Kind
-	grows bool   // the number may be wider than width
+	grows bool   // whether the number may be wider than width
 	width int    // digits; 0 for text and for an unpadded number
 	index int    // a field's place in Values.Fields
 	text  string // a literal, or a field's name
@@ -37,7 +56,7 @@ type part struct {
 // standard format.
 type Layout []part
 
-// standardParts lists what Standard prints.
+// standardParts are the parts of the nil Layout.
 var standardParts = Layout{namedParts["yyyy"], namedParts["MM"], namedParts["dd"], namedParts["code"], namedParts["seq"]}
 
 func (l Layout) parts() []part {
@@ -49,12 +68,7 @@ func (l Layout) parts() []part {
 
 // Prints reports whether the layout has a part of each of these kinds.
 func (l Layout) Prints(kinds ...Kind) bool {
-	for _, kind := range kinds {
-		if !slices.ContainsFunc(l.parts(), func(p part) bool { return p.kind == kind }) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(kinds, func(kind Kind) bool { return count(l.parts(), kind) == 0 })
 }
 
 // Fields returns the distinct names of the {.Name} parts, without the dot.
@@ -82,8 +96,9 @@ func (l Layout) numberIndex() int {
 	return slices.IndexFunc(l, func(p part) bool { return p.kind == sequence })
 }
 
-// Max returns the largest number that fits a {seq:N}, and whether there is one.
-func (l Layout) Max() (int64, bool) {
+// Max returns the largest number that the layout can print. fixed reports whether
+// a {seq:N} sets that limit.
+func (l Layout) Max() (largest int64, fixed bool) {
 	if p := l.numberPart(); p.fixedWidth() {
 		return p.coding.alphabet().largest[p.width], true
 	}
@@ -94,3 +109,98 @@ func (l Layout) Max() (int64, bool) {
 func (l Layout) Grows() bool { return l.numberPart().grows }
 
 func (p part) fixedWidth() bool { return p.width > 0 && !p.grows }
+
+func count(parts []part, kind Kind) (n int) {
+	for _, p := range parts {
+		if p.kind == kind {
+			n++
+		}
+	}
+	return n
+}
+
+// maxWidth is the largest N of a {seq:N}.
+const maxWidth = 64
+
+var namedParts = map[string]part{
+	"yyyy":       {kind: Year, width: 4},
+	"yy":         {kind: Year, width: 2},
+	"fy":         {kind: FiscalStart, width: 4},
+	"fy:2":       {kind: FiscalStart, width: 2},
+	"fyend":      {kind: FiscalEnd, width: 4},
+	"fyend:2":    {kind: FiscalEnd, width: 2},
+	"MM":         {kind: Month, width: 2},
+	"dd":         {kind: DayOfMonth, width: 2},
+	"code":       {kind: Code},
+	"scope":      {kind: Scope},
+	"seq":        {kind: sequence},
+	"check:luhn": {kind: checkDigit, width: 1},
+}
+
+// Parse parses a format. Its errors say how to correct it.
+func Parse(format string) (Layout, error) {
+	var layout Layout
+	var fields []string
+	for rest := format; rest != ""; {
+		text, after, opened := strings.Cut(rest, "{")
+		name, after, closed := strings.Cut(after, "}")
+		if strings.Contains(text, "}") || opened != closed {
+			return nil, errors.New("the format has an unmatched brace; write parts as in INV-{yyyy}-{seq:5}")
+		}
+		if text != "" {
+			layout = append(layout, part{text: text})
+		}
+		if opened {
+			p, err := parsePart(name)
+			if err != nil {
+				return nil, err
+			}
+			if p.kind == field {
+				if !slices.Contains(fields, p.text) {
+					fields = append(fields, p.text)
+				}
+				p.index = slices.Index(fields, p.text)
+			}
+			layout = append(layout, p)
+		}
+		rest = after
+	}
+	if err := layout.check(); err != nil {
+		return nil, err
+	}
+	return layout, nil
+}
+
+func parsePart(name string) (part, error) {
+	name = strings.ReplaceAll(name, " ", "")
+	if p, ok := namedParts[name]; ok {
+		return p, nil
+	}
+	if fieldName, ok := strings.CutPrefix(name, "."); ok {
+		if !IsName(fieldName) {
+			return part{}, fmt.Errorf("{%s} names no field or method; write one name, as in {.Branch}", name)
+		}
+		return part{kind: field, text: fieldName}, nil
+	}
+	digits, ok := strings.CutPrefix(name, "seq:")
+	if !ok {
+		return part{}, fmt.Errorf("the format has no part {%s}; use {yyyy} {yy} {MM} {dd} {fy} {fy:2} {fyend} {fyend:2} "+
+			"{code} {scope} {.Name} {seq} {seq:N} {seq:N+} or {check:luhn}", name)
+	}
+	digits, grows := strings.CutSuffix(digits, "+")
+	width, err := strconv.Atoi(digits)
+	if err != nil || width < 1 || width > maxWidth {
+		return part{}, fmt.Errorf("{%s} has no valid width; use 1 to %d digits", name, maxWidth)
+	}
+	return part{kind: sequence, width: width, grows: grows}, nil
+}
+
+// IsName reports whether s could be the name of a field or a method.
+func IsName(s string) bool {
+	for i, r := range s {
+		if r != '_' && !unicode.IsLetter(r) && (i == 0 || !unicode.IsDigit(r)) {
+			return false
+		}
+	}
+	return s != ""
+}

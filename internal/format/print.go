@@ -1,6 +1,9 @@
 package format
 
 import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -39,7 +42,7 @@ func (l Layout) Print(v Values) string {
 	return string(l.appendTo(make([]byte, 0, bufferSize), &v))
 }
 
-// appendTo prints into an empty buffer.
+// appendTo prints into buf, which must be empty, since a check digit covers all that is in it.
 func (l Layout) appendTo(buf []byte, v *Values) []byte {
 	if l == nil {
 		return appendStandard(buf, v.Day, v.Code, v.Number, max(v.Digits, Digits(v.Number)))
@@ -71,8 +74,8 @@ func (p *part) appendNumber(buf []byte, v *Values) []byte {
 	return p.appendCode(buf, v)
 }
 
-// checkOf returns the check character. It covers every digit before it, or with an
-// alphabet the number alone.
+// checkOf returns the check character. In decimal it covers every digit that is printed
+// before it. In another alphabet it covers only the number.
 func (p *part) checkOf(before, number []byte) byte {
 	if alphabet := p.coding.Alphabet; alphabet != nil {
 		return alphabet.luhn(number)
@@ -80,7 +83,7 @@ func (p *part) checkOf(before, number []byte) byte {
 	return decimal.luhn(before)
 }
 
-// textOf returns what a part prints as it is: nothing, if it prints digits.
+// textOf returns the text of a literal or of a value, and "" for a part that prints digits.
 func (p *part) textOf(v *Values) string {
 	switch p.kind {
 	case Code:
@@ -117,4 +120,45 @@ func (l Layout) Fit(v Values, size int) int64 {
 		return limit
 	}
 	return Nines(room)
+}
+
+// Digits returns how many decimal digits n has.
+func Digits(n int64) int {
+	digits := max(bits.Len64(uint64(max(n, 0)))*3/10, 1) // This never overshoots, since log10(2) is over 0.3.
+	for n > decimal.largest[digits] {
+		digits++
+	}
+	return digits
+}
+
+// Nines returns the largest int64 of at most that many digits.
+func Nines(digits int) int64 { return decimal.largest[min(max(digits, 0), maxWidth)] }
+
+// pairs holds "00" to "99". Printing one digit at a time is a fifth slower.
+var pairs = func() (table [100]uint16) {
+	for n := range uint16(len(table)) {
+		table[n] = ('0'+n/10)<<8 | ('0' + n%10)
+	}
+	return table
+}()
+
+// appendDigits appends the last width digits of n.
+func appendDigits(buf []byte, n uint64, width int) []byte {
+	start := len(buf)
+	buf = slices.Grow(buf, width)[:start+width]
+	digits := buf[start:]
+	for len(digits) >= 2 {
+		binary.BigEndian.PutUint16(digits[len(digits)-2:], pairs[n%100])
+		digits = digits[:len(digits)-2]
+		n /= 100
+	}
+	if len(digits) == 1 {
+		digits[0] = '0' + byte(n%10)
+	}
+	return buf
+}
+
+// Padded returns the last width digits of n, with zeros in front.
+func Padded(n, width int) string {
+	return string(appendDigits(make([]byte, 0, bufferSize), uint64(n), width))
 }

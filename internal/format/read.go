@@ -1,15 +1,17 @@
 package format
 
 import (
+	"fmt"
 	"iter"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
-// Read is Print backwards: it returns the number in text, and a valid date with
-// which the layout prints that text. ok is false if it prints no such text.
+// Read returns the number and a valid date for which Print returns text. ok is false
+// if there are none.
 //
-// v gives all but the number. A two-digit year is placed in the century nearest
+// v supplies the other values. A two-digit year is placed in the century nearest
 // v.Day, which also supplies the parts of the date that are not printed. The
 // standard format is read with any padding.
 func (l Layout) Read(text string, v Values) (number int64, day Day, ok bool) {
@@ -22,7 +24,7 @@ func (l Layout) Read(text string, v Values) (number int64, day Day, ok bool) {
 		return 0, 0, false
 	}
 
-	// Printing it again checks the literals, values, padding and check digit.
+	// Printing the string again checks the literals, values, padding and check digit.
 	v.Number, v.Day, v.Digits = number, day, len(digits)
 	if string(l.appendTo(make([]byte, 0, bufferSize), &v)) != text {
 		return 0, 0, false
@@ -30,8 +32,8 @@ func (l Layout) Read(text string, v Values) (number int64, day Day, ok bool) {
 	return number, day, true
 }
 
-// DayIn returns the date that Read would, but checks nothing else. The date tells
-// the row, without which a scrambled number cannot be read.
+// DayIn returns the date that Read would return, and checks nothing else. A caller needs
+// the date to name the counter's row, and needs the row to read a scrambled number.
 func (l Layout) DayIn(text string, v Values) (Day, bool) {
 	_, day, ok := l.find(text, &v)
 	return day, ok
@@ -132,4 +134,25 @@ func (l Layout) correctPieces(typed string, v *Values) string {
 		}
 	}
 	return meant.String()
+}
+
+// Pattern matches every string that a layout of fixed width could print, with any
+// values and any secret. It ignores letter case unless the alphabet has both cases.
+func (l Layout) Pattern() *regexp.Regexp {
+	var pattern strings.Builder
+	if !l.numberPart().coding.alphabet().HasBothCases() {
+		pattern.WriteString("(?i)")
+	}
+	pattern.WriteString("(?s)^")
+	for _, p := range l {
+		switch p.kind {
+		case literal:
+			pattern.WriteString(regexp.QuoteMeta(strings.ToValidUTF8(p.text, "\uFFFD")))
+		case Code, Scope, field:
+			pattern.WriteString(".*")
+		default:
+			fmt.Fprintf(&pattern, "[%s]{%d}", p.coding.alphabet().characters, p.width)
+		}
+	}
+	return regexp.MustCompile(pattern.String() + " *$") // a char column is padded
 }

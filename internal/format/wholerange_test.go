@@ -8,12 +8,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/seqplugin/seqplugin/internal/format"
 )
 
 func TestEveryCodeOfAWholeRangeIsDistinctAndReadBack(t *testing.T) {
-	layout, v := mustCode(t, "{seq:4}", format.Base32, true), secretValues(t)
+	layout, v := mustCode(t, "{seq:4}", base32, true), secretValues(t)
 	most, _ := layout.Max()
 	require.EqualValues(t, 1<<20-1, most)
 	seen := make(map[[4]byte]bool, most)

@@ -50,7 +50,7 @@ func (s *subject) readTyped(place *model.Place, typed string) (number int64, sto
 	if number, stored, ok := f.ReadTyped(place, typed, codes); ok {
 		return number, stored, nil
 	}
-	// The text may be anything, or all but a valid code, so it is kept out of the logs.
+	// The error leaves the text out, since it may be huge, or one typo away from a valid code.
 	return 0, "", fmt.Errorf("%w: %s: the text has another shape than its format, or a wrong check character; ask for it again",
 		fault.ErrUnreadable, f.Label)
 }

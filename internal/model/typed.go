@@ -3,7 +3,7 @@ package model
 import "github.com/seqplugin/seqplugin/internal/format"
 
 // ReadTyped returns the number in what a person typed, and the string as the field
-// holds it. The place gives all but the date. codes are those that its row may have had.
+// stores it. p supplies the record's values, and codes are the row codes to try.
 func (f *Field) ReadTyped(p *Place, typed string, codes []string) (number int64, stored string, ok bool) {
 	values := p.values
 	for _, code := range f.codesAmong(codes) {
@@ -16,7 +16,7 @@ func (f *Field) ReadTyped(p *Place, typed string, codes []string) (number int64,
 	return 0, "", false
 }
 
-// PrintsRowsCode reports whether a string at the place cannot be read without the code of its row.
+// PrintsRowsCode reports whether the string has a code that comes from the sequence table, not from the tag.
 func (f *Field) PrintsRowsCode(p *Place) bool {
 	return f.Tag.Code == "" && p.Series.Layout.Prints(format.Code)
 }

@@ -12,7 +12,7 @@ import (
 // timeFloorReach is the number that a format with timefloor must be able to print.
 const timeFloorReach = 1<<53 - 1
 
-// check refuses all that can be refused before a record is seen.
+// check refuses the faults that can be found without a record.
 func (t *Tag) check() error {
 	if err := cmp.Or(t.checkWrapping(), t.checkTimeFloor(), t.checkStart(), t.checkEffects()); err != nil {
 		return err
@@ -22,7 +22,7 @@ func (t *Tag) check() error {
 	}
 	series := t.Series
 	if t.FiscalFrom != "" {
-		series.FirstMonth = time.April // the format must suit any month, and only January is special
+		series.FirstMonth = time.April // The format must suit any month, and April stands for all but January.
 	}
 	return t.checkSeries(&series)
 }
@@ -64,7 +64,7 @@ func (t *Tag) checkStart() error {
 }
 
 // checkEffects refuses an option that changes nothing, since it hides a mistake.
-// Whatever a record's format or period could use counts as used.
+// An option counts as used if a format or a period from a record could use it.
 func (t *Tag) checkEffects() error {
 	s, anyFormat := &t.Series, t.FormatFrom != ""
 	usesDate := anyFormat || t.resets() || t.Text && s.Dated()
@@ -88,7 +88,7 @@ func (t *Tag) checkEffects() error {
 	return nil
 }
 
-// checkSeries refuses a series, the tag's own or a record's, that would repeat itself.
+// checkSeries refuses a series that could give one value twice.
 func (t *Tag) checkSeries(s *Series) error {
 	switch {
 	case len(t.Scopes) == 0 && s.Layout.Prints(format.Scope):
@@ -111,7 +111,7 @@ func (t *Tag) checkSeries(s *Series) error {
 	return nil
 }
 
-// printsPeriod reports whether a string tells its period, and which parts would.
+// printsPeriod reports whether a string shows its period. needed names the parts that would show it.
 func (t *Tag) printsPeriod(s *Series) (needed string, ok bool) {
 	prints := s.Layout.Prints
 	// A record's month may change, and then two counters would share one {fyend},

@@ -34,7 +34,7 @@ func TestTimeFloorSuitsWhatReachesItsNumbers(t *testing.T) {
 
 func TestCodeOptionsComeInAnyOrderAndSpelling(t *testing.T) {
 	exact := mustParse(t, "s,format={yyyy}{MM}{dd}{seq:4},alphabet=base32,scramble")
-	require.Equal(t, format.Coding{Alphabet: format.Base32, Scramble: true}, exact.Coding)
+	require.Equal(t, format.Coding{Alphabet: format.AlphabetNamed("base32"), Scramble: true}, exact.Coding)
 	require.True(t, exact.NeverWraps())
 	require.Equal(t, exact, mustParse(t, "s, Scramble , ALPHABET = Base 32,format={yyyy}{MM}{dd}{seq:4}"))
 }

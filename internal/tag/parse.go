@@ -59,7 +59,8 @@ func checkName(sequence string) error {
 	return nil
 }
 
-var setters = map[string]func(*Tag, string) error{
+// setters parse the options that take a value.
+var setters = map[string]func(t *Tag, arg string) error{
 	"alphabet": (*Tag).setAlphabet,
 	"code":     (*Tag).setCode,
 	"date":     (*Tag).setDate,
@@ -120,7 +121,7 @@ func (t *Tag) setStep(arg string) (err error) {
 	return err
 }
 
-// parseCount refuses 0, which is neither a step nor a number that is ever given.
+// parseCount parses a whole number from 1 to most.
 func parseCount(option, arg string, most int64) (int64, error) {
 	n, err := strconv.ParseInt(arg, 10, 64)
 	if err != nil || n < 1 || n > most {
@@ -211,7 +212,7 @@ func parseNames(option, arg string) ([]string, error) {
 	return names, nil
 }
 
-// reference returns the Name of a .Name, and nothing for any other text.
+// reference returns Name for ".Name", and "" for any other text.
 func reference(arg string) string {
 	name := withoutDot(arg)
 	if strings.HasPrefix(arg, ".") && format.IsName(name) {

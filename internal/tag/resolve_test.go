@@ -52,14 +52,14 @@ func TestResolveLooksOnlyAtWhatTheTagTakes(t *testing.T) {
 func TestBadSettingsAreRefusedWithTheirFix(t *testing.T) {
 	parsed := mustParse(t, allFromRecord)
 	for settings, fix := range map[tag.Settings]string{
-		{Format: " "}:                 "Pattern: the format is empty",
-		{Format: ".Other"}:            "one {seq}",
-		{Format: "{.Password}-{seq}"}: "may not print {.Password}",
-		{Format: "{.prefix}-{seq}"}:   "may not print {.prefix}",
-		{Format: "{.Prefix}{seq}"}:    "separator",
-		{Format: "A\x00{seq}"}:        "plain text",
-		{Format: "A\xff{seq}"}:        "plain text",
-		{Format: "{seq}" + strings.Repeat("x", tag.MaxFormat-4)}:     "at most 255",
+		{Format: " "}:                                                "Pattern: the format is empty",
+		{Format: ".Other"}:                                           "one {seq}",
+		{Format: "{.Password}-{seq}"}:                                "may not print {.Password}",
+		{Format: "{.prefix}-{seq}"}:                                  "may not print {.prefix}",
+		{Format: "{.Prefix}{seq}"}:                                   "separator",
+		{Format: "A\x00{seq}"}:                                       "plain text",
+		{Format: "A\xff{seq}"}:                                       "plain text",
+		{Format: "{seq}" + strings.Repeat("x", 251)}:                 "at most 255",
 		{Format: "{seq}", Reset: "weekly"}:                           `"weekly" in Reset is no period`,
 		{Format: "{seq}", Reset: strings.Repeat("x", 1<<20)}:         "no period",
 		{Format: "{seq}", FirstMonth: 13}:                            "13 in FirstMonth is no month",

@@ -1,8 +1,13 @@
 package tag
 
 import (
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/seqplugin/seqplugin/internal/format"
 )
@@ -10,7 +15,7 @@ import (
 // Period says how often a counter starts again.
 type Period int
 
-// The periods. Their values are stored, in a Scheme.
+// The periods. Their values are stored as part of a Scheme, and must not change.
 const (
 	Never Period = iota
 	Yearly
@@ -72,4 +77,105 @@ func (s *Series) setFormat(text string) (err error) {
 func (s *Series) setCoding(coding format.Coding) (err error) {
 	s.Layout, err = s.Layout.Coded(coding)
 	return err
+}
+
+// Records supply formats, values and zones, so their size and the caches of them are bounded.
+const (
+	MaxValue  = 255  // the most bytes of a printed {.Name} or a zone's name
+	maxFormat = 255  // the most bytes of a format
+	cacheSize = 1024 // the most series that one tag remembers, and the most zones
+)
+
+// Settings are what a record says about its series. Only those that the tag
+// takes from the record are looked at.
+type Settings struct {
+	Format     string
+	Reset      string // empty for never
+	FirstMonth int64  // 0 for January
+}
+
+type seriesKey struct {
+	format     string
+	reset      Period
+	firstMonth time.Month
+}
+
+// Resolve returns the series of a record with these settings, checked by the same rules
+// as a tag. The errors say how to correct the settings.
+func (t *Tag) Resolve(s Settings) (*Series, error) {
+	if !t.Varies() {
+		return &t.Series, nil
+	}
+	key, err := t.keyOf(s)
+	if err != nil {
+		return nil, err
+	}
+	if series, ok := t.resolved.Get(key); ok {
+		return series, nil
+	}
+	key.format = strings.Clone(key.format) // The cache must not keep a longer string alive.
+	series, err := t.newSeries(key)
+	if err != nil {
+		return nil, err
+	}
+	t.resolved.Put(key, series)
+	return series, nil
+}
+
+func (t *Tag) keyOf(s Settings) (seriesKey, error) {
+	key := seriesKey{reset: t.Series.Reset, firstMonth: t.Series.FirstMonth}
+	if t.FormatFrom != "" {
+		if len(s.Format) > maxFormat {
+			return key, fmt.Errorf("the format in %s has %d bytes; use at most %d", t.FormatFrom, len(s.Format), maxFormat)
+		}
+		key.format = strings.TrimSpace(s.Format)
+	}
+	if t.ResetFrom != "" {
+		name := strings.ToLower(strings.TrimSpace(s.Reset))
+		key.reset = periods[name]
+		if key.reset == Never && name != "" && name != "never" {
+			return key, fmt.Errorf("%.40q in %s is no period; use daily, monthly or yearly, or leave it empty", s.Reset, t.ResetFrom)
+		}
+	}
+	if t.FiscalFrom != "" {
+		if s.FirstMonth < 0 || s.FirstMonth > 12 {
+			return key, fmt.Errorf("%d in %s is no month; use 1 to 12, or 0 for January", s.FirstMonth, t.FiscalFrom)
+		}
+		key.firstMonth = max(time.Month(s.FirstMonth), time.January)
+	}
+	return key, nil
+}
+
+func (t *Tag) newSeries(key seriesKey) (*Series, error) {
+	series := t.Series
+	series.Reset, series.FirstMonth = key.reset, key.firstMonth
+	if t.FormatFrom != "" {
+		if err := t.setRecordFormat(&series, key.format); err != nil {
+			return nil, fmt.Errorf("%q in %s: %w", key.format, t.FormatFrom, err)
+		}
+	}
+	return &series, t.checkSeries(&series)
+}
+
+// setRecordFormat parses a format from a record. A customer may have written it, so it
+// may print only the fields that the tag lists.
+func (t *Tag) setRecordFormat(series *Series, text string) error {
+	if text == "" {
+		return errors.New("the format is empty; set one such as INV-{yyyy}-{seq:5}, or Preload the association that holds it")
+	}
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return errors.New("the format has a control character or is not UTF-8; use plain text")
+	}
+	if err := series.setFormat(text); err != nil {
+		return err
+	}
+	if err := series.setCoding(t.Coding); err != nil {
+		return err
+	}
+	for _, name := range series.Fields {
+		if !slices.Contains(t.Fields, name) && !slices.Contains(t.Scopes, name) {
+			return fmt.Errorf("the format may not print {.%s}; remove it, or list it in the tag's fields option", name)
+		}
+	}
+	return nil
 }

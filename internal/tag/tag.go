@@ -1,3 +1,13 @@
+// Package tag parses seq tags, and refuses those that could repeat a number. It
+// knows no database and no model: a name in a tag is only text here.
+//
+// [Parse] turns a tag's value into a [Tag]. Part of a Tag is its [Series]: how
+// numbers are printed, and when they start again. A tag may leave the format, the
+// period or the fiscal year's first month to each record. [Tag.Resolve] then makes
+// the record's Series from its [Settings], and checks it by the same rules.
+//
+// Besides what would repeat a number, Parse refuses an option that changes
+// nothing, since that hides a mistake. Every error says how to correct the tag.
 package tag
 
 import (
@@ -40,7 +50,7 @@ type Tag struct {
 // Off reports whether a tag's value is "-", which stands for no tag.
 func Off(value string) bool { return strings.TrimSpace(value) == "-" }
 
-// Derived reports whether the tag may count in derived rows.
+// Derived reports whether the tag may have a counter for each scope or period.
 func (t *Tag) Derived() bool { return len(t.Scopes) > 0 || t.resets() }
 
 // Varies reports whether the format, the period or the fiscal year's first month
@@ -64,3 +74,36 @@ func (t *Tag) HidesAScope() bool {
 func (t *Tag) resets() bool { return t.Series.Reset != Never || t.ResetFrom != "" }
 
 func (t *Tag) zoned() bool { return t.Zone != nil || t.ZoneFrom != "" }
+
+// Scheme sums up the settings that decide which code a scrambled number gets: the alphabet,
+// and how the counters' rows are named. If one of them changed, an old code could be given
+// again. The width is left out, since codes of different widths never match.
+//
+// Schemes are stored, and must not change. The six digits are the radix (2), the number of scopes (1), the
+// period (1) and the first month of a yearly period (2).
+type Scheme int64
+
+// SchemeLimit is above every Scheme.
+const SchemeLimit Scheme = 1_000_000
+
+// The digits of a Scheme that stand for a setting which the record supplies.
+const (
+	periodOfRecord = 9
+	monthOfRecord  = 99
+)
+
+// Scheme returns the tag's scheme.
+func (t *Tag) Scheme() Scheme {
+	period := int(t.Series.Reset)
+	if t.ResetFrom != "" {
+		period = periodOfRecord
+	}
+	month := int(max(t.Series.FirstMonth, time.January))
+	switch {
+	case t.Series.Reset != Yearly && t.ResetFrom == "":
+		month = 0
+	case t.FiscalFrom != "":
+		month = monthOfRecord
+	}
+	return Scheme(t.Coding.Radix()*10_000 + min(len(t.Scopes), 9)*1000 + period*100 + month)
+}
