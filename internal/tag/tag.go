@@ -66,6 +66,12 @@ func (t *Tag) NeverWraps() bool {
 	return t.NoCycle || t.zoned() || t.Varies() || repeats && !t.Cycle
 }
 
+// HiddenScopes returns the scopes that the tag's own format does not print. For an integer,
+// or a format from the record, that is all of them.
+func (t *Tag) HiddenScopes() []string {
+	return slices.DeleteFunc(slices.Clone(t.Scopes), t.Series.printsScope)
+}
+
 // HidesAScope reports whether the tag's own format leaves out one of its scopes.
 func (t *Tag) HidesAScope() bool {
 	return t.FormatFrom == "" && slices.ContainsFunc(t.Scopes, func(scope string) bool { return !t.Series.printsScope(scope) })
