@@ -10,8 +10,9 @@ import (
 	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
-// LockParents takes now the locks that an insert of the records would take on the
-// records that they refer to. It reports whether there were any.
+// LockParents takes now the locks that an insert of the records would take on the parents
+// that they all share. It reports whether there were any. A call that held many parents would
+// win each deadlock, as MySQL ends the transaction with fewer locks, and so would never learn of it.
 func (t Target) LockParents(model *schema.Schema, records []record.Record) (locked bool, err error) {
 	locked, err = t.lockParents(model, records)
 	if err == nil {
@@ -34,7 +35,11 @@ func (t Target) lockParents(model *schema.Schema, records []record.Record) (lock
 		return false, err
 	}
 	for _, parent := range parents {
-		count, err := t.CountStored(parent.Parent, parent.Key, ValuesOf(model, records, parent.Columns), dialect.Latest)
+		keys := ValuesOf(model, records, parent.Columns)
+		if len(keys) != 1 {
+			continue
+		}
+		count, err := t.CountStored(parent.Parent, parent.Key, keys, dialect.Latest)
 		if err != nil {
 			return false, err
 		}

@@ -76,11 +76,12 @@ func TestTransactionsThatUpdateTheParentAfterwardsTakeTurns(t *testing.T) {
 	require.EqualValues(t, 60, a.Row("charge").Value)
 }
 
+const claiming = `SELECT COUNT(*) FROM information_schema.PROCESSLIST
+	WHERE db = DATABASE() AND id <> CONNECTION_ID() AND info LIKE '%t\_sequence%'`
+
 func TestOneDeadlockTeachesAProcessThatTheParentComesLast(t *testing.T) {
 	testdb.Only(t, testdb.MySQL, "elsewhere an insert does not lock out the writers of its parent")
 	a := withPurchaser(t)
-	const claiming = `SELECT COUNT(*) FROM information_schema.PROCESSLIST
-		WHERE db = DATABASE() AND id <> CONNECTION_ID() AND info LIKE '%t\_sequence%'`
 	meet := func() error {
 		tx := a.DB.Begin()
 		defer tx.Rollback()
@@ -95,6 +96,25 @@ func TestOneDeadlockTeachesAProcessThatTheParentComesLast(t *testing.T) {
 	apptest.RequireError(t, meet(), nil, "Deadlock", "again")
 	require.NoError(t, meet())
 	apptest.RequireAllOK(t, a.Audit(a.DB, &Charge{}))
+}
+
+func TestBatchForManyParentsDoesNotDeadlockWithOneWhoUpdatesAParentAfterwards(t *testing.T) {
+	testdb.Only(t, testdb.MySQL, "only there are the parents locked")
+	a := withPurchaser(t)
+	a.Create([]Purchaser{{ID: 2}, {ID: 3}, {ID: 4}, {ID: 5}})
+	for range 2 {
+		tx := a.DB.Begin()
+		t.Cleanup(func() { tx.Rollback() })
+		require.NoError(t, chargeByKey(tx))
+		batch := []Charge{{PurchaserID: 1}, {PurchaserID: 2}, {PurchaserID: 3}, {PurchaserID: 4}, {PurchaserID: 5}}
+		waiting := make(chan error, 1)
+		go func() { waiting <- a.DB.Create(batch).Error }()
+		apptest.Eventually(t, "the Create waits for the row", func() bool { return a.Server.Int(claiming) > 0 })
+		require.NoError(t, addToBalance(tx))
+		require.NoError(t, tx.Commit().Error)
+		require.NoError(t, <-waiting)
+	}
+	require.EqualValues(t, 12, a.Row("charge").Value)
 }
 
 func TestCreateNeedsNoRightOnItsParent(t *testing.T) {
