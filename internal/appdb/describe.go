@@ -3,7 +3,10 @@ package appdb
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 	"sync/atomic"
+
+	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
@@ -12,7 +15,7 @@ import (
 // tableKey tells tables apart. Behind a wrapper the pool is not known, and the dialector stands in.
 type tableKey struct {
 	pool      *sql.DB
-	dialector string
+	dialector any
 	table     string
 }
 
@@ -23,10 +26,15 @@ type tableFacts struct {
 	parents         atomic.Pointer[[]dialect.ForeignKey] // those to lock before a gapless row; nil until asked
 }
 
+// key avoids quoting the name, which would allocate in each Create.
 func (t Target) key() tableKey {
-	key := tableKey{pool: t.Pool(), table: t.Table()}
+	stmt := t.DB.Statement
+	key := tableKey{pool: t.Pool(), table: stmt.Table}
+	if insert, _ := stmt.Clauses["INSERT"].Expression.(clause.Insert); insert.Table.Name != "" || stmt.TableExpr != nil {
+		key.table = strings.Trim(t.Table(), "`\"")
+	}
 	if key.pool == nil {
-		key.dialector = fmt.Sprintf("%p", t.DB.Callback())
+		key.dialector = t.DB.Callback()
 	}
 	return key
 }
@@ -44,6 +52,14 @@ func (t Target) Describe() (*dialect.Table, error) {
 	return facts.table, nil
 }
 
+// DescribeOnce is Describe, but does not ask again about a table that the server did not list.
+func (t Target) DescribeOnce() (*dialect.Table, error) {
+	if known, ok := t.App.tables.Load(t.key()); ok {
+		return known.(*tableFacts).table, nil
+	}
+	return t.Describe()
+}
+
 // DescribeAfresh remembers nothing, for Setup, which a migration may follow.
 func (t Target) DescribeAfresh() (*dialect.Table, error) {
 	t.Forget()
@@ -56,7 +72,7 @@ func (t Target) Forget() { t.App.tables.Delete(t.key()) }
 
 func (t Target) facts() (*tableFacts, error) {
 	key := t.key()
-	if known, ok := t.App.tables.Load(key); ok {
+	if known, ok := t.App.tables.Load(key); ok && known.(*tableFacts).table != nil {
 		return known.(*tableFacts), nil
 	}
 	if err := t.ReserveWrite(); err != nil {
@@ -64,14 +80,12 @@ func (t Target) facts() (*tableFacts, error) {
 	}
 	ctx, cancel := t.WithTimeout()
 	defer cancel()
-	table, err := t.Dialect().Describe(ctx, t.Conn(), key.table)
+	table, err := t.Dialect().Describe(ctx, t.Conn(), t.Table())
 	if err != nil {
-		return nil, fmt.Errorf("seqplugin: asking about table %s: %w; %s", key.table, err, t.AdviceOn(err, "check the database and try again"))
+		return nil, fmt.Errorf("seqplugin: asking about table %s: %w; %s", t.Table(), err, t.AdviceOn(err, "check the database and try again"))
 	}
 	facts := &tableFacts{table: table}
-	if table != nil {
-		t.App.tables.Store(key, facts)
-	}
+	t.App.tables.Store(key, facts)
 	return facts, nil
 }
 

@@ -14,23 +14,35 @@ import (
 
 // mysqlServer is what identify finds out.
 type mysqlServer struct {
-	mariaDB  bool
-	database string
-	zone     *time.Location // into which the driver converts times
+	mariaDB     bool
+	database    string
+	zone        *time.Location // into which the driver converts times
+	truncates   time.Duration  // the driver cuts times off to this, as timeTruncate says
+	rounds      bool           // the server rounds a time that is too fine for its column
+	roundsNanos bool           // it rounds nanoseconds at least, as MySQL does in any prepared statement
 }
 
 // identify asks which kind of server this is, and how the connection is set.
 func (m *mysql) identify(ctx context.Context, conn Conn) (mysqlServer, error) {
-	const query = "SELECT @@version, DATABASE(), CAST('2000-01-01' AS DATE) LIMIT 1"
-	var version, database sql.NullString
+	const query = "SELECT @@version, DATABASE(), CAST('2000-01-01' AS DATE), CAST(? AS CHAR)," +
+		" SECOND(CAST('2000-01-01 00:00:00.9' AS DATETIME)), MICROSECOND(CAST(? AS DATETIME(6))) = 0 LIMIT 1"
+	endOfDay := time.Date(2000, 1, 1, 23, 59, 59, 999_999_999, time.UTC)
+	var version, database, received sql.NullString
+	var rounds, roundsNanos sql.NullBool
 	var date any // a time only if the driver parses them
-	if _, err := One(ctx, conn, query, nil, &version, &database, &date); err != nil {
+	_, err := One(ctx, conn, query, []any{endOfDay, endOfDay}, &version, &database, &date, &received, &rounds, &roundsNanos)
+	if err != nil {
 		return mysqlServer{}, err
 	}
 	server := mysqlServer{
-		mariaDB:  strings.Contains(version.String, "MariaDB"),
-		database: database.String,
-		zone:     cmp.Or(m.zone, time.UTC),
+		mariaDB:     strings.Contains(version.String, "MariaDB"),
+		database:    database.String,
+		zone:        cmp.Or(m.zone, time.UTC),
+		rounds:      rounds.Bool,
+		roundsNanos: roundsNanos.Bool,
+	}
+	if clock, err := time.Parse(time.DateTime, received.String); err == nil {
+		server.truncates = time.Minute - clock.Sub(clock.Truncate(time.Minute))
 	}
 	if parsed, ok := date.(time.Time); ok {
 		server.zone = parsed.Location()
@@ -99,10 +111,19 @@ func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server 
 		if err := rows.Scan(&name, &sqlType, &denied); err != nil {
 			return err
 		}
-		column := Column{Capacity: sqltype.Max(sqlType), Respell: sqltype.RespellOf(sqlType), Date: sqlType == "date", Zone: server.zone}
-		column.Denied = denied.Bool
-		if !server.mariaDB {
+		column := Column{
+			Capacity: sqltype.Max(sqlType), Length: sqltype.Length(sqlType), Respell: sqltype.RespellOf(sqlType),
+			Date: sqlType == "date", Zone: server.zone, Truncates: server.truncates, Denied: denied.Bool,
+		}
+		switch {
+		case server.mariaDB && column.Date: // it never rounds a date
+		case server.rounds:
 			column.Rounds = sqltype.PrecisionOf(sqlType, time.Second)
+		case server.roundsNanos:
+			column.Rounds = time.Microsecond
+		}
+		if strings.HasSuffix(sqlType, "text") || strings.HasSuffix(sqlType, "blob") {
+			column.KeyLength = "(191)"
 		}
 		t.Columns[strings.ToLower(name)] = column
 		return nil

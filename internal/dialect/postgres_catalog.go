@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	postgresColumns = `SELECT format('%I.%I', n.nspname, c.relname), c.relkind = 'v', c.relpersistence = 'p', row_security_active(c.oid),
+	postgresColumns = `SELECT format('%I.%I', n.nspname, c.relname), c.relkind = 'v', c.relispartition, c.relpersistence = 'p', row_security_active(c.oid),
 	a.attname, format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)), a.attidentity = 'a',
 	NOT has_column_privilege(c.oid, a.attnum, 'SELECT')
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -34,8 +34,9 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 	err := Each(ctx, conn, postgresColumns, []any{tableName.FindString(table)}, func(rows *sql.Rows) error {
 		var name, sqlType string
 		var column Column
-		err := rows.Scan(&t.Name, &t.View, &t.Durable, &t.Guarded, &name, &sqlType, &column.AlwaysGenerated, &column.Denied)
+		err := rows.Scan(&t.Name, &t.View, &t.Partition, &t.Durable, &t.Guarded, &name, &sqlType, &column.AlwaysGenerated, &column.Denied)
 		column.Capacity = sqltype.Max(sqlType)
+		column.Length = sqltype.Length(sqlType)
 		column.Respell = sqltype.RespellOf(sqlType)
 		column.Date = sqlType == "date"
 		column.DropsZone = strings.HasPrefix(sqlType, "timestamp") && strings.HasSuffix(sqlType, "without time zone")

@@ -15,6 +15,7 @@ type Table struct {
 	Indexes   []Key             // the others that keep their columns in order
 	Guarded   bool              // row-level security applies to the user
 	View      bool              // it shows no keys, though its table may have some
+	Partition bool              // it is a partition of another table
 	RollsBack bool
 	Durable   bool // it outlives a crash
 }
@@ -32,13 +33,16 @@ type Key struct {
 
 // Column is what numbering needs to know about a column.
 type Column struct {
-	Capacity int64 // the most that it holds; 0 if it is not for integers
+	Capacity  int64  // the most that it holds; 0 if it is not for integers
+	Length    int    // of the longest text that it holds; 0 if its type names none
+	KeyLength string // what follows its name in an index, which MySQL needs for TEXT and BLOB
 
 	Respell sqltype.Respell // nil if it gives every text back as it was sent
 
 	DropsZone bool           // it keeps what the clock of a time shows, and not the instant
 	Date      bool           // it holds a calendar date
 	Zone      *time.Location // in which the driver takes that date from a time; nil for the time's own
+	Truncates time.Duration  // the driver first cuts times off to this
 	Rounds    time.Duration  // it rounds times to this; 0 if it cuts them off
 
 	AlwaysGenerated bool // it refuses values from the client

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"gorm.io/gorm"
@@ -96,7 +97,7 @@ func assignable(m *model.Model, names []string) (fields []*model.Field, err erro
 		i := m.IndexOf(name)
 		if i < 0 || m.Fields[i].Column.PrimaryKey {
 			return nil, fmt.Errorf("%w: %s.%s: Assign found no such tagged field; name one that has a seq tag and is not in the key",
-				fault.ErrInvalidTag, m.Schema.Name, name)
+				fault.ErrInvalidTag, m.Schema.Name, printable(name))
 		}
 		named = append(named, i)
 	}
@@ -111,6 +112,9 @@ func assignable(m *model.Model, names []string) (fields []*model.Field, err erro
 	}
 	return fields, nil
 }
+
+// printable escapes a name from the caller, so that it cannot break the line of a log.
+func printable(name string) string { return strings.Trim(fmt.Sprintf("%.300q", name), `"`) }
 
 // columnsToRead returns the fields' own columns, and all that their tags may look at.
 func columnsToRead(m *model.Model, fields []*model.Field) (columns []*schema.Field) {
@@ -175,7 +179,15 @@ func (a *assignment) number(t appdb.Target, ownsTransaction bool) (record.Record
 		}
 	}
 	call := numbering.NewCall(t, a.model, []record.Record{r}, func() bool { return ownsTransaction })
+	for _, f := range a.fields {
+		if err := call.Locator.RequireSaved(f, a.record, r); err != nil {
+			return record.Record{}, err
+		}
+	}
 	err = call.Fill(a.fields)
+	if err == nil {
+		err = call.RequireRoom()
+	}
 	if err == nil {
 		err = a.store(&call)
 	}

@@ -45,8 +45,8 @@ func subjectOf(app *appdb.App, db *gorm.DB, value any, name string) (*subject, e
 	}
 	i := m.IndexOf(name)
 	if i < 0 {
-		return nil, fmt.Errorf("%w: %s.%.300s: there is no such tagged field; name one that has a seq tag",
-			fault.ErrInvalidTag, m.Schema.Name, name)
+		return nil, fmt.Errorf("%w: %s.%s: there is no such tagged field; name one that has a seq tag",
+			fault.ErrInvalidTag, m.Schema.Name, printable(name))
 	}
 	return &subject{target: target, model: m, field: fields[i], record: r, locator: target.Locator()}, nil
 }

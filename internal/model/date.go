@@ -44,8 +44,9 @@ func (l *Locator) dayOf(f *Field, r record.Record) (day format.Day, fromRecord b
 	if date.IsZero() {
 		return format.DayOf(l.callTime().In(zone)), false, nil
 	}
-	date, err = l.storedTime(f.DateColumn(), date, zone)
-	if err != nil {
+	if column := f.DateColumn(); column == nil {
+		date = date.In(zone)
+	} else if date, err = l.storedTime(column, r, date, zone); err != nil {
 		return 0, false, err
 	}
 	if date.Year() < 0 || date.Year() > 9999 {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"regexp"
-	"strconv"
 
 	"gorm.io/gorm/schema"
 
@@ -65,7 +63,7 @@ func (f *Field) bindColumn() error {
 		return errors.New("it is in the key, by which Assign finds a record, so Assign cannot fill it; remove manual")
 	}
 	if f.Tag.Text {
-		f.size = declaredSize(f.Column)
+		f.size = cmp.Or(sqltype.Length(string(f.Column.DataType)), f.Column.Size)
 		return nil
 	}
 	zero := reflect.Zero(record.ScalarType(f.Column.FieldType))
@@ -86,17 +84,6 @@ func checkType(t reflect.Type, text bool) error {
 	default:
 		return fmt.Errorf("the field is %s; make it an integer, or a string with the string option", t)
 	}
-}
-
-var charType = regexp.MustCompile(`(?i)^\s*(?:varchar|char|character|character varying)\s*\((\d+)\)`)
-
-// declaredSize returns the longest string that a column holds according to its gorm tag, or 0.
-func declaredSize(column *schema.Field) int {
-	if match := charType.FindStringSubmatch(string(column.DataType)); match != nil {
-		size, _ := strconv.Atoi(match[1])
-		return size
-	}
-	return column.Size
 }
 
 // declaredLimit returns the most that a column holds according to its gorm tag.

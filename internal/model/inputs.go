@@ -27,6 +27,7 @@ type inputKind struct {
 }
 
 var (
+	timeType     = reflect.TypeFor[time.Time]()
 	locationType = reflect.TypeFor[*time.Location]()
 
 	scalarInput  = inputKind{"integer or string, or bytes", (*input).hasText}

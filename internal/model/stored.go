@@ -2,7 +2,10 @@ package model
 
 import (
 	"cmp"
+	"database/sql/driver"
 	"encoding/hex"
+	"errors"
+	"reflect"
 	"regexp"
 	"slices"
 	"time"
@@ -10,6 +13,7 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/record"
 )
 
 // A column may give a value back in another form than it was sent. An input is always
@@ -53,16 +57,23 @@ func (l *Locator) storedText(in *input, text string) (string, error) {
 }
 
 // storedTime returns the time that a date column keeps, on the calendar that tells its day.
-// field is nil for a date that is not stored.
-func (l *Locator) storedTime(field *schema.Field, sent time.Time, zone *time.Location) (time.Time, error) {
-	if field == nil {
-		return sent.In(zone), nil
-	}
+// If the record is yet to be written, the Value method of the field's type says what is sent.
+func (l *Locator) storedTime(field *schema.Field, r record.Record, sent time.Time, zone *time.Location) (time.Time, error) {
 	column, err := l.columnOf(field)
 	if err != nil {
 		return time.Time{}, err
 	}
-	date := sent.Round(column.Rounds)
+	if v := r.ToStore(field); (r.IsNew() || column.Date) && v.Type() != timeType && v.Type() != reflect.PointerTo(timeType) {
+		switch value, _ := driver.DefaultParameterConverter.ConvertValue(v.Interface()); value := value.(type) {
+		case time.Time:
+			sent = value
+		case string:
+			if day, err := time.Parse(time.DateOnly, value); err == nil {
+				return day, nil
+			}
+		}
+	}
+	date := sent.Truncate(column.Truncates).Round(column.Rounds)
 	switch {
 	case column.Date: // a calendar date has no zone to be moved to
 		return date.In(cmp.Or(column.Zone, date.Location())), nil
@@ -72,6 +83,33 @@ func (l *Locator) storedTime(field *schema.Field, sent time.Time, zone *time.Loc
 		return date, nil
 	}
 	return date.In(zone), nil
+}
+
+// RequireSaved refuses a record whose inputs are set, and differ from those of its stored copy.
+// The number would go by the stored inputs, and contradict the record once that is saved.
+func (l *Locator) RequireSaved(f *Field, held, stored record.Record) error {
+	for _, in := range f.inputs.all {
+		if !in.stored() || held.IsBlank(in.field) {
+			continue
+		}
+		saved := stored.Clone(f.Column.Schema)
+		saved.CopyFrom(held, in.field)
+		if l.storedForm(f, in, saved) != l.storedForm(f, in, stored) {
+			return f.badInput("input", in, errors.New("differs from the stored one; save the record first, or load it again"))
+		}
+	}
+	return nil
+}
+
+// storedForm returns the day or the text that an input has once it is stored. It leaves errors to Locate.
+func (l *Locator) storedForm(f *Field, in *input, r record.Record) any {
+	if in == f.inputs.date {
+		day, _, _ := l.dayOf(f, r)
+		return day
+	}
+	text, _, _ := in.text(r)
+	text, _ = l.storedText(in, text)
+	return text
 }
 
 // onClockOf returns the instant at which a clock in that zone shows what t shows in its own.

@@ -45,6 +45,16 @@ func MaxInteger(bits int, unsigned bool) int64 {
 	return math.MaxInt64 >> (64 - min(bits, 64))
 }
 
+var textType = regexp.MustCompile(`(?i)^\s*(?:varchar|char|character|character varying|varbinary|binary)\s*\((\d+)\)`)
+
+// Length returns the longest text that an SQL type holds, or 0 if it names no length.
+func Length(sqlType string) (length int) {
+	if m := textType.FindStringSubmatch(sqlType); m != nil {
+		length, _ = strconv.Atoi(m[1])
+	}
+	return length
+}
+
 var fractionDigits = regexp.MustCompile(`\((\d)\)`)
 
 // PrecisionOf returns the smallest step of a time type such as datetime(3).

@@ -2,6 +2,7 @@ package tag
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ func LoadZone(name string) (*time.Location, error) {
 	if zone, ok := zones.Get(name); ok {
 		return zone, nil
 	}
-	if name == "Local" || name == "localtime" {
+	if name == "Local" || strings.EqualFold(path.Base(name), "localtime") {
 		return nil, fmt.Errorf("zone %q differs from one machine to the next; use a name such as Asia/Tokyo", name)
 	}
 	name = strings.Clone(name) // it may be a slice of a much longer string

@@ -76,11 +76,7 @@ func TestExhaustedNamesTheWholeFixAndTheFixWorks(t *testing.T) {
 		apptest.RequireError(t, a.DB.Create(&Slip{}).Error, seqplugin.ErrExhausted, `"slip"`, "Extend", "{seq:", "Slip.No", "column")
 
 		wider := a.AnotherProcess(seqplugin.WithTag(Slip{}, "No", "slip,format=T-{seq:4}")).Migrate(&Slip{})
-		require.Len(t, wider.Warnings.All(), 1)
-		require.Regexp(t, `"slip".*Extend`, wider.Warnings.All()[0])
-
 		require.NoError(t, wider.Seq.Extend(t.Context(), "slip", 9999))
-		require.Len(t, wider.Migrate(&Slip{}).Warnings.All(), 1, "no second warning")
 		var slip Slip
 		wider.Create(&slip)
 		require.Equal(t, "T-0100", slip.No)

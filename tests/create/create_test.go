@@ -174,7 +174,7 @@ func TestHooksSeeTheNumberAndMayChangeTheStatement(t *testing.T) {
 	})
 }
 
-func TestSaveWipesABlankNumberUnlessTheFieldIsCreateOnly(t *testing.T) {
+func TestSaveKeepsAnIntegerThatIsBlankInTheStruct(t *testing.T) {
 	type Receipt struct {
 		ID      int64 `seq:"id"`
 		Open    int64 `seq:"id"`
@@ -185,7 +185,7 @@ func TestSaveWipesABlankNumberUnlessTheFieldIsCreateOnly(t *testing.T) {
 		require.NoError(t, a.DB.Save(&Receipt{ID: 1}).Error)
 		var stored Receipt
 		require.NoError(t, a.DB.Take(&stored).Error)
-		require.Equal(t, Receipt{ID: 1, Guarded: 3}, stored)
+		require.Equal(t, Receipt{ID: 1, Open: 2, Guarded: 3}, stored)
 	})
 }
 

@@ -51,7 +51,7 @@ func TestAssignGoesByTheStoredRow(t *testing.T) {
 		lastYear, nextYear := apptest.Christmas.AddDate(-1, 0, 0), apptest.Christmas.AddDate(1, 0, 0)
 		a.Migrate(&Draft{}).Create([]Draft{{TenantID: 7, IssuedAt: &lastYear}, {TenantID: 7, No: apptest.Ptr("")}})
 
-		dated, undated := Draft{ID: 1, TenantID: 8, IssuedAt: &nextYear, No: apptest.Ptr("stale")}, Draft{ID: 2, IssuedAt: &nextYear}
+		dated, undated := Draft{ID: 1, No: apptest.Ptr("stale")}, Draft{ID: 2, IssuedAt: &nextYear}
 		require.NoError(t, a.Seq.Assign(a.DB, &dated, "No"))
 		require.NoError(t, a.Seq.Assign(a.DB, &undated, "no"))
 		require.Equal(t, []string{"D-2025-1", "D-2027-1"}, []string{*dated.No, *undated.No})
@@ -135,4 +135,29 @@ func TestAssignNamesItsFieldWhenItsTransactionCannotStart(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	apptest.RequireError(t, a.Seq.Assign(a.DB.WithContext(ctx), &Draft{ID: 1}), context.Canceled, "Draft.No")
+}
+
+func TestAssignRefusesAScopeOrDateThatIsNotSaved(t *testing.T) {
+	for _, mode := range []string{"", ",gapless"} {
+		apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+			december := apptest.Christmas.Add(123456789) // finer than any column
+			january := december.AddDate(0, 1, 0)
+			draft := Draft{TenantID: 7, IssuedAt: &december}
+			a.Migrate(&Draft{}).Create(&draft)
+
+			apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 1, IssuedAt: &january}), seqplugin.ErrInvalidTag, "Draft.No", "IssuedAt", "save")
+			apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 1, TenantID: 8}), seqplugin.ErrInvalidTag, "Draft.No", "TenantID", "save")
+			require.Nil(t, storedDraft(a, 1).No)
+
+			require.NoError(t, a.Seq.Assign(a.DB, &draft))
+			require.Equal(t, "D-2026-1", *draft.No)
+		}, seqplugin.WithTag(Draft{}, "No", "draft,format=D-{yyyy}-{seq},reset=yearly,scope=TenantID,date=IssuedAt,manual"+mode))
+	}
+}
+
+func TestUnknownFieldNameIsEscapedInErrors(t *testing.T) {
+	a := apptest.OnSQLite(t).Migrate(&Draft{})
+	for _, err := range []error{a.Seq.Assign(a.DB, &Draft{ID: 1}, "a\nb"), a.Seq.SetNext(a.DB, &Draft{}, "a\nb", 1)} {
+		apptest.RequireError(t, err, seqplugin.ErrInvalidTag, `Draft.a\nb`)
+	}
 }

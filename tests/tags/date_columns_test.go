@@ -1,6 +1,7 @@
 package tags
 
 import (
+	"database/sql/driver"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -84,6 +85,82 @@ func TestNumberAgreesWithATimeThatItsColumnRounds(t *testing.T) {
 		for i, p := range storePayslips(a, columnType, times...) {
 			require.Equal(t, p.PaidOn.UTC().Format(time.DateOnly), p.No[:10], "%v in %s on path %d", times[i/4], columnType, i%4)
 		}
+	}
+}
+
+func TestNumberAgreesWithATimeThatTheConnectionCutsOrRounds(t *testing.T) {
+	times := []time.Time{newYear.Add(-1), newYear.Add(-400), newYear.Add(-400 * time.Microsecond), newYear.Add(-400 * time.Millisecond)}
+	for _, param := range []string{"timeTruncate=1s", "timeTruncate=1ms", "sql_mode", "interpolateParams=true&sql_mode"} {
+		for _, columnType := range []string{"date", "datetime", "datetime(3)", "datetime(6)"} {
+			t.Run(param+" "+columnType, func(t *testing.T) {
+				server, param := testdb.NewOnly(t, testdb.MySQL, "these settings are MySQL's"), param
+				switch {
+				case !strings.HasSuffix(param, "sql_mode"):
+				case server.MySQL57:
+					t.Skip("MySQL 5.7 always rounds")
+				case server.MariaDB:
+					param += "=TIME_ROUND_FRACTIONAL"
+				default:
+					param += "=TIME_TRUNCATE_FRACTIONAL"
+				}
+				for i, p := range storePayslips(apptest.Via(t, server, server.DSN(param)), columnType, times...) {
+					require.Equal(t, p.PaidOn.UTC().Format(time.DateOnly), p.No[:10], "%v on path %d", times[i/4], i%4)
+				}
+			})
+		}
+	}
+}
+
+// midnight is sent as the start of its day in its own zone, as datatypes.Date is.
+type midnight time.Time
+
+func (m midnight) Value() (driver.Value, error) {
+	year, month, day := time.Time(m).Date()
+	return time.Date(year, month, day, 0, 0, 0, 0, time.Time(m).Location()), nil
+}
+
+// dayText is sent as the text of its day in its own zone.
+type dayText time.Time
+
+func (d dayText) Value() (driver.Value, error) { return time.Time(d).Format(time.DateOnly), nil }
+
+type dated[T any] struct {
+	ID     int64
+	PaidOn T
+	No     string `seq:"dated,format={yyyy}-{MM}-{dd}/{seq},reset=daily,date=PaidOn"`
+	Ref    string `seq:"ref,format={yyyy}-{MM}-{dd}/{seq},reset=daily,date=PaidOn,gapless"`
+}
+
+func (dated[T]) TableName() string { return "dated" }
+
+func TestNumberAgreesWithTheDateThatItsTypeSends(t *testing.T) {
+	requireAgreement := func(t *testing.T, a *apptest.App) {
+		a.Exec("CREATE TABLE dated (id bigint PRIMARY KEY, paid_on date, no varchar(32), ref varchar(32))")
+		require.NoError(t, a.Seq.Setup(t.Context(), &dated[midnight]{}))
+		for i, at := range []time.Time{newYear.Add(time.Hour).In(west), newYear.Add(time.Hour).In(east)} {
+			id := int64(i+1) * 10
+			a.Create(&dated[midnight]{ID: id, PaidOn: midnight(at)})
+			a.Create(&dated[*midnight]{ID: id + 1, PaidOn: apptest.Ptr(midnight(at))})
+			a.Create(&dated[dayText]{ID: id + 2, PaidOn: dayText(at)})
+		}
+		var stored []struct{ Paid, No, Ref string }
+		require.NoError(t, a.DB.Raw("SELECT CAST(paid_on AS char(10)) AS paid, no, ref FROM dated").Scan(&stored).Error)
+		require.Len(t, stored, 6)
+		for i, d := range stored {
+			require.Equal(t, []string{d.Paid[:10], d.Paid[:10]}, []string{d.No[:10], d.Ref[:10]}, "record %d", i)
+		}
+	}
+	apptest.OnEachEngine(t, requireAgreement)
+	t.Run("unprepared", func(t *testing.T) {
+		server := testdb.New(t)
+		requireAgreement(t, apptest.Via(t, server, server.DSN(apptest.Unprepared(server))))
+	})
+}
+
+func TestZoneOfTheMachineIsRefusedUnderAnyPath(t *testing.T) {
+	for _, zone := range []string{"localtime", "./localtime", ".//localtime"} {
+		seq := seqplugin.New(seqplugin.WithTag(Payslip{}, "No", "payslip,string,zone="+zone))
+		apptest.RequireError(t, apptest.OpenGORM(t, apptest.SQLiteFile(t), &gorm.Config{}).Use(seq), seqplugin.ErrInvalidTag, "one machine to the next")
 	}
 }
 
