@@ -44,6 +44,8 @@ func tableThrough(app *appdb.App, db *gorm.DB, m *model.Model) (*appTable, error
 	if err != nil {
 		return nil, err
 	}
+	// GORM has put its DefaultContextTimeout on the routed statement. That limit is for one statement, not for a whole scan.
+	target.DB.Statement.Context = db.Statement.Context
 	return newAppTable(m, db, target), nil
 }
 

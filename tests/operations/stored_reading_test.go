@@ -3,6 +3,7 @@ package operations
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
@@ -152,4 +153,18 @@ func (s *Stamp) AfterFind(*gorm.DB) error {
 func TestSyncAsksForAPrimaryKeyWhereItNeedsAHook(t *testing.T) {
 	a := apptest.OnSQLite(t).Holding([]Stamp{{N: 1}})
 	apptest.RequireError(t, a.Seq.Sync(a.DB, &Stamp{}), seqplugin.ErrInvalidTag, "Stamp.N", "Kind", "primary key")
+}
+
+func TestDefaultContextTimeoutLimitsEachStatementOfAScan(t *testing.T) {
+	const limit = 500 * time.Millisecond
+	apptest.OnEachEngine(t, func(t *testing.T, old *apptest.App) {
+		old.Holding(models.OldInvoices(1, 2026, 1, 2, 3))
+		a := apptest.Open(t, old.DB.Dialector, &gorm.Config{DefaultContextTimeout: limit})
+		require.NoError(t, a.DB.Callback().Query().After("gorm:query").Register("use up the limit", func(db *gorm.DB) {
+			if !db.DryRun && db.RowsAffected > 0 {
+				<-db.Statement.Context.Done()
+			}
+		}))
+		requireWhole(a, a.DB, &models.OldInvoice{}, 3)
+	})
 }
