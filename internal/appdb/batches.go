@@ -35,9 +35,9 @@ func EachRecord(db *gorm.DB, engine dialect.Dialect, m *model.Model, visit func(
 	if len(b.key) == 0 {
 		return eachUnkeyed(b.query(nil), m, visit)
 	}
-	var from, guess []any // a nil bound is the start or the end
+	var from []any // A nil bound is the start or the end of the table.
 	for {
-		to, err := b.boundAfter(from, guess)
+		to, err := b.boundAfter(from)
 		if err != nil {
 			return err
 		}
@@ -46,10 +46,8 @@ func EachRecord(db *gorm.DB, engine dialect.Dialect, m *model.Model, visit func(
 		case err != nil || to == nil:
 			return err
 		case count > 0:
-			from, guess = to, guessNextBound(from, to, count)
-		case guess != nil:
-			guess = nil
-		default: // the server's bound is not after the last one, so no later one can be trusted
+			from = to
+		default: // The server's bound is not after the last one, so no later bound can be trusted.
 			_, err := b.visitBetween(from, nil, visit)
 			return err
 		}
@@ -76,17 +74,14 @@ func (b *batches) query(conditions []clause.Expression, scopes ...func(*gorm.DB)
 		for _, column := range b.key {
 			db = db.Order(clause.OrderByColumn{Column: column})
 		}
-		return db.Limit(math.MaxInt) // which overrides any default of the server's
+		return db.Limit(math.MaxInt) // This overrides a default limit of the server's.
 	}
 	scopes = slices.Insert(scopes, 0, mapAliases(b.model.Schema), narrow)
 	return onPrimary(b.db).Unscoped().Model(b.model.NewValue()).Scopes(Last(scopes...))
 }
 
 // boundAfter returns the key that ends the batch after from, up to any NULL in it. It is nil for the last batch.
-func (b *batches) boundAfter(from, guess []any) ([]any, error) {
-	if guess != nil {
-		return guess, nil
-	}
+func (b *batches) boundAfter(from []any) ([]any, error) {
 	onlyTheKey := func(db *gorm.DB) *gorm.DB {
 		db.Statement.Preloads = nil
 		db.Statement.SkipHooks = true
@@ -99,7 +94,7 @@ func (b *batches) boundAfter(from, guess []any) ([]any, error) {
 	}
 	var bound []any
 	for _, value := range b.keyOf(reflect.ValueOf(last).Elem()) {
-		if _, notNull := record.SQLText(value); !notNull { // nothing compares with it
+		if _, notNull := record.SQLText(value); !notNull { // No comparison with NULL is true.
 			break
 		}
 		bound = append(bound, value)
@@ -176,4 +171,45 @@ func eachUnkeyed(query *gorm.DB, m *model.Model, visit func(record.Record) error
 		}
 	}
 	return rows.Err()
+}
+
+// between returns the conditions that a key is after from, and not after to. A bound
+// has values for the key's first columns, and is nil if there is none.
+func between(key []clause.Column, from, to []any) (conditions []clause.Expression) {
+	if from != nil {
+		conditions = append(conditions, after(key, from))
+	}
+	if to != nil {
+		conditions = append(conditions, notAfter(key, to))
+	}
+	// These further conditions follow from the two above, and let any server use the index.
+	for i, column := range key[:len(from)] {
+		conditions = append(conditions, clause.Gte{Column: column, Value: from[i]})
+		if i >= len(to) {
+			break
+		}
+		conditions = append(conditions, clause.Lte{Column: column, Value: to[i]})
+		if !reflect.DeepEqual(from[i], to[i]) {
+			break
+		}
+	}
+	return conditions
+}
+
+// after returns the condition that a key is after a bound. A NULL is after nothing.
+func after(key []clause.Column, bound []any) clause.Expression {
+	greater := clause.Gt{Column: key[0], Value: bound[0]}
+	if len(bound) == 1 {
+		return greater
+	}
+	return gorm.Expr("(? OR ? = ? AND ?)", greater, key[0], bound[0], after(key[1:], bound[1:]))
+}
+
+// notAfter is the exact opposite of after.
+func notAfter(key []clause.Column, bound []any) clause.Expression {
+	if len(bound) == 1 {
+		return gorm.Expr("(? IS NULL OR ?)", key[0], clause.Lte{Column: key[0], Value: bound[0]})
+	}
+	less := clause.Lt{Column: key[0], Value: bound[0]}
+	return gorm.Expr("(? IS NULL OR ? OR ? = ? AND ?)", key[0], less, key[0], bound[0], notAfter(key[1:], bound[1:]))
 }

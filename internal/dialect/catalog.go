@@ -21,26 +21,6 @@ func HidesRecords(ctx context.Context, d Dialect, conn Conn, table string) (bool
 	return false, nil
 }
 
-// Relative is another table or view through which a table's records can be written.
-type Relative struct {
-	Name     string // as in Table
-	Whole    bool   // the first table is a partition or a view of this one
-	Readable bool
-}
-
-// relater is an engine that can tell what its views and partitions belong to.
-type relater interface {
-	relatives(ctx context.Context, conn Conn, table, column string) ([]Relative, error)
-}
-
-// Relatives returns the tables and views that share a table's column, as far as the engine tells.
-func Relatives(ctx context.Context, d Dialect, conn Conn, table, column string) ([]Relative, error) {
-	if engine, ok := d.(relater); ok {
-		return engine.relatives(ctx, conn, table, column)
-	}
-	return nil, nil
-}
-
 // Namesake is a table of the sequence table's name in another schema.
 type Namesake struct {
 	Name     string // as in Table
@@ -53,8 +33,6 @@ type PathSearcher interface {
 	// Namesakes returns the sequence tables that an app may find if it shares the table
 	// records. nameColumn is not quoted.
 	Namesakes(ctx context.Context, conn Conn, sequences, nameColumn, records string) ([]Namesake, error)
-	// TakeTurn waits until no other transaction that has called it is open.
-	TakeTurn(ctx context.Context, tx Conn) error
 }
 
 // IgnoresCase reports whether a and A are one value in a column. Both names are quoted.

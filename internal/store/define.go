@@ -19,6 +19,9 @@ func (t *Table) Define(ctx context.Context, rows ...seqrow.Row) error {
 		for i, row := range chunk {
 			names[i] = row.Name
 			wanted[row.Name] = row
+			if t.AppConn() != nil && seqrow.IDOf(row.Name).Base == "" {
+				t.uncommitted.Store(row.Name, struct{}{})
+			}
 		}
 		err := t.run(ctx, names[0], func(ctx context.Context, s session) error {
 			_, err := s.readOrCreate(ctx, names, func(name string) (seqrow.Row, error) { return wanted[name], nil })
@@ -32,6 +35,13 @@ func (t *Table) Define(ctx context.Context, rows ...seqrow.Row) error {
 		}
 	}
 	return nil
+}
+
+// MayBeUncommitted reports whether the named row was defined on a connection of the app. Only then
+// is a transaction asked for a row that the claim pool misses, since asking can lock the row's place.
+func (t *Table) MayBeUncommitted(name string) bool {
+	_, defined := t.uncommitted.Load(name)
+	return defined
 }
 
 func (s session) exists(ctx context.Context, name string) bool {

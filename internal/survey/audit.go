@@ -29,20 +29,23 @@ type Report struct {
 
 // Audit compares the records with their counters.
 //
-// It reads the rows twice. A gapless number up to the first value was committed
-// before the records were read, and no record that was read is above the second.
+// Writers may run meanwhile, so it reads the rows before and after the records. A gapless number up
+// to the earlier value was committed before the scan, and no scanned number is above the later value.
 func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 	surveys, err := surveysThrough(app, db, "Audit", models)
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range surveys {
-		if err := s.checkSecret(); err != nil {
+		s.inAudit = true
+		if err := s.checkSecret(false); err != nil {
+			return nil, err
+		}
+		if s.table, err = s.target().SequencesInside(); err != nil {
 			return nil, err
 		}
 	}
-	read := reading{rowsThrough: appdb.Target.SequencesInside, onNumber: (*survey).keepNumber, needsRowsFirst: (*survey).hasGaps}
-	if err := read.run(db.Statement.Context, surveys); err != nil {
+	if err := readStored(surveys); err != nil {
 		return nil, err
 	}
 	var reports []Report
@@ -61,10 +64,10 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 }
 
 // keepNumber remembers a number, so that gaps and repeats can be told.
-func (s *survey) keepNumber(found *finding, read model.Reading) {
+func (s *survey) keepNumber(found *finding, read *model.Reading) {
 	t := found.field.Tag
 	if len(s.columns) == 1 && found.field.IsSoleKey() && !t.Text && !t.Gapless {
-		return // the key rules out repeats
+		return // The primary key rules out repeats.
 	}
 	if found.numbers == nil {
 		found.numbers = map[format.Day]*numberset.Set{}
@@ -83,16 +86,11 @@ func (s *survey) keepNumber(found *finding, read model.Reading) {
 // latestRows returns each row at the highest value that the app's transaction or
 // the claim pool sees.
 func (s *survey) latestRows() (map[string]seqrow.Row, error) {
-	t := s.target()
-	rows, err := s.currentRows(t.Context(), t.SequencesOutside())
-	if err != nil || !t.InTransaction() {
+	rows, err := s.rowsIn(s.target().SequencesOutside(), !s.partial)
+	if err != nil || !s.target().InTransaction() {
 		return rows, err
 	}
-	inside, err := t.SequencesInside()
-	if err != nil {
-		return nil, err
-	}
-	own, err := s.currentRows(t.Context(), inside)
+	own, err := s.rowsIn(s.table, !s.partial)
 	for name, row := range own {
 		if rows != nil && row.Value >= rows[name].Value {
 			rows[name] = row
@@ -143,7 +141,12 @@ func (s *survey) report(found *finding, latest map[string]seqrow.Row) Report {
 			row = own.Derived(found.id.Name)
 		}
 	}
-	last := min(row.Max, found.limit, s.limit(found.id, row.Code))
+	last := min(row.Max, found.limit)
+	for _, c := range s.columns {
+		if found.id.Base == "" && c.field.UsesOwnRow() || found.id.Base != "" && c.field.Tag.Derived() {
+			last = min(last, c.field.Limit(row.Code))
+		}
+	}
 	r := Report{
 		Row:        found.id.Name,
 		Period:     found.period,
@@ -174,10 +177,5 @@ func (s *survey) missing(found *finding) [][2]int64 {
 }
 
 func (s *survey) hasGaps() bool {
-	for _, found := range s.findings {
-		if len(s.missing(found)) > 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.sortedFindings(), func(found *finding) bool { return len(s.missing(found)) > 0 })
 }

@@ -1,110 +1,152 @@
 package survey
 
 import (
-	"context"
 	"fmt"
+	"sync"
 
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
+
+// appTable is a model's table in one database. It lasts for one call, and asks the
+// server each question at most once.
+type appTable struct {
+	model  *model.Model
+	db     *gorm.DB // finds the records
+	target appdb.Target
+
+	// describe returns nil if the catalog does not list the table, which does not prove that there is none.
+	describe func() (*dialect.Table, error)
+	// rowSecurityApplies reports whether row-level security may keep records from the connection.
+	rowSecurityApplies func() (bool, error)
+}
+
+func newAppTable(m *model.Model, db *gorm.DB, target appdb.Target) *appTable {
+	t := &appTable{model: m, db: db, target: target, describe: sync.OnceValues(target.DescribeAfresh)}
+	t.rowSecurityApplies = sync.OnceValues(func() (bool, error) {
+		ctx, cancel := target.WithTimeout()
+		defer cancel()
+		hides, err := dialect.HidesRecords(ctx, target.Dialect(), target.Conn(), target.Table())
+		return hides, t.explain(err)
+	})
+	return t
+}
+
+// tableThrough returns the table that db leads to for a model.
+func tableThrough(app *appdb.App, db *gorm.DB, m *model.Model) (*appTable, error) {
+	target, err := app.Route(db.Session(&gorm.Session{}).Unscoped(), m)
+	if err != nil {
+		return nil, err
+	}
+	// GORM has put its DefaultContextTimeout on the routed statement. That limit is for one statement, not for a whole scan.
+	target.DB.Statement.Context = db.Statement.Context
+	return newAppTable(m, db, target), nil
+}
+
+// isFiltered reports whether a condition or a join may leave out some of the table's records.
+func (t *appTable) isFiltered() bool {
+	stmt := t.target.DB.Statement
+	_, hasCondition := stmt.Clauses["WHERE"]
+	return hasCondition || len(stmt.Joins) > 0
+}
+
+// rowSecurityHidesAll reports whether the table may hold records, and the connection sees none.
+func (t *appTable) rowSecurityHidesAll() (bool, error) {
+	applies, err := t.rowSecurityApplies()
+	if err != nil || !applies {
+		return false, err
+	}
+	shows, err := t.showsAnyRecord()
+	return !shows, err
+}
+
+// showsAnyRecord reports whether the connection sees a record, whatever the caller's conditions are.
+func (t *appTable) showsAnyRecord() (bool, error) {
+	query := t.target.Dialect().Select(dialect.Read{Selects: []string{"SELECT 1 FROM " + t.target.Table()}, Limit: 1})
+	found, err := dialect.One(t.target.Context(), t.target.Conn(), query, nil, new(int))
+	return found, t.explain(err)
+}
+
+// explain adds the cause and the cure to an error from reading the table. It returns nil for nil.
+func (t *appTable) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	advice := t.target.AdviceOn(err, "check the model and the database and try again, or call Setup at start-up")
+	return fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; %s", t.model.Schema.Name, err, advice)
+}
+
+// isAbsent reports whether err says that the table or a column does not exist.
+func (t *appTable) isAbsent(err error) bool {
+	class := t.target.Dialect().Classify(err)
+	return class == dialect.MissingTable || class == dialect.MissingColumn || class == dialect.Unrouted
+}
 
 // column is a tagged field in one table.
 type column struct {
 	*appTable
-	field *model.Field
+	survey *survey
+	field  *model.Field
 
-	scanned  bool  // its records are in the findings
-	capacity int64 // the largest integer that the server says it holds, for a new row; 0 if unknown
-}
-
-// columnsOf returns the tagged fields of a model, in the table that db leads to.
-func columnsOf(app *appdb.App, db *gorm.DB, value any) ([]*column, error) {
-	m, err := app.Models.Parse(db, value)
-	if err != nil {
-		return nil, err
-	}
-	table, err := tableThrough(app, db, m)
-	if err != nil {
-		return nil, err
-	}
-	fields, err := table.target.Fields(m)
-	if err != nil {
-		return nil, err
-	}
-	columns := make([]*column, len(fields))
-	for i, f := range fields {
-		columns[i] = &column{appTable: table, field: f}
-	}
-	return columns, nil
-}
-
-func (c *column) sameAs(other *column) bool {
-	return c.field.Column.DBName == other.field.Column.DBName && c.target.SameTable(other.target)
+	scanned  bool  // its records are in the survey's findings
+	capacity int64 // the largest integer that it holds, once inspect has run; 0 if unknown
 }
 
 func (c *column) quotedName() string { return c.target.DB.Statement.Quote(c.field.Column.DBName) }
 
-// description is what the catalog says about a column.
-type description struct {
-	dialect.Column
-	table  *dialect.Table // nil if it is not listed
-	listed bool
-}
-
-// describe asks the catalog about the column, which may not exist yet. It refuses
-// one that no insert can set.
-func (c *column) describe() (description, error) {
-	table, err := c.listing()
-	if err != nil {
-		return description{}, err
-	}
+// inspect returns the catalog's entry for the column's table, or nil if the catalog does
+// not list the column. It refuses a column that cannot take the sequence's numbers.
+func (c *column) inspect() (*dialect.Table, error) {
+	table, err := c.describe()
 	facts, listed := table.Column(c.field.Column.DBName)
-	if facts.AlwaysGenerated {
-		return description{}, fault.Tag(c.field.Label, fmt.Errorf("its column is GENERATED ALWAYS, so no insert can set it; "+
+	c.capacity = facts.Capacity
+	switch {
+	case err != nil || !listed:
+		return nil, err
+	case facts.AlwaysGenerated:
+		return nil, fault.Tag(c.field.Label, fmt.Errorf("its column is GENERATED ALWAYS, so no insert can set it; "+
 			"run ALTER TABLE %s ALTER COLUMN %s SET GENERATED BY DEFAULT, and DROP IDENTITY only once the sequence has its row",
 			table.Name, c.quotedName()))
+	case c.hasTimeFloor() && !c.field.Tag.Text && c.capacity > 0 && c.capacity < claim.TimeFloorMax:
+		return nil, fault.Tag(c.field.Label,
+			fmt.Errorf("its sequence has a time floor, but its column holds at most %d; make it a bigint", c.capacity))
 	}
-	if err := c.checkTimeFloor(facts.Capacity); err != nil {
-		return description{}, err
-	}
-	return description{Column: facts, table: table, listed: listed}, nil
+	return table, nil
 }
 
-// exists believes that a column is absent only if the table itself says so: a catalog
-// is also silent behind a router, or about what the user has no rights to. It must not
-// be called in a transaction, which that answer may end.
-func (c *column) exists(ctx context.Context) (bool, error) {
-	described, err := c.describe()
-	if err != nil || described.listed {
-		return described.listed, err
+// exists believes that a column is absent only if a query of the table says so. The catalog
+// is also silent behind a router, and about tables that the user has no rights to.
+// Do not call it in a transaction, which the failed query may end.
+func (c *column) exists() (bool, error) {
+	table, err := c.inspect()
+	if err != nil || table != nil {
+		return table != nil, err
 	}
-	_, err = dialect.One(ctx, c.target.Conn(), "SELECT "+c.quotedName()+" FROM "+c.target.Table()+" LIMIT 0", nil)
+	_, err = dialect.One(c.target.Context(), c.target.Conn(), "SELECT "+c.quotedName()+" FROM "+c.target.Table()+" LIMIT 0", nil)
 	if c.isAbsent(err) {
 		return false, nil
 	}
 	return err == nil, c.explain(err)
 }
 
-// isAbsent reports whether err says that there is no such column.
-func (c *column) isAbsent(err error) bool {
-	class := c.target.Dialect().Classify(err)
-	return class == dialect.MissingTable || class == dialect.MissingColumn || class == dialect.Unrouted
+// hasTimeFloor reports whether the column's numbers come from the clock, by its own tag or by another use.
+func (c *column) hasTimeFloor() bool {
+	id := seqrow.ID{Name: c.field.Sequence}
+	if c.field.Tag.Derived() {
+		id.Base = id.Name
+	}
+	return c.target.App.Allocator.HasTimeFloor(id)
 }
 
-// relatives returns the other tables and views through which the column can be written.
-func (c *column) relatives(ctx context.Context) ([]dialect.Relative, error) {
-	t := c.target
-	all, err := dialect.Relatives(ctx, t.Dialect(), t.Conn(), t.Table(), c.field.Column.DBName)
-	return all, c.explain(err)
-}
-
-// isElsewhere reports whether the caller has pointed the model at another table, which
+// isInOtherTable reports whether the caller has pointed the model at another table, which
 // may be one of several that the sequence feeds.
-func (c *column) isElsewhere() bool {
+func (c *column) isInOtherTable() bool {
 	_, table := dialect.SplitTable(c.target.Table())
 	_, modelsTable := dialect.SplitTable(c.target.DB.Statement.Quote(c.model.Schema.Table))
 	return table != modelsTable && !c.field.Tag.PerTable

@@ -3,161 +3,118 @@ package survey
 import (
 	"context"
 	"database/sql"
-	"slices"
 
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 )
 
-// readLargest notes the largest value that a plain integer has been given anywhere.
-func (s *survey) readLargest(ctx context.Context, c *column, relatives []dialect.Relative) error {
-	others := c.inWholeTables(relatives)
-	if !s.everyShard {
-		onShards, err := c.onOtherShards(ctx)
-		if err != nil {
-			return err
-		}
-		others = append(others, onShards...)
-	}
-	for _, other := range others {
-		other.scanned = c.scanned
-		if err := s.requireWholeRead(ctx, other); err != nil {
-			return err
-		}
-	}
-	for _, each := range slices.Concat([]*column{c}, others) {
-		largest, err := each.latestLargest(ctx, s.joined && each.target.InTransaction())
-		if err != nil {
-			return err
-		}
-		s.noteUsed(c.field, largest)
-		if err := s.readIssued(ctx, each); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// readIssued notes the keys that the server itself has given or skipped.
-func (s *survey) readIssued(ctx context.Context, c *column) error {
-	described, err := c.describe()
-	if err != nil || described.table != nil && described.table.View {
+// readLargest notes the largest value that a plain integer has been given in any shard.
+func (c *column) readLargest() error {
+	columns, err := c.inEveryShard()
+	if err != nil {
 		return err
 	}
-	t := c.target
-	issued, err := t.Dialect().Issued(ctx, t.Conn(), t.Table(), c.field.Column.DBName)
-	if err != nil && described.listed { // a subquery has no definition
-		return c.explain(err)
-	}
-	s.noteUsed(c.field, issued.Last)
-	if issued.Denied != "" {
-		s.caution("the database user may not read %s, so the keys of deleted records in %s may be given again; "+
-			"if other systems remember them, Advance it to the last key that the server gave", issued.Denied, t.Table())
+	for _, each := range columns {
+		largest, err := each.latestLargest()
+		if err != nil {
+			return err
+		}
+		c.survey.noteUsed(largest)
+		if err := each.readIssued(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// inWholeTables returns the column in the tables that its own is a partition or a view of.
-func (c *column) inWholeTables(relatives []dialect.Relative) (columns []*column) {
-	for _, r := range relatives {
-		if !r.Whole || !r.Readable {
-			continue
-		}
-		target := c.target
-		target.DB = target.DB.Session(&gorm.Session{NewDB: true}).Table("?", gorm.Expr(r.Name))
-		columns = append(columns, &column{appTable: newAppTable(c.model, target.DB, target), field: c.field})
-	}
-	return columns
-}
-
-// onOtherShards returns the column in each other database that has it.
-func (c *column) onOtherShards(ctx context.Context) (columns []*column, err error) {
-	app := c.target.App
+// inEveryShard returns the column, and the same column in each other database that has it.
+func (c *column) inEveryShard() ([]*column, error) {
+	columns := []*column{c}
 	_, name := dialect.SplitTable(c.target.Table())
-	for _, shard := range app.Shards() {
-		if shard.Callback() == c.target.DB.Callback() {
+	for _, shard := range c.survey.app.Shards() {
+		if c.survey.inSetup || shard.Callback() == c.target.DB.Callback() {
 			continue
 		}
-		db := shard.Session(&gorm.Session{NewDB: true, Context: ctx}).Table(shard.Statement.Quote(name))
-		table, err := tableThrough(app, db, c.model)
+		db := shard.Session(&gorm.Session{NewDB: true, Context: c.target.Context()}).Table(shard.Statement.Quote(name))
+		table, err := tableThrough(c.survey.app, db, c.model)
 		if err != nil {
 			return nil, err
 		}
-		other := &column{appTable: table, field: c.field}
-		exists, err := other.exists(ctx)
-		if err != nil {
-			return nil, err
-		}
+		other := &column{appTable: table, survey: c.survey, field: c.field, scanned: c.scanned}
+		exists, err := other.exists()
 		if exists {
-			columns = append(columns, other)
+			columns, err = append(columns, other), other.requireWholeTable()
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return columns, nil
 }
 
-// latestLargest returns the largest value in the column, while the app may hold a connection. With
-// joined, that is in a transaction which may have stored records of its own, and may not see the latest.
-func (c *column) latestLargest(ctx context.Context, joined bool) (int64, error) {
-	t := c.target
-	described, err := c.describe()
+// readIssued notes the keys that the server itself has given or skipped, as by AUTO_INCREMENT.
+func (c *column) readIssued() error {
+	table, err := c.inspect()
 	if err != nil {
-		return 0, err
+		return err
 	}
-	// A second connection would wait for a table that the transaction has altered or
-	// emptied, so it is asked only if the first may be behind.
+	t := c.target
+	issued, err := t.Dialect().Issued(t.Context(), t.Conn(), t.Table(), c.field.Column.DBName)
+	if err != nil && table != nil { // An unlisted table may be a subquery, which has no definition to read.
+		return c.explain(err)
+	}
+	c.survey.noteUsed(issued.Last)
+	if issued.Denied != "" {
+		c.survey.warn("may give the keys of deleted records in %s again, since the database user may not read %s; "+
+			"if other systems remember them, Advance it to the last key that the server gave", t.Table(), issued.Denied)
+	}
+	return nil
+}
+
+// latestLargest returns the largest value in the column. A transaction of the app may have
+// stored records that only it sees, and its snapshot may lack the records of others.
+func (c *column) latestLargest() (int64, error) {
+	t, ctx := c.target, c.target.Context()
 	current, err := t.ReadsLatest(ctx)
 	if err != nil {
 		return 0, err
 	}
-	hides, err := c.hidesRecords()
+	restricted, err := c.rowSecurityApplies()
 	if err != nil {
 		return 0, err
 	}
-	if current || hides { // another connection would not be the same tenant's
-		return c.largest(ctx, t.Conn(), t.Table())
+	table, err := c.inspect()
+	if err != nil {
+		return 0, err
 	}
-	table := t.Table()
-	if described.listed {
-		table = described.table.Name
+	// A second connection is asked only if it must be, because it waits for a table that the
+	// transaction has altered. It would not see this tenant's records, or a temporary table.
+	if current || restricted || table == nil {
+		return c.largest(ctx, t.Conn(), t.Table())
 	}
 	shared, err := t.SharesDatabase()
 	if err != nil {
 		return 0, err
 	}
 	var committed int64
-	switch {
-	case shared:
-		committed, err = c.largestOnClaimPool(ctx, table)
-		if !joined && described.listed { // only the app's connection sees a temporary table
-			return committed, err
+	readCommitted := func(_ context.Context, conn dialect.Conn) (err error) {
+		if committed, err = c.largest(ctx, conn, table.Name); c.isAbsent(err) {
+			return nil
 		}
-	case joined && described.listed && t.Pool() != nil:
-		committed, err = c.largestOrNone(ctx, t.Pool(), table)
+		return err
 	}
-	if err != nil {
-		return 0, err
+	inAppTx := c.survey.inAppTx && t.InTransaction()
+	if shared { // The claim pool is free even if the app's pool is not, and its reads lock nothing.
+		err = t.Sequences.OnPool(ctx, c.field.Sequence, readCommitted)
+	} else if inAppTx && t.Pool() != nil {
+		err = readCommitted(ctx, t.Pool())
+	}
+	if err != nil || shared && !inAppTx {
+		return committed, err
 	}
 	own, err := c.largest(ctx, t.Conn(), t.Table())
 	return max(committed, own), err
-}
-
-// largestOnClaimPool uses a pool that is free even if the app's is not, and whose reads lock nothing.
-func (c *column) largestOnClaimPool(ctx context.Context, table string) (largest int64, err error) {
-	err = c.target.Sequences.OnPool(ctx, c.field.Sequence, func(_ context.Context, conn dialect.Conn) error {
-		largest, err = c.largestOrNone(ctx, conn, table)
-		return err
-	})
-	return largest, err
-}
-
-// largestOrNone is largest for a column that conn may not have.
-func (c *column) largestOrNone(ctx context.Context, conn dialect.Conn, table string) (int64, error) {
-	largest, err := c.largest(ctx, conn, table)
-	if c.isAbsent(err) {
-		return 0, nil
-	}
-	return largest, err
 }
 
 // largest returns the largest integer in the column that conn sees, and at least 0.

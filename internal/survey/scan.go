@@ -1,142 +1,226 @@
 package survey
 
 import (
+	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
+	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // maxUnreadable is how many unreadable values a finding keeps.
 const maxUnreadable = 100
 
-// scan reads columns record by record, and each table only once.
-type scan struct {
-	tables [][]surveyedColumn
-	// onNumber, if set, sees each number that was read.
-	onNumber func(*survey, *finding, model.Reading)
-}
-
-type surveyedColumn struct {
-	*column
-	survey *survey
-}
-
-func (sc *scan) add(s *survey, c *column) {
-	for i, table := range sc.tables {
-		if table[0].model == c.model && table[0].db == c.db {
-			sc.tables[i] = append(table, surveyedColumn{c, s})
-			return
-		}
-	}
-	sc.tables = append(sc.tables, []surveyedColumn{{c, s}})
-}
-
-// run adds the numbers to the findings of their surveys.
-func (sc *scan) run() error {
-	for _, columns := range sc.tables {
-		if err := sc.readTable(columns); err != nil {
+// readStored fills the surveys from the records that the caller's db finds, and from their rows.
+//
+// The rows are read before the records. But a partial survey learns only from its records which
+// rows it is about, so it reads the records a second time if that order leaves a doubt.
+func readStored(surveys []*survey) error {
+	var all, again []*column
+	for _, s := range surveys {
+		if err := s.noteIfPartial(); err != nil {
 			return err
 		}
-		for _, c := range columns {
-			c.scanned = true
+		if err := s.readRows(!s.partial); err != nil {
+			return err
+		}
+		all = append(all, s.columns...)
+	}
+	if err := scan(all); err != nil {
+		return err
+	}
+	for _, s := range surveys {
+		if !s.partial {
+			continue
+		}
+		lacksCode := s.mayLackACode()
+		if err := s.readRows(lacksCode); err != nil {
+			return err
+		}
+		if lacksCode || s.inAudit && s.hasGaps() {
+			clear(s.findings)
+			again = append(again, s.columns...)
+		}
+	}
+	return scan(again)
+}
+
+// noteIfPartial finds out whether the survey may miss records. It refuses a pool from
+// which row-level security hides all records, since no tenant can have been set on a pool.
+func (s *survey) noteIfPartial() error {
+	for _, c := range s.columns {
+		restricted, err := c.rowSecurityApplies()
+		if err != nil {
+			return err
+		}
+		s.partial = s.partial || restricted || c.isFiltered() || c.isInOtherTable()
+		if _, pinned := c.target.Conn().(*sql.Conn); pinned || c.target.InTransaction() {
+			continue
+		}
+		hidden, err := c.rowSecurityHidesAll()
+		if err != nil {
+			return err
+		}
+		if hidden {
+			return fault.Sequence(fault.ErrNotFound, s.sequence, "cannot be compared with %s, since row-level security shows none of "+
+				"its records; pass a transaction in which a tenant is set, or the db of a role that bypasses it", c.target.Table())
 		}
 	}
 	return nil
 }
 
-func (sc *scan) readTable(columns []surveyedColumn) error {
-	first := columns[0]
-	locator := first.target.Locator()
-	if slices.ContainsFunc(columns, func(c surveyedColumn) bool { return c.field.DependsOnColumns() }) {
-		// The locator may ask for this, and then the connection is busy.
-		table, err := locator.Describe()
+// readRows notes the rows that rowsIn returns, and their codes.
+func (s *survey) readRows(all bool) (err error) {
+	s.rows, err = s.rowsIn(s.table, all)
+	s.codes = codesOf(s.table, s.sequence, s.rows)
+	return err
+}
+
+// rowsIn returns all the sequence's rows, or else only its own row and those of
+// the findings, so that one tenant does not pay for all the others.
+func (s *survey) rowsIn(table *store.Table, all bool) (map[string]seqrow.Row, error) {
+	if all {
+		return table.FamilyOrNone(s.context(), s.sequence)
+	}
+	rows, err := table.Pick(s.context(), append(slices.Sorted(maps.Keys(s.findings)), s.sequence))
+	if table.IsMissing(err) {
+		return nil, nil
+	}
+	return rows, err
+}
+
+// mayLackACode reports whether an unreadable value might print the code of a row that was not read.
+func (s *survey) mayLackACode() bool {
+	return slices.ContainsFunc(s.sortedFindings(), func(found *finding) bool {
+		t := found.field.Tag
+		return len(found.unreadable) > 0 && t.Code == "" && (t.FormatFrom != "" || t.Series.Layout.Prints(format.Code))
+	})
+}
+
+// Codes returns the codes that a stored string of the sequence may print.
+func Codes(ctx context.Context, table *store.Table, sequence string) ([]string, error) {
+	rows, err := table.FamilyOrNone(ctx, sequence)
+	return codesOf(table, sequence, rows), err
+}
+
+// codesOf returns each code once, and that of the sequence's own row first.
+func codesOf(table *store.Table, sequence string, rows map[string]seqrow.Row) []string {
+	codes := []string{table.DefaultCode()}
+	if row, ok := rows[sequence]; ok {
+		codes[0] = row.Code
+	}
+	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		if !slices.Contains(codes, rows[name].Code) {
+			codes = append(codes, rows[name].Code)
+		}
+	}
+	return codes
+}
+
+// scan adds the numbers in the columns to the findings of their surveys. It reads each table once.
+func scan(columns []*column) error {
+	unread := map[*appTable][]*column{}
+	for _, c := range columns {
+		unread[c.appTable] = append(unread[c.appTable], c)
+	}
+	for _, c := range columns {
+		if inTable, ok := unread[c.appTable]; ok {
+			delete(unread, c.appTable)
+			if err := c.scanTable(inTable); err != nil {
+				return err
+			}
+		}
+		c.scanned = true
+	}
+	return nil
+}
+
+// scanTable reads some of the table's columns, record by record.
+func (t *appTable) scanTable(columns []*column) error {
+	locator := t.target.Locator()
+	if slices.ContainsFunc(columns, func(c *column) bool { return c.field.DependsOnColumns() }) {
+		// The locator will need the catalog, and the connection may be busy with the scan by then.
+		table, err := t.describe()
 		if err != nil {
 			return err
 		}
 		locator.Describe = func() (*dialect.Table, error) { return table, nil }
 	}
-	err := appdb.EachRecord(first.db, first.target.Dialect(), first.model, func(r record.Record) error {
+	err := appdb.EachRecord(t.db, t.target.Dialect(), t.model, func(r record.Record) error {
 		for _, c := range columns {
-			if err := sc.readNumber(c, r, &locator); err != nil {
+			if err := c.readNumber(r, &locator); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if err == nil || errors.Is(err, fault.ErrInvalidTag) {
+	if errors.Is(err, fault.ErrInvalidTag) {
 		return err
 	}
-	advice := first.target.AdviceOn(err, "check the model and the database, and try again")
-	return fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; %s", first.field.Label, err, advice)
+	return t.explain(err)
 }
 
-func (sc *scan) readNumber(c surveyedColumn, r record.Record, locator *model.Locator) error {
-	f := c.field
-	if !f.Column.Readable { // it would seem blank
+// readNumber adds one record's number to the finding of its counter.
+func (c *column) readNumber(r record.Record, locator *model.Locator) error {
+	f, s := c.field, c.survey
+	if !f.Column.Readable { // Every record would seem blank.
 		return fault.Tag(f.Label, errors.New("GORM does not read its column; pass a model without ->:false"))
 	}
 	held := r.Value(f.Column)
 	if held.Text == "" && held.Number <= 0 {
 		return nil
 	}
-	if c.survey.search != nil && f.Tag.Coding.Scramble {
-		c.survey.search.Consider(f, held.Text)
-		return nil
-	}
-	read, err := locator.Read(f, r, c.survey.codes)
+	read, err := locator.Read(f, r, s.codes)
 	if err != nil {
 		return err
 	}
-	found := c.survey.findingAt(f, &read.Place)
+	found := s.findingAt(f, &read.Place)
 	if read.Number == 0 {
 		found.addUnreadable(held, read.NoScope)
 		return nil
 	}
-	found.addNumber(f, &read)
-	if sc.onNumber != nil {
-		sc.onNumber(c.survey, found, read)
+	found.count++
+	if read.Number > found.highest {
+		found.highest, found.highestText = read.Number, held.Text
+		if f.Tag.FormatFrom != "" || found.count == 1 {
+			found.limit = f.LimitAt(&read.Place, read.Code)
+		}
+	}
+	if s.inAudit {
+		s.keepNumber(found, &read)
 	}
 	return nil
 }
 
 func (found *finding) addUnreadable(held record.Value, noScope error) {
 	if found.unreadable == nil {
-		found.noScope = noScope
+		found.whyUnreadable = noScope
 	}
 	if len(found.unreadable) < maxUnreadable {
 		found.unreadable = append(found.unreadable, held.String())
 	}
 }
 
-func (found *finding) addNumber(f *model.Field, read *model.Reading) {
-	found.count++
-	if read.Number <= found.highest {
-		return
-	}
-	found.highest = read.Number
-	if f.Tag.FormatFrom != "" || found.count == 1 {
-		found.limit = f.LimitAt(&read.Place, read.Code)
-	}
-}
-
 // refuseUnreadable fails on a value that a new number might collide with.
-func (s *survey) refuseUnreadable() error {
-	for _, found := range s.sortedFindings() {
-		var noScope *fault.TagError
-		switch {
-		case errors.As(found.noScope, &noScope):
-			return fault.Tag(noScope.Label, fmt.Errorf("%w, in the record that holds %.300q; "+
-				"or load it with db.Preload, or leave that record out of Sync with db.Where", noScope.Cause, found.unreadable[0]))
-		case len(found.unreadable) > 0:
-			return fault.Tag(found.field.Label, fmt.Errorf("it holds %.300q, which its tag would not give that record; "+
-				"correct the record, or leave it out of Sync with db.Where", found.unreadable[0]))
-		}
+func (found *finding) refuseUnreadable() error {
+	var noScope *fault.TagError
+	switch {
+	case errors.As(found.whyUnreadable, &noScope):
+		return fault.Tag(noScope.Label, fmt.Errorf("%w, in the record that holds %.300q; "+
+			"or load it with db.Preload, or leave that record out of Sync with db.Where", noScope.Cause, found.unreadable[0]))
+	case len(found.unreadable) > 0:
+		return fault.Tag(found.field.Label, fmt.Errorf("it holds %.300q, which its tag would not give that record; "+
+			"correct the record, or leave it out of Sync with db.Where", found.unreadable[0]))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package survey
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
@@ -10,7 +11,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/secret"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
@@ -41,186 +42,116 @@ func Setup(ctx context.Context, app *appdb.App, models []any) error {
 		return err
 	}
 	for _, s := range surveys {
-		s.everyShard = true
-		if err := s.setUp(ctx, table, rows); err != nil {
+		s.table, s.inSetup = table, true
+		if err := s.setUp(rows); err != nil {
 			return err
 		}
 	}
-	if err := table.RequireRights(ctx); err != nil {
-		warn(ctx, app, "%v", err)
-	}
-	if err := table.RequireKey(ctx); err != nil {
-		warn(ctx, app, "%v", err)
+	if err := errors.Join(table.RequireRights(ctx), table.RequireKey(ctx)); err != nil {
+		app.Shards()[0].Logger.Warn(ctx, "%v", err)
 	}
 	return nil
 }
 
-func warn(ctx context.Context, app *appdb.App, format string, args ...any) {
-	app.Shards()[0].Logger.Warn(ctx, format, args...)
-}
-
-func (s *survey) setUp(ctx context.Context, table *store.Table, rows map[string]seqrow.Row) error {
-	if err := s.setUpCodes(ctx, table); err != nil {
+// setUp starts the sequence unless it is among rows, and otherwise checks it.
+func (s *survey) setUp(rows map[string]seqrow.Row) error {
+	if err := s.checkSecret(false); err != nil {
 		return err
 	}
 	for _, c := range s.columns {
-		if err := s.checkColumn(ctx, table, c); err != nil {
+		if err := c.requireUsable(); err != nil {
 			return err
 		}
 	}
 	if row, exists := rows[s.sequence]; exists {
-		return s.checkRow(ctx, table, row)
+		return s.checkRow(row)
 	}
-	startErr := s.explainRefusal(s.start(ctx, table))
+	startErr := s.start()
 	if startErr == nil {
 		return nil
 	}
-	row, err := table.Find(ctx, s.ownRow()) // a peer may have created it meanwhile
-	if err != nil {
-		return startErr
+	if row, err := s.table.Find(s.context(), s.ownRow()); err == nil { // Another process has started it meanwhile.
+		return s.checkRow(row)
 	}
-	return s.checkRow(ctx, table, row)
-}
-
-// checkColumn refuses a column that cannot work.
-func (s *survey) checkColumn(ctx context.Context, table *store.Table, c *column) error {
-	if table.Dialect().Traits().HasIdentityColumns || c.hasTimeFloor() { // nothing else needs the catalog
-		if _, err := c.describe(); err != nil {
-			return err
-		}
-	}
-	if !c.field.Tag.Gapless {
-		return nil
-	}
-	if err := table.RequireRollback(ctx, s.sequence); err != nil {
-		return err
-	}
-	return c.target.LearnForGapless(c.field)
-}
-
-// checkRow warns of what is wrong with a row that exists. It runs at each start of an app, so it asks little.
-func (s *survey) checkRow(ctx context.Context, table *store.Table, row seqrow.Row) error {
-	row, err := s.lifted(ctx, table, row)
-	if err != nil {
-		return err
-	}
-	s.warnIfShort(ctx, row)
-	s.warnOfStep(ctx, table, row)
-	if err := s.warnOfRivals(ctx, table); err != nil {
-		return err
-	}
-	return s.warnIfBehind(ctx, table, row)
-}
-
-// explainRefusal turns what is wrong with the stored records into advice for a caller of Setup.
-func (s *survey) explainRefusal(err error) error {
 	var refusal *fault.TagError
-	if !errors.As(err, &refusal) {
-		return err
+	if !errors.As(startErr, &refusal) {
+		return startErr
 	}
 	return fault.Sequence(fault.ErrNotFound, s.sequence, "has no row, and Setup cannot tell where its stored numbers stand (%s: %v); "+
 		"stop other writers and call Sync, or else Define the row", refusal.Label, refusal.Cause)
 }
 
-// warnIfBehind warns of stored keys that the row has yet to give.
-func (s *survey) warnIfBehind(ctx context.Context, table *store.Table, row seqrow.Row) error {
+// requireUsable refuses a column that cannot work.
+func (c *column) requireUsable() error {
+	f := c.field
+	if c.target.Dialect().Traits().HasIdentityColumns || c.hasTimeFloor() { // No other column can fail the inspection.
+		if _, err := c.inspect(); err != nil {
+			return err
+		}
+	}
+	if err := secret.RequireCase(c.target, f); err != nil && !c.isAbsent(err) {
+		return err
+	}
+	if !f.Tag.Gapless {
+		return nil
+	}
+	if err := c.survey.table.RequireRollback(c.target.Context(), f.Sequence); err != nil {
+		return err
+	}
+	return c.target.LearnForGapless(f)
+}
+
+// checkRow warns of what is wrong with a row that exists. It runs at each start of an app, so it asks little.
+func (s *survey) checkRow(row seqrow.Row) error {
+	if err := s.bindSecret(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(s.columns, (*column).hasTimeFloor) {
+		next, err := s.table.Foresee(s.context(), s.ownRow(), row, store.Terms{TimeFloor: true})
+		if err != nil { // The row cannot hold the clock's numbers.
+			return err
+		}
+		if s.app.Allocator.HasTimeFloor(s.ownRow()) { // Otherwise only the derived rows follow the clock.
+			row.Value = next - 1
+		}
+	}
 	for _, c := range s.columns {
-		largest, err := c.largestKeyInSight(ctx)
-		if err != nil {
+		t := c.field.Tag
+		if t.Step > 0 && row.Step > t.Step && !t.Gapless {
+			s.warn("has step %d, though %s says step=%d, and a tag changes the step of no row that exists; run %s",
+				row.Step, c.field.Label, t.Step, s.table.SQLToLowerStep(s.sequence, t.Step))
+		}
+		if err := c.warnIfBehind(row); err != nil {
 			return err
-		}
-		if largest <= s.reservedBy(row) {
-			continue
-		}
-		latest, err := table.Find(ctx, s.ownRow()) // a busy peer must not make it look behind
-		if err != nil {
-			return err
-		}
-		row.Value = max(row.Value, latest.Value)
-		if largest > s.reservedBy(row) {
-			warn(ctx, s.app, "seqplugin: sequence %q stands at %d, behind the keys stored in %s, so inserts will collide; "+
-				"stop other writers and call Sync, or Advance it to the largest key", s.sequence, row.Value, c.field.Label)
-			return nil
 		}
 	}
 	return nil
 }
 
-// reservedBy returns the highest number that a row will not give.
-func (s *survey) reservedBy(row seqrow.Row) int64 {
-	reserved := max(row.Value, row.Floor())
-	if s.app.Config.JavaInterop {
-		reserved += row.Step
-	}
-	return reserved
-}
-
-// largestKeyInSight returns 0 unless the column is a rising key that the connection may read.
-func (c *column) largestKeyInSight(ctx context.Context) (int64, error) {
-	f := c.field
+// warnIfBehind warns of stored keys that the row has yet to give. A cached key
+// learns of them only when an insert fails.
+func (c *column) warnIfBehind(row seqrow.Row) error {
+	f, s := c.field, c.survey
 	if !f.IsPlainInteger() || !f.Column.PrimaryKey || f.Tag.Cycle {
-		return 0, nil
-	}
-	if hides, err := c.hidesRecords(); hides || err != nil { // a policy may fail while no tenant is set
-		return 0, err
-	}
-	largest, err := c.largestOrNone(ctx, c.target.Conn(), c.target.Table())
-	if c.target.Dialect().Classify(err) == dialect.Denied {
-		return 0, nil
-	}
-	return largest, err
-}
-
-// warnOfRivals warns of a second counter for a pertable field's records.
-func (s *survey) warnOfRivals(ctx context.Context, table *store.Table) error {
-	if !table.FindsRivals() {
 		return nil
 	}
-	for _, c := range s.columns {
-		if !c.field.Tag.PerTable {
-			continue
-		}
-		if _, err := s.noteRivals(ctx, c); err != nil {
-			return err
-		}
+	if restricted, err := c.rowSecurityApplies(); restricted || err != nil { // A policy may fail while no tenant is set.
+		return err
 	}
-	err := table.RequireAlone(ctx, s.sequence, s.rivals)
-	if errors.Is(err, fault.ErrInvalidSequence) {
-		warn(ctx, s.app, "%v", err)
+	largest, err := c.largest(s.context(), c.target.Conn(), c.target.Table())
+	if c.isAbsent(err) || c.target.Dialect().Classify(err) == dialect.Denied {
 		return nil
+	}
+	if s.app.Config.JavaInterop { // Each claim skips a step.
+		largest -= row.Step
+	}
+	if err != nil || largest <= max(row.Value, row.Floor()) {
+		return err
+	}
+	latest, err := s.table.Find(s.context(), s.ownRow()) // Another process may have taken that key since row was read.
+	if err == nil && largest > latest.Value {
+		s.warn("stands at %d, behind the keys stored in %s, so inserts will collide; "+
+			"stop other writers and call Sync, or Advance it to the largest key", latest.Value, f.Label)
 	}
 	return err
-}
-
-// warnOfStep warns of a row that lets processes cache more numbers than its tag says.
-func (s *survey) warnOfStep(ctx context.Context, table *store.Table, row seqrow.Row) {
-	for _, c := range s.columns {
-		t := c.field.Tag
-		if t.Step > 0 && row.Step > t.Step && !t.Gapless {
-			warn(ctx, s.app, "seqplugin: sequence %q has step %d, though %s says step=%d, and a tag changes no row that exists; run %s",
-				s.sequence, row.Step, c.field.Label, t.Step, table.SQLToLowerStep(s.sequence, t.Step))
-			return
-		}
-	}
-}
-
-// warnIfShort warns of a row that ends before a format does.
-func (s *survey) warnIfShort(ctx context.Context, row seqrow.Row) {
-	for _, c := range s.columns {
-		if s.printsMoreThan(c, row) {
-			warn(ctx, s.app, "seqplugin: sequence %q ends at %d, though the format of %s prints more; raise its max with Extend",
-				s.sequence, row.Max, c.field.Label)
-			return
-		}
-	}
-}
-
-func (s *survey) printsMoreThan(c *column, row seqrow.Row) bool {
-	t := c.field.Tag
-	if (t.Series.Layout.Grows() || t.FormatFrom != "") && row.Max < seqrow.DefaultMax {
-		return true
-	}
-	width, fixed := t.Series.Layout.Max()
-	usable := min(width, s.limit(s.ownRow(), row.Code), seqrow.DefaultMax+1)
-	return fixed && format.Digits(row.Max) < format.Digits(usable)
 }

@@ -1,7 +1,28 @@
+// Package survey reads the numbers that the app's records hold, and starts, moves
+// or checks the counters by them.
+//
+// A survey is about one sequence. Its columns are the tagged fields that the
+// sequence feeds, each in one table of one database. Reading them gives a finding
+// for each counter: how many records it has numbered, and the highest number. A
+// plain integer is read with one MAX. Any other column is scanned record by record,
+// through GORM, since only the model can tell which counter a record belongs to.
+//
+// The calls differ in what they do with the findings:
+//
+//   - [Setup] creates the rows that are missing, and checks those that exist.
+//   - [Sync] also moves each counter up to its highest stored number.
+//   - [Audit] changes nothing, and reports gaps and repeats.
+//   - [EnsureRow] creates the row of a pertable field at its first use.
+//
+// A new sequence starts only from a read that is known to be whole, and every refusal
+// comes before the first write. Only the caller of Sync or Audit may choose a part of
+// the records, with a condition or a tenant's transaction. Such a survey is partial:
+// it says nothing about the counters that it does not meet, and does not read their rows.
 package survey
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -13,7 +34,6 @@ import (
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/numberset"
-	"github.com/seqplugin/seqplugin/internal/secret"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
@@ -22,23 +42,17 @@ import (
 type survey struct {
 	app      *appdb.App
 	sequence string
+	table    *store.Table // the sequence table, as this call must see it
 	columns  []*column
-	findings map[string]*finding   // by row
+	findings map[string]*finding   // by the name of the counter's row
 	rows     map[string]seqrow.Row // the sequence's rows, from before the records were read
-	codes    []string              // that a string may print
+	codes    []string              // the codes of those rows, which a string may print
 
-	everyShard bool // each shard has its own entries in columns
-	joined     bool // it runs in a transaction that the call did not begin
-
-	partial      bool // the caller's chain or row-level security may leave out records
-	needsAllRows bool // all rows are read, though it is partial
-
-	// Only for a start.
-	rivals   store.Rivals
-	cautions []string
-
-	search       *secret.LookAlikeSearch // set while Setup starts a scrambled sequence
-	needsBinding bool                    // Sync has found it scrambled, with no fingerprint
+	inSetup bool // columns covers every shard, and their tables may not exist yet
+	inAudit bool // every number is kept, to find gaps and repeats
+	inAppTx bool // the call runs in a transaction that the app began
+	partial bool // the caller's conditions or row-level security may leave out records
+	unbound bool // the sequence is scrambled, and its fingerprint has yet to be stored
 }
 
 // finding is what the records hold of one counter.
@@ -46,19 +60,21 @@ type finding struct {
 	id             seqrow.ID
 	scopes         []string
 	period         string
-	field          *model.Field // the first that it feeds
+	field          *model.Field // the first field that the counter feeds
 	count, highest int64
-	limit          int64 // the tightest of the records with the highest number
+	highestText    string // the string that holds highest
+	limit          int64  // the largest number that the record with the highest one could hold
 	unreadable     []string
-	noScope        error // why the first of those has no counter, if that is its fault
+	whyUnreadable  error // the cause for the first of those values
 
-	// Only for an audit. With perDay, a later pass may print a number again on another day.
+	// An audit keeps the numbers under day 0. If a counter wraps and prints its whole date,
+	// a number may come again on another day, so perDay is set and each day has its own set.
 	numbers map[format.Day]*numberset.Set
 	perDay  bool
 }
 
-func newSurvey(app *appdb.App, sequence string) *survey {
-	return &survey{app: app, sequence: sequence, findings: map[string]*finding{}}
+func newSurvey(t appdb.Target, sequence string) *survey {
+	return &survey{app: t.App, sequence: sequence, table: t.SequencesOutside(), findings: map[string]*finding{}}
 }
 
 // newSurveys returns a survey for each sequence that the models feed through
@@ -68,17 +84,24 @@ func newSurveys(app *appdb.App, dbs []*gorm.DB, models []any) ([]*survey, error)
 	bySequence := map[string]*survey{}
 	for _, value := range models {
 		for _, db := range dbs {
-			columns, err := columnsOf(app, db, value)
+			m, err := app.Models.Parse(db, value)
 			if err != nil {
 				return nil, err
 			}
-			for _, c := range columns {
-				sequence := c.field.Sequence
-				if bySequence[sequence] == nil {
-					bySequence[sequence] = newSurvey(app, sequence)
-					surveys = append(surveys, bySequence[sequence])
+			table, err := tableThrough(app, db, m)
+			if err != nil {
+				return nil, err
+			}
+			fields, err := table.target.Fields(m)
+			if err != nil {
+				return nil, err
+			}
+			for _, f := range fields {
+				if bySequence[f.Sequence] == nil {
+					bySequence[f.Sequence] = newSurvey(table.target, f.Sequence)
+					surveys = append(surveys, bySequence[f.Sequence])
 				}
-				bySequence[sequence].add(c)
+				bySequence[f.Sequence].add(table, f)
 			}
 		}
 	}
@@ -102,20 +125,40 @@ func surveysThrough(app *appdb.App, db *gorm.DB, call string, models []any) ([]*
 	return newSurveys(app, []*gorm.DB{db}, models)
 }
 
-// add leaves out a second model of the same column, whose numbers would seem repeated.
-func (s *survey) add(c *column) {
-	if !slices.ContainsFunc(s.columns, c.sameAs) {
-		s.columns = append(s.columns, c)
+// add adds a column, unless another model has brought it. Its numbers would then seem repeated.
+func (s *survey) add(table *appTable, f *model.Field) {
+	isSame := func(c *column) bool {
+		return c.field.Column.DBName == f.Column.DBName && c.target.SameTable(table.target)
+	}
+	if !slices.ContainsFunc(s.columns, isSame) {
+		s.columns = append(s.columns, &column{appTable: table, survey: s, field: f})
 	}
 }
 
-// target returns the connection through which the survey reaches the sequence table.
+// firstField returns the first of the sequence's fields that matches, or nil.
+func (s *survey) firstField(matches func(*model.Field) bool) *model.Field {
+	for _, c := range s.columns {
+		if matches(c.field) {
+			return c.field
+		}
+	}
+	return nil
+}
+
+// target returns the app's connection, as the first column uses it.
 func (s *survey) target() appdb.Target { return s.columns[0].target }
 
-// ownRow returns the ID of the sequence's own row.
+func (s *survey) context() context.Context { return s.target().Context() }
+
+// ownRow returns the ID of the sequence's own row, as opposed to those of its scopes and periods.
 func (s *survey) ownRow() seqrow.ID { return seqrow.ID{Name: s.sequence} }
 
-// findingAt returns the finding of a place's counter, which it adds if need be.
+// warn writes a sentence about the sequence to GORM's log.
+func (s *survey) warn(format string, args ...any) {
+	s.app.Shards()[0].Logger.Warn(s.context(), "seqplugin: sequence %q %s", s.sequence, fmt.Sprintf(format, args...))
+}
+
+// findingAt returns the finding of a place's counter, and adds it if it is new.
 func (s *survey) findingAt(f *model.Field, p *model.Place) *finding {
 	found := s.findings[p.ID.Name]
 	if found == nil {
@@ -125,42 +168,22 @@ func (s *survey) findingAt(f *model.Field, p *model.Place) *finding {
 	return found
 }
 
-// noteUsed counts a plain integer as used.
-func (s *survey) noteUsed(f *model.Field, number int64) {
-	found := s.findingAt(f, &model.Place{ID: s.ownRow()})
+// noteUsed counts a number of the sequence's own row as used.
+func (s *survey) noteUsed(number int64) {
+	found := s.findingAt(s.columns[0].field, &model.Place{ID: s.ownRow()})
 	found.highest = max(found.highest, number)
 }
 
 // highestOwn returns the highest number that was found of the sequence's own row.
-func (s *survey) highestOwn() int64 {
-	if own := s.findings[s.sequence]; own != nil {
-		return own.highest
-	}
-	return 0
-}
+func (s *survey) highestOwn() int64 { return cmp.Or(s.findings[s.sequence], &finding{}).highest }
 
 // sortedFindings returns the findings in the order of their rows' names.
 func (s *survey) sortedFindings() []*finding {
 	return slices.SortedFunc(maps.Values(s.findings), func(a, b *finding) int { return cmp.Compare(a.id.Name, b.id.Name) })
 }
 
-// limit returns the largest number that every field of a row can hold.
-func (s *survey) limit(id seqrow.ID, code string) int64 {
-	limit := int64(math.MaxInt64)
-	for _, c := range s.columns {
-		countsThere := c.field.UsesOwnRow()
-		if id.Base != "" {
-			countsThere = c.field.Tag.Derived()
-		}
-		if countsThere {
-			limit = min(limit, c.field.Limit(code))
-		}
-	}
-	return limit
-}
-
-// seemsWrapped reports whether a row may stand below its highest number because
-// it has started again.
+// seemsWrapped reports whether a row may stand below its highest stored number because
+// the row has started again.
 func (s *survey) seemsWrapped(found *finding, row seqrow.Row) bool {
 	behind := row.Value < found.highest && found.highest <= row.Max
 	inUpperHalf := found.highest-row.Floor() > row.Span()/2

@@ -1,14 +1,11 @@
 package survey
 
 import (
-	"cmp"
-	"context"
-	"slices"
-
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
@@ -19,34 +16,33 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 	if err != nil || db.DryRun {
 		return err
 	}
-	ctx := db.Statement.Context
 	for _, s := range surveys {
-		if err := s.prepareToWrite(ctx); err != nil {
+		if err := s.prepareToWrite(); err != nil {
 			return err
 		}
-		if err := s.checkCodesForSync(); err != nil {
+		if err := s.checkSecret(true); err != nil {
 			return err
 		}
 	}
-	outside := func(t appdb.Target) (*store.Table, error) { return t.SequencesOutside(), nil }
-	if err := (reading{rowsThrough: outside}).run(ctx, surveys); err != nil {
+	if err := readStored(surveys); err != nil {
 		return err
 	}
 	for _, s := range surveys {
-		if err := cmp.Or(s.refuseUnreadable(), s.refuseForeignCodes()); err != nil {
-			return err
+		for _, found := range s.sortedFindings() {
+			if err := found.refuseUnreadable(); err != nil {
+				return err
+			}
 		}
 	}
 	// Every refusal comes before the first move.
 	var plans []*syncPlan
 	for _, s := range surveys {
-		guess, err := s.wouldGuess(ctx)
+		hidden, err := s.seesNoRecordsToStartFrom()
 		if err != nil {
 			return err
 		}
-		if guess {
-			warn(ctx, app, "seqplugin: sequence %q was not started, since row-level security shows none of its records; %s",
-				s.sequence, pastRowSecurity)
+		if hidden { // This is no error, so that a loop over all tenants can go on.
+			s.warn("was not started, since row-level security shows none of its records; %s", adviceOnRowSecurity)
 			continue
 		}
 		plan, err := s.planSync()
@@ -64,33 +60,30 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 }
 
 // prepareToWrite does what must come before the first read of a transaction that will move rows.
-func (s *survey) prepareToWrite(ctx context.Context) error {
-	t := s.target()
-	s.joined = t.InTransaction()
-	if !s.joined || !s.isGapless() || !t.Sequences.Caches() {
-		return t.ReserveWrite()
+func (s *survey) prepareToWrite() error {
+	s.inAppTx = s.target().InTransaction()
+	if !s.inAppTx || !s.isGapless() || !s.table.Caches() {
+		return s.target().ReserveWrite()
 	}
-	// A transaction cannot use a table that is newer than its snapshot.
-	table := t.SequencesOutside()
-	if _, err := table.Pick(ctx, []string{s.sequence}); !table.IsMissing(err) {
+	// A transaction cannot use a sequence table that is newer than its snapshot.
+	if _, err := s.table.Pick(s.context(), []string{s.sequence}); !s.table.IsMissing(err) {
 		return err
 	}
-	return table.Create(ctx)
+	return s.table.Create(s.context())
 }
 
 func (s *survey) isGapless() bool {
-	return slices.ContainsFunc(s.columns, func(c *column) bool { return c.field.Tag.Gapless })
+	return s.firstField(func(f *model.Field) bool { return f.Tag.Gapless }) != nil
 }
 
-// wouldGuess reports whether the sequence has no row, and would start from a tenant
-// that has no records. That is no error, so that a loop over all tenants can go on.
-func (s *survey) wouldGuess(ctx context.Context) (bool, error) {
+// seesNoRecordsToStartFrom reports whether the sequence has no row, and row-level security hides all its records.
+func (s *survey) seesNoRecordsToStartFrom() (bool, error) {
 	if _, exists := s.rows[s.sequence]; exists || len(s.findings) > 0 {
 		return false, nil
 	}
 	for _, c := range s.columns {
-		if blind, err := c.isBlind(ctx); blind || err != nil {
-			return blind, err
+		if hidden, err := c.rowSecurityHidesAll(); hidden || err != nil {
+			return hidden, err
 		}
 	}
 	return false, nil
@@ -100,21 +93,18 @@ func (s *survey) wouldGuess(ctx context.Context) (bool, error) {
 type syncPlan struct {
 	survey          *survey
 	own             seqrow.Row // the sequence's own row
-	isNew           bool       // it has yet to be created
+	isNew           bool       // the own row has yet to be created
 	cached, gapless []store.Mark
 }
 
-func (s *survey) planSync() (*syncPlan, error) {
+func (s *survey) planSync() (plan *syncPlan, err error) {
 	own, exists := s.rows[s.sequence]
-	plan := &syncPlan{survey: s, own: own, isNew: !exists}
-	if plan.isNew {
-		t := s.target()
-		row, err := s.planStart(t.Context(), t.SequencesOutside())
-		if err != nil {
+	if !exists {
+		if own, err = s.planStart(); err != nil {
 			return nil, err
 		}
-		plan.own = row
 	}
+	plan = &syncPlan{survey: s, own: own, isNew: !exists}
 	for _, found := range s.sortedFindings() {
 		if err := plan.add(found); err != nil {
 			return nil, err
@@ -129,7 +119,7 @@ func (p *syncPlan) add(found *finding) error {
 	if !stored {
 		row = p.own.Derived(found.id.Name)
 	}
-	if err := found.refuseLeap(row); err != nil {
+	if err := p.survey.refuseForeignCodes(found, row); err != nil {
 		return err
 	}
 	f := found.field
@@ -151,29 +141,27 @@ func (p *syncPlan) add(found *finding) error {
 
 func (p *syncPlan) apply() error {
 	s := p.survey
-	t := s.target()
-	ctx, outside := t.Context(), t.SequencesOutside()
-	if err := s.bindForSync(); err != nil {
+	if err := s.bindSecret(); err != nil {
 		return err
 	}
-	// The app's transaction may hold gapless rows, and its rollback must leave no gap.
-	inside, err := t.SequencesInside()
+	// Gapless rows move in the app's transaction, which may hold their locks, and whose rollback must leave no gap.
+	inside, err := s.target().SequencesInside()
 	if err != nil {
 		return err
 	}
-	if p.isNew && s.isGapless() {
-		// Its records decide where the sequence starts, so the rows stand or fall with them.
-		outside = inside
+	table := s.table
+	if p.isNew && s.isGapless() { // The transaction's records decide where the sequence starts, so its rows roll back with them.
+		table = inside
 	}
 	if p.isNew {
-		if err := s.createRows(ctx, outside, p.own); err != nil {
+		if err := s.createRows(table, p.own); err != nil {
 			return err
 		}
 	}
-	if err := outside.Advance(ctx, p.cached...); err != nil {
+	if err := table.Advance(s.context(), p.cached...); err != nil {
 		return err
 	}
-	if err := inside.Advance(ctx, p.gapless...); err != nil {
+	if err := inside.Advance(s.context(), p.gapless...); err != nil {
 		return err
 	}
 	for name, found := range s.findings {

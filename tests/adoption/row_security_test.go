@@ -76,7 +76,9 @@ func TestRowSecurityIsSeenThroughAViewAndInPartitions(t *testing.T) {
 		CREATE POLICY tenants ON kept USING (` + lenientPolicy + `);
 		CREATE VIEW permits WITH (security_invoker) AS TABLE kept`)
 	app := apptest.Via(t, owner.Server, apptest.DSNWithoutDDL(t, owner.Server))
-	apptest.RequireError(t, app.Seq.Setup(t.Context(), &Permit{}), seqplugin.ErrNotFound, "row-level security")
+	for _, table := range []string{"permits", "kept"} {
+		apptest.RequireError(t, app.Seq.Sync(app.DB.Table(table), &Permit{}), seqplugin.ErrNotFound, "row-level security")
+	}
 }
 
 // These are the two ways in docs/adoption.md.

@@ -1,8 +1,6 @@
 package adoption
 
 import (
-	"fmt"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,69 +18,42 @@ func withPartitionedMembers(t *testing.T) *apptest.App {
 		CREATE TABLE members_a PARTITION OF members FOR VALUES IN ('');
 		CREATE TABLE members_b PARTITION OF members DEFAULT;
 		CREATE VIEW members_seen AS SELECT * FROM members WHERE name = '';
-		CREATE VIEW member_counts AS SELECT id, count(*) FROM members GROUP BY id;
 		INSERT INTO members VALUES (40, 'b')`)
 	return a
 }
 
-var waysToMembers = []string{"members", "members_a", "members_seen"}
-
-func TestPertableGivesATableItsPartitionsAndItsViewsOneCounter(t *testing.T) {
-	a := withPartitionedMembers(t).Define(seqplugin.Sequence{Name: "member_counts.id"}) // which takes no inserts
-	for _, first := range waysToMembers {
-		a.Exec("DELETE FROM t_sequence WHERE name <> 'member_counts.id'; DELETE FROM members WHERE id > 40")
-		app := a.AnotherProcess()
-		require.EqualValues(t, 41, models.CreateMember(app, app.DB.Table(first)), first)
-		for _, second := range waysToMembers {
-			if second != first {
-				err := app.DB.Table(second).Create(&models.Member{}).Error
-				apptest.RequireError(t, err, seqplugin.ErrInvalidSequence, second+".id", first+".id", "instead of pertable")
-			}
+func TestPertableGivesNoCounterToAPartitionOrAView(t *testing.T) {
+	a := withPartitionedMembers(t)
+	for _, part := range []string{"members_a", "members_seen"} {
+		for _, err := range []error{a.DB.Table(part).Create(&models.Member{}).Error, a.Seq.Sync(a.DB.Table(part), &models.Member{})} {
+			apptest.RequireError(t, err, seqplugin.ErrInvalidSequence, part+".id", "instead of pertable")
 		}
 	}
+	require.Empty(t, a.Counters())
+	require.EqualValues(t, 41, models.CreateMember(a, a.DB))
 
-	cured := a.AnotherProcess(seqplugin.WithTag(models.Member{}, "ID", "members_seen.id"))
+	cured := a.AnotherProcess(seqplugin.WithTag(models.Member{}, "ID", "member"))
 	cured.Sync(&models.Member{})
-	var keys []int64
-	for _, table := range waysToMembers {
-		keys = append(keys, models.CreateMember(cured, cured.DB.Table(table)))
-	}
-	apptest.RequireDistinct(t, append(keys, 40, 41))
-}
-
-func TestOnlyOneOfRivalCountersStartsInARace(t *testing.T) {
-	a := withPartitionedMembers(t).Define()
-	for range 10 {
-		a.Exec("DELETE FROM t_sequence")
-		app := a.AnotherProcess()
-		var started atomic.Int64
-		apptest.Together(t, len(waysToMembers), func(i int) error {
-			if app.DB.Table(waysToMembers[i]).Create(&models.Member{}).Error == nil {
-				started.Add(1)
-			}
-			return nil
-		})
-		require.EqualValues(t, 1, started.Load())
-		require.Len(t, a.Counters(), 1)
-		require.NoError(t, app.Seq.Close())
+	for i, table := range []string{"members", "members_a", "members_seen"} {
+		require.EqualValues(t, 42+i, models.CreateMember(cured, cured.DB.Table(table)))
 	}
 }
 
-func TestRivalCountersThatExistKeepWorkingWithAWarning(t *testing.T) {
-	a := withPartitionedMembers(t)
-	a.Define(seqplugin.Sequence{Name: "members.id", Value: 100}, seqplugin.Sequence{Name: "members_a.id", Value: 5000})
-	require.NoError(t, a.Seq.Setup(t.Context(), &models.Member{}))
-	require.Contains(t, fmt.Sprint(a.Warnings.All()), `same records as sequence "members_a.id"`)
-	require.EqualValues(t, 101, models.CreateMember(a, a.DB))
+func TestCounterOfAPartitionThatExistsKeepsWorking(t *testing.T) {
+	a := withPartitionedMembers(t).Define(seqplugin.Sequence{Name: "members_a.id", Value: 5000})
 	require.EqualValues(t, 5001, models.CreateMember(a, a.DB.Table("members_a")))
 }
 
-func TestCounterThatStartsFromAViewAloneSaysSo(t *testing.T) {
-	a := apptest.OnServer(t)
-	a.Exec("CREATE TABLE kept (id bigint PRIMARY KEY, tenant_id bigint, no varchar(16))")
-	a.Exec("CREATE VIEW permits AS SELECT * FROM kept WHERE tenant_id = 1")
-	require.NoError(t, a.Seq.Setup(t.Context(), &Permit{}))
-	require.Contains(t, fmt.Sprint(a.Warnings.All()), "is a view")
+func TestModelOnAViewStartsFromTheWholeTable(t *testing.T) {
+	a := apptest.OnServer(t, seqplugin.WithTag(models.Member{}, "ID", "member"))
+	a.Exec("CREATE TABLE kept (id bigint PRIMARY KEY, name varchar(16))")
+	a.Exec("INSERT INTO kept VALUES (40, 'hidden')")
+	a.Exec("CREATE VIEW members AS SELECT * FROM kept WHERE name = ''")
+	apptest.RequireError(t, a.Seq.Setup(t.Context(), &models.Member{}), seqplugin.ErrInvalidSequence, "is a view", "Sync")
+
+	require.NoError(t, a.Seq.Sync(a.DB.Table("kept"), &models.Member{}))
+	require.NoError(t, a.Seq.Setup(t.Context(), &models.Member{}))
+	require.EqualValues(t, 41, models.CreateMember(a, a.DB))
 }
 
 func withSearchPath(t *testing.T, server *testdb.Database, schema string, opts ...seqplugin.Option) *apptest.App {

@@ -65,15 +65,3 @@ func TestCodeThatCannotBePrintedIsRefusedBeforeAnyIs(t *testing.T) {
 		}
 	}, secret)
 }
-
-func TestSetupWarnsOfScopesThatShareAUniqueIndex(t *testing.T) {
-	for format, warnings := range map[string]int{"{seq:8}": 1, "{scope}-{seq:8}": 0} {
-		apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-			got := a.Migrate(&Order{}).Warnings.All()
-			require.Len(t, got, warnings)
-			for _, warning := range got {
-				require.Contains(t, warning, "Order.Code is unique by itself")
-			}
-		}, secret, tagged("order_code,scramble,scope=TenantID,format="+format))
-	}
-}

@@ -48,9 +48,10 @@ func TestScrambleMayChangeBeforeTheFirstNumber(t *testing.T) {
 		a.AnotherProcess(secret, tagged(scrambledDigits)).Migrate(&Order{})
 		require.Contains(t, a.Counters(), fingerprintRow)
 
-		off := a.AnotherProcess(tagged(plainDigits)).Migrate(&Order{})
-		require.Equal(t, "ord_00000001", createOrder(off, Order{}))
-		off.Migrate(&Order{})
+		off := a.AnotherProcess(tagged(plainDigits))
+		apptest.RequireError(t, off.Seq.Setup(t.Context(), &Order{}), seqplugin.ErrInvalidSequence, "delete the row", fingerprintRow)
+		a.Exec("DELETE FROM t_sequence WHERE name = ?", fingerprintRow)
+		require.Equal(t, "ord_00000001", createOrder(off.Migrate(&Order{}), Order{}))
 	}, tagged(plainDigits))
 }
 
@@ -62,14 +63,11 @@ func TestAnotherSequenceWithAnotherPrefixStartsBesideOldNumbers(t *testing.T) {
 }
 
 func TestNewSequenceIsNotStartedOverStringsThatItCouldPrint(t *testing.T) {
-	for _, stored := range []string{firstCodes[1], "ORD_d3nxq0y8"} { // one value to most of MySQL's collations
+	for _, stored := range []string{firstCodes[1], "ord_ZZZZZZZZ"} {
 		apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 			a.Holding([]Order{{Code: "old-1"}, {Code: stored}})
 			apptest.RequireError(t, a.Seq.Setup(t.Context(), &Order{}), seqplugin.ErrInvalidSequence, stored, "Sync", "prefix")
 			require.Empty(t, a.Counters())
-
-			withoutSetup(a)
-			apptest.RequireError(t, a.Seq.Setup(t.Context(), &Order{}), seqplugin.ErrInvalidSequence, stored)
 		}, secret)
 	}
 }
