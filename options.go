@@ -27,6 +27,7 @@ type config struct {
 	columns     Columns
 	pool        *sql.DB
 	counter     counter.Config
+	appTimeout  time.Duration // for a statement in a transaction of the app
 	observer    func(alloc.Event)
 	location    *time.Location
 	clock       func() time.Time // nil for the system's
@@ -41,10 +42,11 @@ type config struct {
 // newConfig applies opts. Even with an error, the config is safe to use.
 func newConfig(opts []Option) (config, error) {
 	c := config{
-		table:    Sequence{}.TableName(),
-		counter:  counter.Config{Timeout: 5 * time.Second, Prefetch: true, Grow: true},
-		location: time.Local,
-		dialect:  dialect.MySQL,
+		table:      Sequence{}.TableName(),
+		counter:    counter.Config{Timeout: 5 * time.Second, Prefetch: true, Grow: true},
+		appTimeout: 30 * time.Second,
+		location:   time.Local,
+		dialect:    dialect.MySQL,
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -70,7 +72,7 @@ func (c *config) allocConfig() alloc.Config {
 func (c *config) storeConfig(d dialect.Dialect, pool *sql.DB) store.Config {
 	return store.Config{
 		Dialect: d, Table: c.table, Columns: c.columns.names(), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout,
-		Clock: c.clock,
+		AppTimeout: c.appTimeout, Clock: c.clock,
 	}
 }
 
@@ -172,15 +174,15 @@ func WithClaimPool(pool *sql.DB) Option {
 	}
 }
 
-// WithTimeout bounds each wait for a number or for a gapless row's lock, and each
-// claim with its retries. Only a claim for a transaction, which may be in a
-// pooler's queue, gets twice as long for an answer. The default is 5 seconds.
+// WithTimeout bounds each wait for a number, for a gapless counter's lock, and for an
+// answer on the pool for claims. The default is 5 seconds, but 30 for that lock, whose
+// writers take turns. A claim on a slow link goes on after its callers have given up.
 func WithTimeout(d time.Duration) Option {
 	return func(c *config) error {
 		if d <= 0 {
 			return fmt.Errorf("WithTimeout got %v; pass a positive duration", d)
 		}
-		c.counter.Timeout = d
+		c.counter.Timeout, c.appTimeout = d, d
 		return nil
 	}
 }

@@ -71,7 +71,7 @@ func (c *rowCounter) terms() (store.Terms, error) {
 		return store.Terms{}, fault.Sequence(fault.ErrInvalidTag, c.id.Name,
 			"is gapless, so only Create, Assign and NextGapless may take its numbers; use another sequence")
 	}
-	return store.Terms{Wrap: a.MayWrap(c.id), TimeFloor: rules.timeFloor, KeepsPlace: c.inTx.Load()}, nil
+	return store.Terms{Wrap: a.MayWrap(c.id), TimeFloor: rules.timeFloor, InTx: c.inTx.Load()}, nil
 }
 
 func (c *rowCounter) claimSucceeded(won claim.Block, took time.Duration, lastDay int32) counter.Block {
@@ -96,12 +96,13 @@ func (c *rowCounter) claimFailed(err error, took time.Duration, demand counter.D
 		}
 	}
 	if errors.Is(err, fault.ErrRegressed) {
-		c.drop(func(*counter.Origin) bool { return true }) // the row no longer reserves them
+		c.drop(func(*counter.Origin) bool { return true }) // other processes may have claimed them meanwhile
 	}
 }
 
 func blockOf(b claim.Block) counter.Block {
-	return counter.Block{First: b.First, Last: b.Last, Origin: &counter.Origin{Code: b.Row.Code, Max: b.Row.Max, Repeat: b.Repeat}}
+	origin := &counter.Origin{Code: b.Row.Code, Min: b.Row.Min, Max: b.Row.Max, Repeat: b.Repeat, Epoch: b.Epoch}
+	return counter.Block{First: b.First, Last: b.Last, Origin: origin}
 }
 
 func (c *rowCounter) drop(unwanted func(*counter.Origin) bool) {

@@ -39,31 +39,34 @@ func (r *registry) markKept(c *rowCounter) {
 	}
 }
 
+// sweep takes the lock for one counter at a time, so that callers go on while it looks at many.
 func (r *registry) sweep() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed || r.sweeper == nil {
-		return
-	}
-	patience := sweepsPerDay
-	if r.forgettable > crowd {
+	all, patience := r.all(), sweepsPerDay
+	if len(all) > crowd {
 		patience = 1
 	}
-	before := len(r.byName)
-	for name, c := range r.byName {
-		if r.idleSweeps(c) >= patience && c.cache.CloseIfIdle(errForgotten) {
-			r.publish(nil)
-			delete(r.byName, name)
-			r.forgettable--
-		}
+	for _, c := range all {
+		r.forgetIfIdle(c, patience)
 	}
-	if len(r.byName) < before {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.byName) < len(all) {
 		r.byName = maps.Collect(maps.All(r.byName)) // a map never shrinks
 	}
-	if r.forgettable > 0 {
+	if r.forgettable > 0 && !r.closed {
 		r.sweeper.Reset(sweepInterval)
 	} else {
 		r.sweeper = nil
+	}
+}
+
+func (r *registry) forgetIfIdle(c *rowCounter, patience int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed && r.idleSweeps(c) >= patience && c.cache.CloseIfIdle(errForgotten) {
+		r.publish(nil)
+		delete(r.byName, c.id.Name)
+		r.forgettable--
 	}
 }
 

@@ -34,7 +34,7 @@ func (a *Allocator) beginTogether(draws []*Draw) {
 			shares = append(shares, sharedClaim{c, begun, terms})
 		}
 	}
-	if paysTogether(shares) {
+	if len(shares) > 1 {
 		go a.claimTogether(shares)
 		return
 	}
@@ -50,20 +50,6 @@ func derivedAmong(draws []*Draw) (n int) {
 		}
 	}
 	return n
-}
-
-// paysTogether reports whether one transaction takes fewer statements than a claim for each row.
-func paysTogether(shares []sharedClaim) bool {
-	const transaction, firstClaim = 4, 3 // the latter reads its row, and may have to create it
-	statements := 0
-	for _, share := range shares {
-		if share.counter.hasClaimed() {
-			statements++
-		} else {
-			statements += firstClaim
-		}
-	}
-	return statements > transaction
 }
 
 func (a *Allocator) claimTogether(shares []sharedClaim) {

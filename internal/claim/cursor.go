@@ -13,6 +13,7 @@ type Block struct {
 	Top         int64      // the highest number that the row can give
 	Wrapped     bool       // this claim started the row again
 	Repeat      bool       // the cursor has wrapped, or claimed the same or higher numbers before
+	Epoch       int32      // rises whenever the cursor finds that the row went back, was deleted or wrapped
 	// Lead is how far ahead of the clock a claim under the time floor ended, if it was found to be over a second.
 	Lead time.Duration
 }
@@ -25,6 +26,8 @@ type Cursor struct {
 	known   bool
 	highest int64
 	wrapped bool
+	last    int64 // of the latest block
+	epoch   int32
 
 	leadReported time.Time // when a block last had a Lead
 }
@@ -47,6 +50,13 @@ func (c *Cursor) Saw(row seqrow.Stored) { c.row, c.known = row, true }
 // Forget makes the next claim read the row again.
 func (c *Cursor) Forget() { c.known = false }
 
+// WentBack notes that the row is missing, or is below the cursor's claims.
+func (c *Cursor) WentBack() {
+	if c.last > 0 {
+		c.epoch++
+	}
+}
+
 // NoteLead notes that a block's Lead is being reported.
 func (c *Cursor) NoteLead() { c.leadReported = time.Now() }
 
@@ -66,9 +76,12 @@ func (c *Cursor) Won(last, n int64) Block {
 	if c.wrapped {
 		c.highest = max(c.highest, c.row.Top())
 	}
-	b.Wrapped = c.wrapped
+	if b.First <= c.last {
+		c.epoch++
+	}
+	b.Wrapped, b.Epoch = c.wrapped, c.epoch
 	b.Repeat = b.First <= c.highest
-	c.highest = max(c.highest, last)
+	c.last, c.highest = last, max(c.highest, last)
 	c.wrapped = false
 	return b
 }

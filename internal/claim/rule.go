@@ -55,7 +55,8 @@ func (r Rule) Plan(row seqrow.Stored) (Move, error) {
 		row.Value = max(row.Value, r.Tick)
 	}
 	if !r.Wrap && r.Highest > 0 && row.Value < r.Highest {
-		return Move{}, r.errRegressed(row.Row)
+		return Move{}, fault.Sequence(fault.ErrRegressed, row.Name, "stands at %d, but this process has already claimed up to %d; "+
+			"try again, and if other processes may have claimed more, Advance it past every number in use", row.Value, r.Highest)
 	}
 	if r.Wrap && r.OldestAsked > row.Span() {
 		return Move{}, fault.BatchRepeats(row.Name, r.OldestAsked)
@@ -103,15 +104,6 @@ func (r Rule) PlanPastFloor(row seqrow.Stored) (Move, error) {
 	}
 	row.Value = row.Floor()
 	return r.Plan(row)
-}
-
-func (r Rule) errRegressed(row seqrow.Row) error {
-	advice := "Advance it past every number in use"
-	if r.TimeFloor {
-		advice = "its time floor has yet to pass them, so check the database's clock, and wait or " + advice
-	}
-	return fault.Sequence(fault.ErrRegressed, row.Name,
-		"stands at %d, but this process has already claimed up to %d; %s", row.Value, r.Highest, advice)
 }
 
 // blockSize returns a whole number of steps, unless nothing may be cached.

@@ -25,6 +25,8 @@ type Origin struct {
 	Prefetch bool   // the next block may be claimed before it is needed
 	Repeat   bool   // this process has claimed the same or higher numbers before
 	Code     string // the row's code
+	Min      int64  // the row's min
 	Max      int64  // the row's max
+	Epoch    int32  // rises when a cached row is found to have gone back, been deleted or wrapped
 	LastDay  int32  // the last date that may be printed with the number, as yyyyMMdd
 }

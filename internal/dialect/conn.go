@@ -65,15 +65,14 @@ func Transact(ctx context.Context, conn Conn, traits Traits, do func() error) er
 
 // Discard keeps a connection from going back to its pool.
 func Discard(conn Conn) {
-	if pooled, ok := conn.(*sql.Conn); ok {
+	if pooled, ok := conn.(interface{ Raw(func(any) error) error }); ok {
 		_ = pooled.Raw(func(any) error { return driver.ErrBadConn })
 	}
 }
 
-func changedOne(result sql.Result, err error) (bool, error) {
+func rowsChanged(result sql.Result, err error) (int64, error) {
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	changed, err := result.RowsAffected()
-	return changed == 1, err
+	return result.RowsAffected()
 }

@@ -49,9 +49,9 @@ type Dialect interface {
 
 	// OpenPool returns the claim pool, and whether the caller must close it.
 	OpenPool(app Source) (pool *sql.DB, own bool, err error)
-	// Update commits u durably, on the claim pool. It returns whether it changed exactly
-	// one row, and the new value as far as the server reported it.
-	Update(ctx context.Context, conn Conn, u Update) (value int64, changed bool, err error)
+	// Update commits u durably, on the claim pool. It returns the new value of
+	// a single row, as far as the server reported it, and how many rows it changed.
+	Update(ctx context.Context, conn Conn, u Update) (value, changed int64, err error)
 
 	// Savepoint sets a savepoint, or reports that conn is in no transaction.
 	Savepoint(ctx context.Context, conn Conn, name string) (inTransaction bool, err error)

@@ -42,6 +42,9 @@ const (
 	MixedSessions        // a prepared statement is missing or there already, as when a pooler swaps sessions
 )
 
+// IsLockTimeout reports whether the server gave up waiting for a lock.
+func (c Class) IsLockTimeout() bool { return c == Blocked || c == Expired }
+
 // brokeOff reports whether a connection ended, in the words of any driver.
 func brokeOff(err error) bool {
 	var network *net.OpError

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"maps"
 	"strings"
-	"time"
 
 	gomysql "github.com/go-sql-driver/mysql"
 )
@@ -43,8 +42,11 @@ func (m *mysql) openOwnPool(app Source) (*sql.DB, error) {
 }
 
 // claimSettings are those of the library's own pool. A short lock wait frees the
-// connection for other sequences between retries.
-var claimSettings = map[string]string{"autocommit": "1", "innodb_lock_wait_timeout": "1", "lock_wait_timeout": "1"}
+// connection for other sequences between retries. The server ends a connection that
+// is silent for longer than the pool keeps any, and so frees the rows of a dead host.
+var claimSettings = map[string]string{
+	"autocommit": "1", "innodb_lock_wait_timeout": "1", "lock_wait_timeout": "1", "wait_timeout": "15",
+}
 
 // withClaimSettings returns the variables of the app's DSN, overruled by claimSettings.
 func withClaimSettings(apps map[string]string) map[string]string {
@@ -72,7 +74,6 @@ func (m *mysql) checkAutocommit(ctx context.Context, conn Conn, read Read) error
 	if m.ownPool {
 		return nil
 	}
-	read.Limit = 1
 	var on bool
 	found, err := One(ctx, conn, m.Select(read), nil, &on)
 	switch {
@@ -86,23 +87,23 @@ func (m *mysql) checkAutocommit(ctx context.Context, conn Conn, read Read) error
 	return nil
 }
 
-func (m *mysql) Update(ctx context.Context, conn Conn, u Update) (int64, bool, error) {
+func (m *mysql) Update(ctx context.Context, conn Conn, u Update) (int64, int64, error) {
 	// On the app's pool this also does the waiting, which an UPDATE cannot bound.
 	ofTheRow := autocommits + " FROM " + u.Table + " WHERE " + u.Row
-	err := m.checkAutocommit(ctx, conn, Read{Selects: []string{ofTheRow}, Lock: Exclusive, Wait: time.Second})
+	err := m.checkAutocommit(ctx, conn, Read{Selects: []string{ofTheRow}, Lock: Exclusive, Wait: u.Wait})
 	if errors.Is(err, sql.ErrNoRows) {
-		return 0, false, nil
+		return 0, 0, nil
 	}
 	if err != nil {
-		return 0, false, err
+		return 0, 0, err
 	}
 	result, err := conn.ExecContext(ctx, u.statement("LAST_INSERT_ID("+u.NewValue+")"))
-	changed, err := changedOne(result, err)
-	if !changed {
-		return 0, false, err
+	changed, err := rowsChanged(result, err)
+	if err != nil {
+		return 0, 0, err
 	}
 	value, _ := result.LastInsertId() // a trigger or a proxy may hide it
-	return value, true, nil
+	return value, changed, nil
 }
 
 // catchUpSettings make a read wait for the cluster. A server knows at most one of them.

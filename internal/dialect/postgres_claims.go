@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// A short lock wait frees the connection for other sequences between retries.
-	briefWaits = "set_config('lock_timeout', '1s', true)"
+	// A short lock wait frees the connection for other sequences between retries. The server
+	// also ends a transaction whose client falls silent, and so frees the rows of a dead host.
+	briefWaits = "set_config('lock_timeout', '1s', true), set_config('idle_in_transaction_session_timeout', '15s', true)"
 	// A crash would undo a claim that did not wait for the disk, and a failover one that did not wait for the standby.
 	durably = "CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true) END"
 )
@@ -23,12 +24,16 @@ func (*postgres) OpenPool(app Source) (*sql.DB, bool, error) {
 	return pool, true, err
 }
 
-func (p *postgres) Update(ctx context.Context, conn Conn, u Update) (value int64, changed bool, err error) {
-	query := u.statement(u.NewValue) + " AND " + briefWaits + " IS NOT NULL RETURNING " + u.Column + "::bigint, " + durably
-	var lines int
+func (p *postgres) Update(ctx context.Context, conn Conn, u Update) (value, changed int64, err error) {
+	boundsWait := " AND set_config('lock_timeout', '" + milliseconds(u.Wait) + "', true) IS NOT NULL"
+	if u.LockOrder != "" { // An UPDATE alone locks rows as they lie on disk, so two of them could deadlock.
+		ordered := "SELECT " + u.LockOrder + " FROM " + u.Table + " WHERE " + u.Row + boundsWait + " ORDER BY " + p.Exact(u.LockOrder)
+		u.Row = u.LockOrder + " = ANY (ARRAY(" + ordered + " FOR NO KEY UPDATE))"
+	}
+	query := u.statement(u.NewValue) + boundsWait + " RETURNING " + u.Column + "::bigint, " + durably
 	run := func() error {
 		return Each(ctx, conn, query, u.Args, func(rows *sql.Rows) error {
-			lines++
+			changed++
 			return rows.Scan(&value, new(sql.NullString))
 		})
 	}
@@ -41,6 +46,5 @@ func (p *postgres) Update(ctx context.Context, conn Conn, u Update) (value int64
 		p.strict.Store(true)
 	}
 	// A commit whose wait for a standby was cancelled reports success.
-	err = cmp.Or(err, ctx.Err())
-	return value, err == nil && lines == 1, err
+	return value, changed, cmp.Or(err, ctx.Err())
 }

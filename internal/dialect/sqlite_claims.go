@@ -12,7 +12,7 @@ func (sqlite) OpenPool(app Source) (*sql.DB, bool, error) {
 	return app.Pool, false, nil
 }
 
-func (sqlite) Update(ctx context.Context, conn Conn, u Update) (int64, bool, error) {
-	changed, err := changedOne(conn.ExecContext(ctx, u.statement(u.NewValue)))
+func (sqlite) Update(ctx context.Context, conn Conn, u Update) (int64, int64, error) {
+	changed, err := rowsChanged(conn.ExecContext(ctx, u.statement(u.NewValue)))
 	return 0, changed, err
 }

@@ -31,11 +31,13 @@ func (r Read) limitClause() string {
 	return " LIMIT " + strconv.Itoa(r.Limit)
 }
 
-// Update sets one row's value if the row is still as it was planned on.
+// Update sets a column of those rows that pass its guard.
 type Update struct {
 	Table, Column, NewValue string
-	Row, Guard              string // conditions: the first finds the row
+	Row, Guard              string // conditions: the first finds the rows
 	Args                    []any
+	LockOrder               string        // if there may be several rows, the column of Table's key, in whose order they are locked
+	Wait                    time.Duration // for a lock; MySQL rounds it up to a second on the library's own pool
 }
 
 func (u Update) statement(newValue string) string {

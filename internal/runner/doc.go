@@ -5,8 +5,8 @@
 // in one of two places:
 //
 //   - The claim pool is the library's own connections, apart from any transaction of the app.
-//     There a step is tried again after a lock conflict or a lost connection. Rows that are
-//     locked share half the pool, so that the others go on.
+//     There a step is tried again after a lock conflict or a lost connection. Neither the rows
+//     that are locked nor those of one sequence get the whole pool, so that the others go on.
 //   - On the app's connection, which [Runner.On] names, a step is never tried again, since
 //     the app's transaction may be gone.
 //

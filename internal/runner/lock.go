@@ -22,7 +22,7 @@ func AwaitLock(ctx context.Context, d dialect.Dialect, attempt func(wait time.Du
 		err := attempt(wait)
 		class := d.Classify(err)
 		switch {
-		case !isLockTimeout(class):
+		case !class.IsLockTimeout():
 			return err
 		case wait == left:
 			return fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
@@ -30,8 +30,4 @@ func AwaitLock(ctx context.Context, d dialect.Dialect, attempt func(wait time.Du
 			return err
 		}
 	}
-}
-
-func isLockTimeout(class dialect.Class) bool {
-	return class == dialect.Blocked || class == dialect.Expired
 }

@@ -1,38 +1,29 @@
 package runner
 
-import (
-	"context"
-	"math"
-	"time"
-
-	"github.com/seqplugin/seqplugin/internal/dialect"
-)
+import "time"
 
 // A pooler such as PgBouncer serves its clients in turn. When the app's transactions hold all its
 // connections while they wait for a claim, the claim is served only after they have given up.
-// If it gave up with them, the next claim would start at the back of the queue, and so on for ever.
+// If the claim gave up with them, the next one would start at the back of the queue, and so on for ever.
 
-// KeepingPlace returns a runner on the claim pool. If keeps is set, its steps
-// outlast the transactions of the app that may wait for them.
-func (r Runner) KeepingPlace(keeps bool) Runner { return Runner{state: r.state, keepsPlace: keeps} }
+// ForClaim returns a runner on the claim pool. inTx says that transactions of the app may
+// wait for its steps, which then wait for an answer twice as long as those transactions do.
+func (r Runner) ForClaim(inTx bool) Runner { return Runner{state: r.state, outlastsTx: inTx} }
 
-// attemptKeepingPlace is attemptOnPool with twice the time-out, of which it is overdue for the second half.
-func (r Runner) attemptKeepingPlace(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*min(r.config.Timeout, math.MaxInt64/2))
-	defer cancel()
-	if r.overdue.Load() > 0 {
-		r.behindOverdue.Add(1)
-		defer r.behindOverdue.Add(-1)
-	}
-	due := time.AfterFunc(r.config.Timeout, func() { r.overdue.Add(1) })
-	defer func() {
+// Overdue reports whether a claim for a transaction has outlasted the time-out, or one that began behind
+// such a claim is still under way. Transactions should then not wait for claims, so that the queue moves.
+func (r Runner) Overdue() bool { return r.overdue.Load() > 0 || r.behindOverdue.Load() > 0 }
+
+// watchForOverdue makes Overdue count an attempt, until done is called.
+func (r Runner) watchForOverdue() (done func()) {
+	behind := min(r.overdue.Load(), 1)
+	r.behindOverdue.Add(behind)
+	// A locked row must not look like a full pooler, and MySQL may take two turns to report the lock.
+	due := time.AfterFunc(max(r.config.Timeout, 3*r.dialect.Traits().LockTurn), func() { r.overdue.Add(1) })
+	return func() {
+		r.behindOverdue.Add(-behind)
 		if !due.Stop() {
 			r.overdue.Add(-1)
 		}
-	}()
-	return r.attemptOnPool(ctx, name, do)
+	}
 }
-
-// Overdue reports whether a claim that keeps its place has outlasted the time-out, or one that began
-// behind such a claim is still under way. Transactions should then not wait for claims, so that the queue moves.
-func (r Runner) Overdue() bool { return r.overdue.Load() > 0 || r.behindOverdue.Load() > 0 }

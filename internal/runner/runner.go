@@ -3,20 +3,23 @@ package runner
 import (
 	"context"
 	"database/sql"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 )
 
 // Config says where statements run, and for how long.
 type Config struct {
-	Dialect dialect.Dialect
-	Table   string  // the sequence table: "table" or "database.table", unquoted
-	Pool    *sql.DB // the claim pool
-	OwnPool bool    // the runner sizes and closes Pool
-	Timeout time.Duration
+	Dialect    dialect.Dialect
+	Table      string        // the sequence table: "table" or "database.table", unquoted
+	Pool       *sql.DB       // the claim pool
+	OwnPool    bool          // the runner sizes and closes Pool
+	Timeout    time.Duration // for each answer on the claim pool
+	AppTimeout time.Duration // for a step on the app's connection, which may queue for a gapless row
 }
 
 // Runner runs steps on the claim pool, or on one connection of the app. It is a small
@@ -24,7 +27,7 @@ type Config struct {
 type Runner struct {
 	*state
 	via        dialect.Conn // if set, steps run here instead of on the claim pool
-	keepsPlace bool         // see KeepingPlace
+	outlastsTx bool         // see ForClaim
 }
 
 // state is what a Runner shares with its copies.
@@ -37,20 +40,24 @@ type state struct {
 	life  context.Context // ends at Close, and every statement on the pool with it
 	close context.CancelFunc
 
-	blocked     sync.Map      // the names of rows whose last statement met a lock
-	lockWaiters chan struct{} // one token for each connection that may wait for such a row
+	blocked    sync.Map                           // the names of rows whose last statement met a lock
+	lockedLane chan struct{}                      // for those rows
+	lanes      bounded.Map[string, chan struct{}] // for the other rows, by their sequence
+	dialling   sync.Mutex                         // is held by dialPatiently
 
 	overdue, behindOverdue atomic.Int64 // numbers of claims; see Overdue
 }
 
 // New returns a runner on the claim pool. It sends nothing to the server.
 func New(config Config) Runner {
+	config.Timeout = min(config.Timeout, math.MaxInt64/patience) // so that its multiples do not overflow
 	s := &state{
-		config:      config,
-		dialect:     config.Dialect,
-		caches:      config.Dialect.Traits().Caches,
-		name:        dialect.QuoteTable(config.Dialect, config.Table),
-		lockWaiters: make(chan struct{}, poolSize/2),
+		config:     config,
+		dialect:    config.Dialect,
+		caches:     config.Dialect.Traits().Caches,
+		name:       dialect.QuoteTable(config.Dialect, config.Table),
+		lockedLane: make(chan struct{}, lockedLaneSize),
+		lanes:      bounded.Map[string, chan struct{}]{Limit: 10_000},
 	}
 	s.life, s.close = context.WithCancel(context.Background())
 	if config.OwnPool {
@@ -69,24 +76,19 @@ func (r Runner) AppConn() dialect.Conn { return r.via }
 // never tries again: that transaction may be gone, and a statement would commit by itself.
 func (r Runner) Connect(ctx context.Context, name string, do func(context.Context, dialect.Conn) error) error {
 	if r.via != nil {
-		ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
+		ctx, cancel := context.WithTimeout(ctx, r.config.AppTimeout)
 		defer cancel()
 		return r.Explain(ctx, name, do(ctx, r.via))
 	}
-	open, closed := context.WithCancel(ctx)
-	defer closed()
-	stop := context.AfterFunc(r.life, closed)
-	defer stop()
-	ctx, cancel := context.WithTimeout(open, r.config.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, patience*r.config.Timeout)
 	defer cancel()
+	stop := context.AfterFunc(r.life, cancel)
+	defer stop()
+	retries, endRetries := context.WithTimeout(ctx, r.config.Timeout)
+	defer endRetries()
 
-	var err error
-	if r.keepsPlace && !r.wasBlocked(name) {
-		err = r.attemptKeepingPlace(open, name, do)
-	} else {
-		err = r.attemptOnPool(ctx, name, do)
-	}
-	return r.Explain(ctx, name, r.retryOnPool(ctx, name, do, err))
+	err := r.attemptOnPool(ctx, name, do)
+	return r.Explain(retries, name, r.retryOnPool(retries, name, do, err))
 }
 
 // Close ends the statements on the claim pool, and closes that if the library opened it.

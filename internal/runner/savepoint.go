@@ -32,7 +32,9 @@ func (s *Savepoint) Release(ctx context.Context) error { return s.exec(ctx, "REL
 
 // exec runs even if ctx has been cancelled, since the transaction may go on.
 func (s *Savepoint) exec(ctx context.Context, verb string) error {
-	return s.runner.Connect(context.WithoutCancel(ctx), "", func(ctx context.Context, tx dialect.Conn) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.runner.config.Timeout)
+	defer cancel()
+	return s.runner.Connect(ctx, "", func(ctx context.Context, tx dialect.Conn) error {
 		_, err := tx.ExecContext(ctx, verb+s.name)
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/claim"
@@ -18,9 +19,7 @@ import (
 type Terms struct {
 	Wrap      bool // start again after the max
 	TimeFloor bool // lift the row to the clock first; never together with Wrap
-	// KeepsPlace is for a claim that the app's transactions may wait for. Behind a pooler
-	// it is served only once they have given up, so it must outlast them. See [runner.Runner.Overdue].
-	KeepsPlace bool
+	InTx      bool // transactions of the app may wait for the claim; see [runner.Runner.ForClaim]
 }
 
 // Request asks for a block from the cursor's row.
@@ -37,10 +36,13 @@ func (t *Table) Claim(ctx context.Context, request Request) (block claim.Block, 
 		request.Cursor = &claim.Cursor{ID: request.Cursor.ID} // rollbacks move the row back
 	}
 	c := request.Cursor
-	err = t.keepingPlace(request.KeepsPlace).run(ctx, c.Name, func(ctx context.Context, s session) (err error) {
+	err = t.forClaim(request.InTx).run(ctx, c.Name, func(ctx context.Context, s session) (err error) {
 		block, err = s.claim(ctx, c, s.ruleFor(request))
 		if err != nil {
 			c.Forget()
+		}
+		if errors.Is(err, fault.ErrRegressed) {
+			c.WentBack()
 		}
 		return err
 	})
@@ -90,6 +92,10 @@ func (s session) claim(ctx context.Context, c *claim.Cursor, r claim.Rule) (clai
 		if !fresh && (err != nil || m.N == 0) {
 			continue // only a row just read may refuse or wrap
 		}
+		if errors.Is(err, fault.ErrRegressed) && c.Highest() < c.Row().Top() {
+			// If this write fails, the next claim finds the row behind again and repeats it.
+			_ = s.lift(ctx, s.columns.Value, []change{{name: c.Name, to: c.Highest()}})
+		}
 		if err != nil {
 			return claim.Block{}, err
 		}
@@ -123,13 +129,8 @@ func (s session) refresh(ctx context.Context, c *claim.Cursor, r *claim.Rule, at
 	if err := dialect.RequireAutocommit(ctx, s.dialect, s.conn); err != nil {
 		return err
 	}
-	read := func() error {
-		rows, err := s.readOrDerive(ctx, c.ID)
-		if err != nil {
-			return err
-		}
-		c.Saw(rows[c.Name])
-		r.Tick, err = s.tickIf(ctx, r.TimeFloor)
+	read := func() (err error) {
+		r.Tick, err = s.reread(ctx, r.TimeFloor, c)
 		return err
 	}
 	if err := read(); err != nil {
@@ -139,6 +140,30 @@ func (s session) refresh(ctx context.Context, c *claim.Cursor, r *claim.Rule, at
 		return dialect.RereadIfLagging(ctx, s.dialect, s.conn, read) // a node that lags looks like a row that went back
 	}
 	return nil
+}
+
+// reread shows the cursors their rows, and returns the tick if withTick is set. It creates
+// a derived row that is missing, above whatever the cursor claimed before the row was deleted.
+func (s session) reread(ctx context.Context, withTick bool, cursors ...*claim.Cursor) (tick int64, err error) {
+	ids := make([]seqrow.ID, len(cursors))
+	for i, c := range cursors {
+		ids[i] = c.ID
+	}
+	names, derive := seqrow.NamesOf(ids), s.deriver(ctx, ids)
+	rows, err := s.readOrCreate(ctx, names, func(name string) (seqrow.Row, error) {
+		c := cursors[slices.Index(names, name)]
+		c.WentBack()
+		row, err := derive(name)
+		row.Value = c.Highest()
+		return row, err
+	})
+	if err != nil {
+		return 0, err
+	}
+	for _, c := range cursors {
+		c.Saw(rows[c.Name])
+	}
+	return s.tickIf(ctx, withTick)
 }
 
 // apply runs m and returns the last number that it won, or 0 if it won none.
@@ -189,7 +214,7 @@ type assignment struct {
 
 // update makes the assignment, provided that the row's settings are still those of row.
 func (s session) update(ctx context.Context, row seqrow.Stored, a assignment) (last int64, done bool, err error) {
-	u := dialect.Update{Table: s.table, Column: s.columns.Value}
+	u := dialect.Update{Table: s.table, Column: s.columns.Value, Wait: s.lockWait()}
 	bind := func(value any) string { return s.dialect.Bind(&u.Args, value) }
 	u.NewValue = a.prefix + bind(a.n)
 	u.Row = s.columns.Name + " = " + bind(row.Name)
@@ -197,7 +222,8 @@ func (s session) update(ctx context.Context, row seqrow.Stored, a assignment) (l
 	if a.bounded != "" {
 		u.Guard += " AND " + a.bounded + " <= " + bind(a.bound)
 	}
-	return s.dialect.Update(ctx, s.conn, u)
+	last, changed, err := s.dialect.Update(ctx, s.conn, u)
+	return last, err == nil && changed == 1, err
 }
 
 // hasSettingsOf returns a condition, for which bind writes the values.

@@ -4,32 +4,37 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/seqplugin/seqplugin/internal/claim"
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/seqrow"
+	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 // MostTogether is the most rows for one ClaimTogether.
 const MostTogether = rowsPerStatement
 
-// longestHold bounds the wait for a row's lock, during which the rows before it are held.
-const longestHold = time.Second
-
-var errNotTogether = errors.New("the rows could not be locked together")
-
-// ClaimTogether claims a block from each of many derived rows, in one transaction on the
-// claim pool, and returns the blocks by row. requests must be in name order.
+// ClaimTogether claims a block from each of many derived rows, with one statement on the
+// claim pool, and returns the blocks by row.
 //
 // It leaves out the rows that it cannot serve, or all if one is locked or broken. Claim
 // then serves each alone, or says what is wrong with it. So its only errors are those
 // that another try would just repeat: a time-out, and Close.
-func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (map[string]claim.Block, error) {
-	var won map[string]claim.Block
-	err := t.keepingPlace(requests[0].KeepsPlace).run(ctx, requests[0].Cursor.Name, func(ctx context.Context, s session) (err error) {
-		won, err = s.claimTogether(ctx, requests)
-		return err
+func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[string]claim.Block, err error) {
+	// An attempt takes two round trips, so further ones would soon cost more than a claim for each row.
+	attempts := min(len(requests)/2, 20)
+	err = t.forClaim(requests[0].InTx).run(ctx, requests[0].Cursor.Name, func(ctx context.Context, s session) (err error) {
+		for attempt := 1; ; attempt++ {
+			won, err = s.claimTogether(ctx, requests)
+			class := s.dialect.Classify(err)
+			if class != dialect.Tripped && !class.IsLockTimeout() {
+				return err
+			}
+			if class.IsLockTimeout() || attempt >= attempts || runner.Pause(ctx, attempt) != nil {
+				return nil
+			}
+		}
 	})
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fault.ErrClosed) {
 		return nil, err
@@ -37,73 +42,66 @@ func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (map[stri
 	return won, nil
 }
 
-// plannedClaim is a move on a row that is locked.
-type plannedClaim struct {
-	cursor *claim.Cursor
-	row    seqrow.Stored
-	move   claim.Move
-	lead   time.Duration
-}
-
+// claimTogether reads the rows, and raises those that the claim rule lets give a block.
 func (s session) claimTogether(ctx context.Context, requests []Request) (map[string]claim.Block, error) {
-	var unknown []seqrow.ID
-	for _, request := range requests {
-		if !request.Cursor.Known() {
-			unknown = append(unknown, request.Cursor.ID)
-		}
+	cursors := make([]*claim.Cursor, len(requests))
+	for i, request := range requests {
+		cursors[i] = request.Cursor
 	}
-	if len(unknown) > 0 { // a lock on a row that is missing would keep rivals from creating theirs
-		if _, err := s.readOrDerive(ctx, unknown...); err != nil {
-			return nil, err
-		}
-	}
-	var plans []plannedClaim
-	err := s.transact(ctx, func() (err error) {
-		plans, err = s.raiseTogether(ctx, requests)
-		return err
-	})
-	if err == nil {
-		err = ctx.Err() // a commit whose wait for a standby was cancelled reports success
-	}
+	floored := slices.ContainsFunc(requests, func(r Request) bool { return r.TimeFloor })
+	tick, err := s.reread(ctx, floored, cursors...)
 	if err != nil {
 		return nil, err
 	}
-	won := make(map[string]claim.Block, len(plans))
-	for _, p := range plans {
-		p.cursor.Saw(p.row)
-		block := p.cursor.Won(p.move.Start+p.move.N, p.move.N)
-		block.Lead = p.lead
-		won[p.cursor.Name] = block
+	var moves []rowMove
+	for _, request := range requests {
+		rule := s.ruleFor(request)
+		rule.Tick = tick + headStart
+		if m, err := rule.PlanPastFloor(request.Cursor.Row()); err == nil {
+			moves = append(moves, rowMove{request, m})
+		}
+	}
+	if len(moves) == 0 {
+		return nil, nil
+	}
+	u := s.updateOfAll(moves)
+	if floored { // The statement could wait in a pooler through a failover, so it expires with its head start.
+		u.Guard = s.dialect.Traits().Tick + " <= " + s.dialect.Bind(&u.Args, tick+headStart)
+	}
+	if _, changed, err := s.dialect.Update(ctx, s.conn, u); err != nil || changed != int64(len(moves)) {
+		return nil, err
+	}
+	won := make(map[string]claim.Block, len(moves))
+	for _, m := range moves {
+		block := m.Cursor.Won(m.Start+m.N, m.N)
+		block.Lead = claim.Rule{TimeFloor: m.TimeFloor, Tick: tick}.LeadOf(m.Move)
+		won[m.Cursor.Name] = block
 	}
 	return won, nil
 }
 
-// raiseTogether locks the rows, and raises those that the claim rule lets give a block.
-func (s session) raiseTogether(ctx context.Context, requests []Request) ([]plannedClaim, error) {
-	ids := make([]seqrow.ID, len(requests))
-	for i, request := range requests {
-		ids[i] = request.Cursor.ID
+// rowMove is the move that was planned for a request.
+type rowMove struct {
+	Request
+	claim.Move
+}
+
+// updateOfAll returns a statement that makes all the moves, or fails with dialect.Tripped if any row has
+// changed since it was read. It cannot just skip that row, because MySQL does not say which rows it changed.
+func (s session) updateOfAll(moves []rowMove) dialect.Update {
+	c := s.columns
+	u := dialect.Update{Table: s.tableByKey(), Column: c.Value, Guard: "1 = 1", LockOrder: c.Name, Wait: s.lockWait()}
+	bind := func(value any) string { return s.dialect.Bind(&u.Args, value) }
+	var names, branches []string
+	for _, m := range moves {
+		row := m.Cursor.Row()
+		unchanged := c.Name + " = " + bind(row.Name) + " AND " + c.Value + " = " + bind(row.Value) + " AND " + s.hasSettingsOf(row, bind)
+		branches = append(branches, "WHEN "+unchanged+" THEN "+bind(m.Start+m.N))
+		names = append(names, row.Name)
 	}
-	brief, cancel := context.WithTimeout(ctx, min(longestHold, s.config.Timeout/2))
-	defer cancel()
-	rows, err := s.lock(brief, ids)
-	if err != nil {
-		return nil, errNotTogether
-	}
-	tick, err := s.tickIf(ctx, slices.ContainsFunc(requests, func(r Request) bool { return r.TimeFloor }))
-	if err != nil {
-		return nil, err
-	}
-	var plans []plannedClaim
-	var changes []change
-	for _, request := range requests {
-		row, r := rows[request.Cursor.Name], s.ruleFor(request)
-		r.Tick = tick
-		m, err := r.PlanPastFloor(row)
-		if err == nil {
-			plans = append(plans, plannedClaim{request.Cursor, row, m, r.LeadOf(m)})
-			changes = append(changes, change{row.Name, row.Value, m.Start + m.N})
-		}
-	}
-	return plans, s.write(ctx, s.columns.Value, changes)
+	// A constant condition would fail while the server plans the statement.
+	fail := strings.Replace(s.dialect.Traits().Upsert.FailIf, "?", c.Name+" = "+c.Name, 1)
+	u.NewValue = "CASE " + strings.Join(branches, " ") + " WHEN " + fail + " THEN " + c.Value + " END"
+	u.Row = s.nameIn(&u.Args, names)
+	return u
 }

@@ -7,7 +7,7 @@
 //   - [Table.Claim], in cached.go, runs on the claim pool, the library's own
 //     connections, and commits at once. It locks nothing ahead: its one statement is
 //     guarded by what the process last saw of the row, and if the guard fails it reads
-//     the row again. For a batch over many rows, [Table.ClaimTogether] locks them briefly.
+//     the row again. [Table.ClaimTogether] does the same for a batch over many rows.
 //   - [Table.ClaimIn], in gapless*.go, runs in the app's transaction, which holds the
 //     row until it ends, so that a rollback returns the numbers. Every call locks rows
 //     in the byte order of their names.

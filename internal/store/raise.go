@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
-	"errors"
 	"slices"
 
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
@@ -47,47 +47,44 @@ func (t *Table) Advance(ctx context.Context, marks ...Mark) error {
 	return nil
 }
 
-// raise makes those changes to a column that raise it. It locks only the rows
-// that seem to need one.
-func (s session) raise(ctx context.Context, column string, ids []seqrow.ID, plan func(seqrow.Stored) (change, error)) error {
-	changesTo := func(rows map[string]seqrow.Stored) (changes []change, changed []seqrow.ID, err error) {
-		for _, id := range ids {
-			c, err := plan(rows[id.Name])
-			if err != nil {
-				return nil, nil, err
-			}
-			if c.to > c.from {
-				changes = append(changes, c)
-				changed = append(changed, id)
-			}
-		}
-		return changes, changed, nil
+// raise makes those changes to a column that raise it. Only a transaction of the app locks the rows.
+func (s session) raise(ctx context.Context, column string, ids []seqrow.ID, plan func(seqrow.Stored) (change, error)) (err error) {
+	var rows map[string]seqrow.Stored
+	if s.joined { // the app's snapshot may be old
+		rows, err = s.lock(ctx, ids)
+	} else {
+		rows, err = s.readOrDerive(ctx, ids...)
 	}
-	if !s.joined { // the app's snapshot may be old
-		rows, err := s.readOrDerive(ctx, ids...)
-		if err == nil {
-			_, ids, err = changesTo(rows)
-		}
-		if err != nil || len(ids) == 0 {
-			return err
-		}
+	if err != nil {
+		return err
 	}
-	attempt := func() error {
-		rows, err := s.lock(ctx, ids)
+	var changes []change
+	for _, id := range ids {
+		c, err := plan(rows[id.Name])
 		if err != nil {
 			return err
 		}
-		changes, _, err := changesTo(rows)
-		if err != nil {
-			return err
+		if c.to > max(c.from, 0) {
+			changes = append(changes, c)
 		}
+	}
+	if len(changes) == 0 || s.joined && s.caches {
 		return s.write(ctx, column, changes)
 	}
-	for {
-		err := s.transact(ctx, attempt)
-		// An engine that caches nothing also runs this on the app's pool, where no transaction holds the rows.
-		if s.caches || !errors.Is(err, errRowMoved) || ctx.Err() != nil {
-			return err
-		}
+	return s.lift(ctx, column, changes)
+}
+
+// lift makes the changes with one statement, which needs no lock ahead. It leaves a row that has come as far meanwhile.
+func (s session) lift(ctx context.Context, column string, changes []change) error {
+	u := dialect.Update{Table: s.tableByKey(), Column: column, LockOrder: s.columns.Name, Wait: s.lockWait()}
+	var names []string
+	target := "CASE " + s.columns.Name
+	for _, c := range changes {
+		names = append(names, c.name)
+		target += " WHEN " + dialect.Constant(s.dialect, c.name) + " THEN " + dialect.Constant(s.dialect, c.to)
 	}
+	u.NewValue = target + " END"
+	u.Row, u.Guard = s.nameIn(&u.Args, names), column+" < "+u.NewValue
+	_, _, err := s.dialect.Update(ctx, s.conn, u)
+	return err
 }

@@ -45,6 +45,9 @@ func (t *Table) SetNext(ctx context.Context, next Next) error {
 	}
 	return t.run(ctx, next.Name, func(ctx context.Context, s session) error {
 		if !s.joined {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, s.config.Timeout) // bounds the wait for the lock
+			defer cancel()
 			if _, err := s.readOrDerive(ctx, ids...); err != nil {
 				return err
 			}

@@ -21,7 +21,8 @@ type Config struct {
 	Pool        *sql.DB // for claims
 	OwnPool     bool    // the table sizes and closes Pool
 	JavaInterop bool
-	Timeout     time.Duration
+	Timeout     time.Duration    // see runner.Config
+	AppTimeout  time.Duration    // likewise
 	Clock       func() time.Time // for the time floor of an engine without a server; nil for the system's
 }
 
@@ -64,7 +65,9 @@ func NewTable(config Config) *Table {
 		formerMaxes: bounded.Map[string, []int64]{Limit: maxRowsRemembered},
 	}
 	s.selectList = selectListOf(s.dialect, s.columns)
-	onPool := runner.New(runner.Config{Dialect: d, Table: config.Table, Pool: config.Pool, OwnPool: config.OwnPool, Timeout: config.Timeout})
+	onPool := runner.New(runner.Config{
+		Dialect: d, Table: config.Table, Pool: config.Pool, OwnPool: config.OwnPool, Timeout: config.Timeout, AppTimeout: config.AppTimeout,
+	})
 	return &Table{state: s, Runner: onPool}
 }
 
@@ -89,7 +92,9 @@ func (t *Table) Outside(conn dialect.Conn) *Table {
 // pooled returns the table as the claim pool sees it.
 func (t *Table) pooled() *Table { return t.Via(nil) }
 
-// keepingPlace returns the table as the claim pool sees it. See Terms.KeepsPlace.
-func (t *Table) keepingPlace(keeps bool) *Table {
-	return &Table{state: t.state, Runner: t.KeepingPlace(keeps)}
-}
+// forClaim returns the table as the claim pool sees it. See Terms.InTx.
+func (t *Table) forClaim(inTx bool) *Table { return &Table{state: t.state, Runner: t.ForClaim(inTx)} }
+
+// lockWait is how long a write on the claim pool waits for a lock. The server must answer
+// within the time-out even if the write first queues behind another waiter.
+func (s *state) lockWait() time.Duration { return min(time.Second, s.config.Timeout/3) }

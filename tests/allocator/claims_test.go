@@ -30,6 +30,9 @@ type model struct {
 
 func (m *model) claim(need, highest int64) (first, last int64, err error) {
 	if !m.wrap && m.Value < highest {
+		if highest < m.Max {
+			m.Value = highest
+		}
 		return 0, 0, fault.ErrRegressed
 	}
 	start := max(m.Min, 1) - 1

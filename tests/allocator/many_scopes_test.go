@@ -10,6 +10,7 @@ import (
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 )
 
 type scopedTicket struct {
@@ -40,7 +41,7 @@ func TestBatchOverAThousandCachedScopesTakesFewRoundTrips(t *testing.T) {
 		tickets := ticketsFor(1000)
 		a.Create(tickets)
 		t.Log(apptest.RoundTrips(link), "round trips")
-		require.LessOrEqual(t, apptest.RoundTrips(link), 100)
+		require.LessOrEqual(t, apptest.RoundTrips(link), 75)
 		for _, ticket := range tickets {
 			require.Equal(t, want, ticket.No)
 		}
@@ -69,6 +70,27 @@ func TestBatchesAndSingleClaimsShareScopes(t *testing.T) {
 	})
 	require.EqualValues(t, 4*5*31, first.Count(&scopedTicket{}))
 	apptest.RequireAllOK(t, first.Audit(first.DB, &scopedTicket{}))
+}
+
+func TestProcessesThatShareUncachedScopesStayFarBelowAClaimForEachRow(t *testing.T) {
+	const scopes, rounds = 100, 10
+	direct := withTickets(apptest.OnServer(t), 1)
+	var apps [4]*apptest.App
+	var links [4]*relay.Relay
+	for i := range apps {
+		apps[i], links[i] = direct.ViaRelay()
+		apps[i].Create(ticketsFor(scopes))
+		links[i].ForgetRequests()
+	}
+	apptest.Repeatedly(t, rounds, func(worker, _ int) error { return apps[worker].DB.Create(ticketsFor(scopes)).Error })
+	trips := 0
+	for _, link := range links {
+		trips += apptest.RoundTrips(link)
+	}
+	batches := len(apps) * rounds
+	t.Log(float64(trips)/float64(batches), "round trips for each Create")
+	require.Less(t, trips, batches*scopes/4)
+	apptest.RequireAllOK(t, direct.Audit(direct.DB, &scopedTicket{}))
 }
 
 func TestBatchOverScopesNamesTheRowThatFails(t *testing.T) {
@@ -101,7 +123,7 @@ func TestBatchOverScopesDropsAClaimWhoseReplyIsLost(t *testing.T) {
 	direct := withTickets(apptest.OnServer(t), 1)
 	direct.Create(ticketsFor(9))
 	a, link := direct.ViaRelay()
-	link.LoseReplies(1, "COMMIT")
+	link.LoseReplies(1, a.ClaimText())
 	tickets := ticketsFor(9)
 	a.Create(tickets)
 	require.Zero(t, link.RepliesToLose())

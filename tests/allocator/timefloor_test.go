@@ -143,8 +143,7 @@ func TestRowThatWentBackFurtherThanTheFloorLiftsItIsRegressed(t *testing.T) {
 	require.NoError(t, a.Seq.Advance(t.Context(), "s", ahead))
 	require.Equal(t, ahead+1, a.Next("s"))
 	a.Exec("UPDATE t_sequence SET value = 0")
-	apptest.RequireError(t, a.NextErr("s"), seqplugin.ErrRegressed, "clock", "Advance")
-	require.NoError(t, a.Seq.Advance(t.Context(), "s", ahead+1))
+	apptest.RequireError(t, a.NextErr("s"), seqplugin.ErrRegressed, "Advance")
 	require.Equal(t, ahead+2, a.Next("s"))
 }
 

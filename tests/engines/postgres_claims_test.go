@@ -84,8 +84,11 @@ func TestClaimWhoseCommitFailsGivesNoNumber(t *testing.T) {
 			apptest.RequireError(t, err, nil, "not at commit")
 		}
 		direct.Exec("DROP FUNCTION refuse CASCADE")
-		n, err := allocator.Next(ctx, "s")
-		require.NoError(t, err)
+		var n int64
+		apptest.Eventually(t, "the pause after two failures is over", func() bool {
+			n, _ = allocator.Next(ctx, "s")
+			return n > 0
+		})
 		require.EqualValues(t, 2, n)
 	})
 }

@@ -70,21 +70,26 @@ func TestBrokenRowIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
-func TestRowThatWentBackIsRegressedUntilItIsAdvanced(t *testing.T) {
-	a := apptest.OnServer(t, seqplugin.WithFixedStep()).Define(seqplugin.Sequence{Name: "seq1", Value: 1000}).Migrate(&models.Order{})
-	a.NextN("seq1", 400)
+func TestRowThatWentBackCostsOneErrorAndIsLifted(t *testing.T) {
+	a := apptest.OnServer(t, seqplugin.WithoutPrefetch(), seqplugin.WithFixedStep())
+	a.Define(seqplugin.Sequence{Name: "seq1", Value: 1000}).Migrate(&models.Order{}).NextN("seq1", 400)
+	a.Exec("UPDATE t_sequence SET value = 0")
+
+	apptest.RequireError(t, a.DB.Create(make([]models.Order, 601)).Error, seqplugin.ErrRegressed, `"seq1"`, "2000", "try again", "Advance")
 	require.EqualValues(t, 2000, a.Row("seq1").Value)
+	require.EqualValues(t, 2001, a.Next("seq1"), "the numbers in memory are dropped, since another process may have claimed them")
+}
+
+func TestPrefetchThatFindsItsRowLoweredWarnsAndLiftsIt(t *testing.T) {
+	a := apptest.OnServer(t, seqplugin.WithFixedStep()).Define(seqplugin.Sequence{Name: "seq1"}).Migrate(&models.Order{})
+	a.NextN("seq1", 400)
 	a.Exec("UPDATE t_sequence SET value = 0")
 
 	a.NextN("seq1", 101) // starts a prefetch
-	apptest.Eventually(t, "the prefetch fails", func() bool { return a.Stats("seq1").Failures > 0 && a.Stats("seq1").Cached == 0 })
-	apptest.RequireError(t, a.DB.Create(&models.Order{}).Error, seqplugin.ErrRegressed, `"seq1"`, "2000", "Advance")
-	require.Zero(t, a.Row("seq1").Value, "the row is not repaired from one process's memory")
-
-	require.NoError(t, a.Seq.Advance(t.Context(), "seq1", 1999))
-	apptest.RequireError(t, a.NextErr("seq1"), seqplugin.ErrRegressed)
-	require.NoError(t, a.Seq.Advance(t.Context(), "seq1", 5000))
-	require.EqualValues(t, 5001, a.Next("seq1"))
+	apptest.Eventually(t, "the prefetch is logged", func() bool { return len(a.Warnings.All()) > 0 && a.Stats("seq1").Cached == 0 })
+	require.Contains(t, a.Warnings.All()[0], "regressed")
+	apptest.Eventually(t, "claims go on", func() bool { return a.NextErr("seq1") == nil })
+	require.Greater(t, a.Next("seq1"), int64(1000))
 }
 
 func TestColumnNarrowedUnderALiveProcessRepeatsNoBlock(t *testing.T) {

@@ -24,6 +24,28 @@ func TestPerTableRowIsMadeAgainAboveWhatTheProcessHasClaimed(t *testing.T) {
 	require.EqualValues(t, 2000, a.Row("members.id").Value)
 }
 
+func TestDerivedRowIsMadeAgainAboveWhatTheProcessHasClaimed(t *testing.T) {
+	for _, depots := range []int{1, 6} {
+		a := apptest.OnServer(t).Migrate(&parcel{})
+		a.Create(parcelsFor(depots))
+		a.Exec("DELETE FROM parcels") // so that only the process knows of the numbers
+		a.Exec("DELETE FROM t_sequence WHERE name <> 'parcel'")
+
+		parcels := parcelsFor(depots)
+		a.Create(parcels)
+		for _, each := range parcels {
+			require.EqualValues(t, 2, each.No)
+		}
+	}
+}
+
+func TestDeletedRowOfASequenceIsNotMadeAgain(t *testing.T) {
+	a := apptest.OnServer(t).Define(seqplugin.Sequence{Name: "s", Step: 1})
+	a.Next("s")
+	a.Exec("DELETE FROM t_sequence")
+	apptest.RequireError(t, a.NextErr("s"), seqplugin.ErrNotFound, `"s"`)
+}
+
 func TestFailedGaplessBatchCountsForTheRowThatFailed(t *testing.T) {
 	type Bill struct {
 		ID     int64

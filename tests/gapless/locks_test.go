@@ -53,7 +53,12 @@ func TestGaplessWaitThatIsCancelledFreesItsOtherCounters(t *testing.T) {
 	apptest.Eventually(t, "the wait reaches the server", func() bool { return a.Running() > 0 })
 	cancel()
 
-	require.ErrorIs(t, <-failed, context.Canceled)
+	select {
+	case err := <-failed:
+		require.ErrorIs(t, err, context.Canceled)
+	case <-time.After(10 * time.Second):
+		require.Fail(t, "the call goes on waiting for its time-out")
+	}
 	a.RequireNothingWaits()
 	a.Create(&models.Docket{TenantID: 1})
 	models.RequireDockets(a, 1, 2)

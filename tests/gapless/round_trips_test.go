@@ -119,13 +119,3 @@ func TestRoundTripsOfABatchGrowNoFasterThanItsTenants(t *testing.T) {
 		require.LessOrEqual(t, fewestTrips(t, link, batch), others+known, "%d known tenants", n)
 	}
 }
-
-func TestABatchOverNumberedTenantsLooksThemUpInRuns(t *testing.T) {
-	direct := models.WithDockets(apptest.OnServer(t))
-	direct.SkipOnPostgres("one statement takes arrays")
-	a, link := direct.ViaRelay()
-	a.Create(models.DocketsOf(apptest.Span(1, 200)...))
-	require.Equal(t, 1, link.Requests("FOR UPDATE"))
-	require.Zero(t, link.Requests("FOR UPDATE) UNION"))
-	require.Zero(t, link.Requests("= CASE"))
-}

@@ -35,6 +35,7 @@ var lacking = []struct{ test, need string }{
 	{"TestRowThatWentBackIsReadAgainWithTheClustersCommitsApplied", "a node that can lag"},
 	{"TestScanOfALargeGroupReadsEachRecordOnlyAFewTimes", "a session's own count of reads"},
 	{"TestServerClockBeforeTheEpochIsWarnedOf", "a session that sets its clock"},
+	{"TestServerEndsTheTransactionOfAHostThatFellSilent", "a wait_timeout for one session"},
 	{"TestTenProcessesAdoptAtOnceWithNoSequenceTable", "more than 20 transactions"},
 	{"TestWaitForALockedTableEndsOnTheServer", "LOCK TABLES"},
 }

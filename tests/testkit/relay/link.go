@@ -13,6 +13,7 @@ type link struct {
 	// Guarded by Relay.mu.
 	loseReply bool
 	lostBytes bool
+	silent    bool // nothing passes, not even a hang-up
 }
 
 func (r *Relay) accept() {
@@ -42,6 +43,7 @@ func (r *Relay) serve(client net.Conn) {
 	}
 	r.running.Go(func() { r.forwardReplies(l) })
 	r.forwardRequests(l)
+	<-l.closed
 }
 
 func (r *Relay) admit() (target string, ok bool) {
@@ -75,7 +77,16 @@ func (r *Relay) drop(l *link) {
 func (r *Relay) hangUp(l *link) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.drop(l)
+	if !l.silent {
+		r.drop(l)
+	}
+}
+
+// silenceLinks is SilenceOpenLinks for a caller that holds r.mu.
+func (r *Relay) silenceLinks() {
+	for l := range r.links {
+		l.silent, l.lostBytes = true, true
+	}
 }
 
 func (r *Relay) forwardRequests(l *link) {
@@ -110,12 +121,19 @@ func (r *Relay) judgeRequest(l *link, req request) (delay time.Duration, forward
 	if r.stallAt != "" && mentions(req.text, r.stallAt) {
 		r.state = stalled
 	}
-	if r.state == stalled {
+	if r.state == stalled || l.silent {
 		l.lostBytes = true
 		return 0, false
 	}
+	if req.isLogin {
+		return r.delay, true
+	}
 	if !req.isCommand {
 		return 0, true
+	}
+	if r.silenceAfter != "" && mentions(req.text, r.silenceAfter) {
+		r.state = stalled
+		r.silenceLinks()
 	}
 	if r.toLose > 0 && mentions(req.text, r.loseText) {
 		r.toLose--
@@ -148,7 +166,7 @@ func (r *Relay) judgeReply(l *link) (forward bool) {
 	switch {
 	case l.loseReply:
 		r.drop(l)
-	case r.state == stalled:
+	case r.state == stalled || l.silent:
 		l.lostBytes = true
 	default:
 		return true

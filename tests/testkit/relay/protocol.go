@@ -13,6 +13,7 @@ type request struct {
 	bytes []byte
 	// isCommand is false for a step of logging in or out, and for a packet that gets no reply.
 	isCommand bool
+	isLogin   bool
 	// text is the statements that it runs, with their arguments, in lower case.
 	text string
 }
@@ -40,7 +41,7 @@ func readMySQL(in *bufio.Reader) (request, error) {
 	_, err = io.ReadFull(in, packet)
 	body := string(packet[headerSize:])
 	isCommand := packet[3] == 0 && body != quit && !strings.HasPrefix(body, closeStatement)
-	return request{bytes: packet, isCommand: isCommand, text: strings.ToLower(body)}, err
+	return request{bytes: packet, isCommand: isCommand, isLogin: packet[3] != 0, text: strings.ToLower(body)}, err
 }
 
 // The types of a PostgreSQL client's messages that the relay tells apart.
@@ -67,6 +68,7 @@ func (c *postgresClient) read() (r request, err error) {
 		}
 		switch kind {
 		case 0, pgPassword, pgTerminate:
+			r.isLogin = kind != pgTerminate
 			return r, nil
 		case pgParse:
 			name, rest, _ := strings.Cut(body, "\x00")

@@ -32,16 +32,17 @@ type Relay struct {
 	running  sync.WaitGroup
 	received atomic.Int64
 
-	mu       sync.Mutex // guards the rest, and is never held across a read or write
-	target   string
-	state    state
-	delay    time.Duration
-	toLose   int
-	loseText string
-	stallAt  string
-	links    map[*link]struct{}
-	accepted int
-	requests map[string]int // times that each command was seen
+	mu           sync.Mutex // guards the rest, and is never held across a read or write
+	target       string
+	state        state
+	delay        time.Duration
+	toLose       int
+	loseText     string
+	stallAt      string
+	silenceAfter string
+	links        map[*link]struct{}
+	accepted     int
+	requests     map[string]int // times that each command was seen
 }
 
 // Start relays to the target address until the test ends.
@@ -69,7 +70,7 @@ func (r *Relay) Retarget(target string) {
 	r.target = target
 }
 
-// SetDelay holds each request for d. It is then forwarded even if its client has left.
+// SetDelay holds each request for d, those of a login too. It is then forwarded even if its client has left.
 func (r *Relay) SetDelay(d time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -101,11 +102,34 @@ func (r *Relay) StallAt(containing string) {
 	r.stallAt = containing
 }
 
+// SilenceOpenLinks lets nothing pass on the links that are open, and keeps each end from
+// learning that the other has hung up. New links work, as after a failover to another host.
+func (r *Relay) SilenceOpenLinks() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.silenceLinks()
+}
+
+// SilenceAfter forwards the next request that contains the text, and then acts as if the client's
+// host had lost its network: it stalls, and the server's sockets stay open even if the client hangs up.
+func (r *Relay) SilenceAfter(containing string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.silenceAfter = containing
+}
+
+// Stalled reports whether a stall has begun.
+func (r *Relay) Stalled() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state == stalled
+}
+
 // Restore ends every fault, and closes the links that lost bytes to Stall.
 func (r *Relay) Restore() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.state, r.delay, r.toLose, r.stallAt = healthy, 0, 0, ""
+	r.state, r.delay, r.toLose, r.stallAt, r.silenceAfter = healthy, 0, 0, "", ""
 	for l := range r.links {
 		if l.lostBytes {
 			r.drop(l)
