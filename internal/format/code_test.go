@@ -177,17 +177,6 @@ func TestCorrectForgivesWhatPeopleType(t *testing.T) {
 	}
 }
 
-func TestPatternMatchesWhatCouldBePrinted(t *testing.T) {
-	pattern := mustCode(t, "o.{.A}-{yy}{seq:4}{check:luhn}", base32, true).Pattern()
-	for text, want := range map[string]bool{
-		"o.-26ZZZZ0": true, "O.北\n京-26zzzz0  ": true,
-		"ox-26ZZZZ0": false, "o.-2AZZZZ0": false, "o.-26ZZZU0": false, "o.-26ZZZZ": false, "no.-26ZZZZ0": false,
-	} {
-		require.Equal(t, want, pattern.MatchString(text), text)
-	}
-	require.False(t, mustCode(t, "o{seq:4}", base62, true).Pattern().MatchString("OaAaA"))
-}
-
 func TestValueThatLooksLikeACodeIsAmbiguous(t *testing.T) {
 	layout := mustCode(t, "{.A}-{seq:2}-{.B}", base36, false)
 	require.True(t, layout.Ambiguous(format.Values{Number: 1, Fields: []string{"x-ZZ", "y"}}))

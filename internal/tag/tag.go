@@ -72,11 +72,6 @@ func (t *Tag) HiddenScopes() []string {
 	return slices.DeleteFunc(slices.Clone(t.Scopes), t.Series.printsScope)
 }
 
-// HidesAScope reports whether the tag's own format leaves out one of its scopes.
-func (t *Tag) HidesAScope() bool {
-	return t.FormatFrom == "" && slices.ContainsFunc(t.Scopes, func(scope string) bool { return !t.Series.printsScope(scope) })
-}
-
 func (t *Tag) resets() bool { return t.Series.Reset != Never || t.ResetFrom != "" }
 
 func (t *Tag) zoned() bool { return t.Zone != nil || t.ZoneFrom != "" }
