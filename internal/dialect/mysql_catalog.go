@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -89,7 +90,7 @@ func (m *mysql) Describe(ctx context.Context, conn Conn, table string) (*Table, 
 	if err := m.readKeys(ctx, conn, which, t); err != nil {
 		return nil, err
 	}
-	return t, m.sortKeys(ctx, conn, t)
+	return t, m.readKeyDefinitions(ctx, conn, t)
 }
 
 const (
@@ -142,9 +143,9 @@ func (m *mysql) readKeys(ctx context.Context, conn Conn, which []any, t *Table) 
 	})
 }
 
-// sortKeys puts the keys in the order of the table's definition.
-func (m *mysql) sortKeys(ctx context.Context, conn Conn, t *Table) error {
-	if len(t.Keys) < 2 {
+// readKeyDefinitions puts the keys in the order of the table's definition, and notes what only that definition tells.
+func (m *mysql) readKeyDefinitions(ctx context.Context, conn Conn, t *Table) error {
+	if !slices.ContainsFunc(t.Keys, func(key Key) bool { return !key.Primary }) {
 		return nil
 	}
 	ddl, err := showCreateTable(ctx, conn, t.Name)
@@ -154,8 +155,19 @@ func (m *mysql) sortKeys(ctx context.Context, conn Conn, t *Table) error {
 	ddl = strings.NewReplacer("`", "", `"`, "").Replace(ddl)
 	place := func(key Key) int { return strings.Index(ddl, "UNIQUE KEY "+key.Name+" ") } // -1 for the primary key
 	slices.SortStableFunc(t.Keys, func(a, b Key) int { return place(a) - place(b) })
+	for i, key := range t.Keys {
+		if at := place(key); at >= 0 {
+			line, _, _ := strings.Cut(ddl[at:], "\n")
+			t.Keys[i].Invisible, t.Keys[i].OnPrefix = invisibleKey.MatchString(line), prefixLength.MatchString(line)
+		}
+	}
 	return err
 }
+
+var (
+	invisibleKey = regexp.MustCompile(`( INVISIBLE \*/| IGNORED),?$`) // as MySQL and MariaDB say it
+	prefixLength = regexp.MustCompile(`\(\d+\)`)
+)
 
 // capacity is checked at each read because a lax sql_mode clamps a larger value without an error.
 func (*mysql) capacity(result *sql.Rows) (int64, bool) {

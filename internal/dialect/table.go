@@ -29,6 +29,8 @@ type Key struct {
 
 	Partitions []string // its names in the table's partitions, where those differ
 	NullsMatch bool     // a NULL is a value like any other
+	Invisible  bool     // the server enforces it, but no query may name it
+	OnPrefix   bool     // it compares only the start of a column
 }
 
 // Column is what numbering needs to know about a column.

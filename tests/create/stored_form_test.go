@@ -75,7 +75,7 @@ func TestUpdateFromAStaleStructKeepsTheStoredNumber(t *testing.T) {
 			return db.Model(&stale).Select("*").Updates(patch{Note: stale.Note})
 		},
 	}
-	for _, manual := range []string{""} {
+	for _, manual := range []string{"", ",manual"} {
 		cachedAndGapless(t, "voucher,format=I-{seq:3}"+manual, func(t *testing.T, tag seqplugin.Option) {
 			apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 				require.NoError(t, a.Migrate(&Voucher{}).DB.Omit("No").Create(&Voucher{}).Error)

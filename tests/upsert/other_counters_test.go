@@ -81,7 +81,7 @@ func TestGaplessUpsertsAcrossCountersMatchAModel(t *testing.T) {
 
 func TestUpsertThatHitsLastYearsNumberLeavesNoGap(t *testing.T) {
 	type Receipt struct {
-		ID   int64
+		ID   int64  `seq:"receipt_id"`
 		No   int64  `seq:"receipt,reset=yearly,gapless"`
 		Ref  string `gorm:"size:16;unique"`
 		Note string
@@ -98,7 +98,7 @@ func TestUpsertThatHitsLastYearsNumberLeavesNoGap(t *testing.T) {
 		require.Equal(t, Receipt{1, 1, "a", "paid"}, receipt)
 		require.NoError(t, a.DB.Model(&Receipt{}).Clauses(byRefAll).Create(apptest.Entries{"Ref": "a", "Note": "paid"}).Error)
 
-		// The loaded record rightly hits 1, beside one that is dealt 1 and one that hits 2 with 2.
+		// The loaded record rightly hits 1, beside one that gets 1 and one that hits 2 with 2.
 		batch := []Receipt{receipt, {Ref: "c"}, {Ref: "b", Note: "paid"}, {Ref: "d"}}
 		require.NoError(t, a.DB.Clauses(byRefAll).Create(&batch).Error)
 		var stored []Receipt
@@ -110,6 +110,29 @@ func TestUpsertThatHitsLastYearsNumberLeavesNoGap(t *testing.T) {
 		a.Create(&next)
 		require.EqualValues(t, 3, next.No)
 	}, seqplugin.WithClock(now.Now))
+}
+
+// A rival's record from last year could pass for a new one, since nothing but the number is compared.
+func TestUpsertIsRefusedIfANewRecordCouldNotBeToldFromAnotherCounters(t *testing.T) {
+	type Voucher struct {
+		ID  int64
+		No  int64  `seq:"voucher,reset=yearly,gapless"`
+		Ref string `gorm:"size:16;unique"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Voucher{}).Create(&Voucher{Ref: "old"})
+		updateAll := a.DB.Clauses(clause.OnConflict{Columns: apptest.ByRef, UpdateAll: true}).Session(&gorm.Session{})
+		require.NoError(t, updateAll.Create(&Voucher{Ref: "old"}).Error)
+
+		voucher := Voucher{Ref: "new"}
+		if err := updateAll.Create(&voucher).Error; a.Server == nil {
+			require.NoError(t, err, "SQLite has no rivals")
+		} else {
+			apptest.RequireError(t, err, seqplugin.ErrInvalidTag, "Voucher.No", "date=")
+			a.Create(&voucher)
+		}
+		require.EqualValues(t, 2, voucher.No)
+	})
 }
 
 func TestLoadedRecordDoesNotHideAnotherThatHitsItsNumber(t *testing.T) {
@@ -132,7 +155,7 @@ func TestBatchThatHitsItsOwnRecordOfAnotherCounterLeavesNoGap(t *testing.T) {
 		}
 		spellings := []string{"a"}
 		if a.DB.Name() == "mysql" {
-			forms = forms[:3] // the records cross, so the number may not be updated
+			forms = forms[:3] // the records share one key and differ in another, so the number may not be updated
 			spellings = append(spellings, "A")
 		}
 		id := int64(500)
