@@ -37,8 +37,8 @@ type App struct {
 	Allocator *alloc.Allocator
 	Models    *model.Catalog
 	Secrets   Secrets
-	// CarriedOver has the names for which numbering.CarryOver has nothing left to do.
-	CarriedOver bounded.Map[string, struct{}]
+
+	clearances bounded.Map[counterUse, *Clearance]
 
 	tables      sync.Map // tableKey -> *tableFacts
 	reaching    sync.Map // reach, for each pool that is known to see what claims see
@@ -51,10 +51,10 @@ type App struct {
 // New returns an App with no shards yet.
 func New(allocator *alloc.Allocator, config Config) *App {
 	return &App{
-		Config:      config,
-		Allocator:   allocator,
-		Models:      model.NewCatalog(config.Tags, config.Cipher, allocator.Declare),
-		CarriedOver: bounded.Map[string, struct{}]{Limit: 100_000},
+		Config:     config,
+		Allocator:  allocator,
+		Models:     model.NewCatalog(config.Tags, config.Cipher, allocator.Declare),
+		clearances: bounded.Map[counterUse, *Clearance]{Limit: 100_000},
 	}
 }
 

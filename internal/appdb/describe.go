@@ -26,13 +26,17 @@ type tableFacts struct {
 	parents         atomic.Pointer[[]dialect.ForeignKey] // those to lock before a gapless row; nil until asked
 }
 
-// key avoids quoting the name, which would allocate in each Create.
-func (t Target) key() tableKey {
+// plainTable is Table without quotes. As a rule it allocates nothing, unlike Table.
+func (t Target) plainTable() string {
 	stmt := t.DB.Statement
-	key := tableKey{pool: t.Pool(), table: stmt.Table}
 	if insert, _ := stmt.Clauses["INSERT"].Expression.(clause.Insert); insert.Table.Name != "" || stmt.TableExpr != nil {
-		key.table = strings.Trim(t.Table(), "`\"")
+		return strings.Trim(t.Table(), "`\"")
 	}
+	return stmt.Table
+}
+
+func (t Target) key() tableKey {
+	key := tableKey{pool: t.Pool(), table: t.plainTable()}
 	if key.pool == nil {
 		key.dialector = t.DB.Callback()
 	}

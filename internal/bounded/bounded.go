@@ -25,6 +25,20 @@ func (m *Map[K, V]) Get(key K) (V, bool) {
 func (m *Map[K, V]) Put(key K, value V) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.put(key, value)
+}
+
+// PutIfAbsent is Put for a key that has no value yet. It returns the value that key has afterwards.
+func (m *Map[K, V]) PutIfAbsent(key K, value V) V {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, present := m.entries[key]; !present {
+		m.put(key, value)
+	}
+	return m.entries[key]
+}
+
+func (m *Map[K, V]) put(key K, value V) {
 	_, replaces := m.entries[key]
 	if m.entries == nil || !replaces && len(m.entries) >= m.Limit {
 		m.entries = map[K]V{}

@@ -191,6 +191,12 @@ func (a *assignment) number(t appdb.Target, ownsTransaction bool) (record.Record
 	if err == nil {
 		err = a.store(&call)
 	}
+	if isDuplicate(t, err) {
+		call.Doubt(err)
+		if collision := call.FindCollision(t.Conn(), err, false); collision != nil {
+			err = fmt.Errorf("%w (%w)", collision, err)
+		}
+	}
 	if err != nil {
 		call.Undo()
 		return record.Record{}, err

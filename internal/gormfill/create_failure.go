@@ -8,6 +8,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/numbering"
@@ -48,17 +49,21 @@ func (c *creation) wentUnanswered() bool {
 	return t.Dialect().Classify(err) == dialect.Lost || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
-func (c *creation) failedAsDuplicate() bool {
-	err := c.db.Error
-	return c.call.Target.Dialect().Classify(err) == dialect.Duplicate || errors.Is(err, gorm.ErrDuplicatedKey)
+func (c *creation) failedAsDuplicate() bool { return isDuplicate(c.call.Target, c.db.Error) }
+
+func isDuplicate(t appdb.Target, err error) bool {
+	return t.Dialect().Classify(err) == dialect.Duplicate || errors.Is(err, gorm.ErrDuplicatedKey)
 }
 
 // explainCollision finds out whether the insert failed on a number that was stored
-// past the plugin. If so, the counters that can catch up do.
+// past the plugin. If so, its counter moves past the stored numbers.
 func (c *creation) explainCollision() {
 	upsertCollided := c.upsert != nil && errors.Is(c.err, fault.ErrRegressed)
 	if !c.duplicate && !upsertCollided {
 		return
+	}
+	if upsertCollided {
+		c.call.Doubt(nil)
 	}
 	collision := c.call.FindCollision(c.conn, c.db.Error, c.progress == maybeStored)
 	if collision == nil {
@@ -67,8 +72,8 @@ func (c *creation) explainCollision() {
 	if c.progress == maybeStored {
 		c.progress = notStored
 	}
-	if !upsertCollided || collision.CaughtUp() { // or else the upsert's error says it all
-		c.fail(collision.Err())
+	if !upsertCollided { // An upsert's own error says it all.
+		c.fail(collision)
 	}
 }
 

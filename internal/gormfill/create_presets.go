@@ -29,6 +29,11 @@ func (AllowPreset) Build(clause.Builder) {}
 // It clears the unconfirmed ones instead. If such a record was stored, its key stops
 // the insert or an upsert reads its number back.
 func (c *creation) presets(fields []*model.Field) []numbering.Number {
+	for i, f := range fields {
+		if f.Tag.Manual { // Fill notes those of the other fields.
+			c.call.NotePresets(fields[i : i+1])
+		}
+	}
 	presets := c.call.Presets(fields)
 	if len(presets) == 0 {
 		return nil

@@ -10,7 +10,9 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/numbering"
+	"github.com/seqplugin/seqplugin/internal/record"
 	"github.com/seqplugin/seqplugin/internal/secret"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/survey"
@@ -32,11 +34,10 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	if err := secret.Check(s.target, s.field); err != nil {
 		return "", err
 	}
-	carried, err := numbering.UsedAsSent(s.target, place.NameAsSent())
-	if err != nil {
-		return "", err
+	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated())
+	if err == nil && (!s.field.IsKey() || !s.target.Sequences.Caches()) { // A cached key is given without a question.
+		n, _, err = s.firstFree(place, n, origin)
 	}
-	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated(), carried)
 	if err != nil {
 		return "", err
 	}
@@ -47,11 +48,11 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	return next.String(), nil
 }
 
-// next returns the next number in memory, or else in the row. It is above carried.
-func (s *subject) next(id seqrow.ID, dated bool, carried int64) (int64, *counter.Origin, error) {
+// next returns the next number in memory, or else in the row.
+func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error) {
 	t := s.target
 	n, origin, held := t.App.Allocator.Held(id.Name, dated)
-	if held && n > carried {
+	if held {
 		return n, origin, nil
 	}
 	row, err := s.latestRow(id)
@@ -63,15 +64,17 @@ func (s *subject) next(id seqrow.ID, dated bool, carried int64) (int64, *counter
 	if err != nil {
 		return 0, nil, err
 	}
-	if held && carried < row.Value { // the block in memory goes on from there
-		return carried + 1, origin, nil
-	}
-	row.Value = max(row.Value, carried)
 	n, origin, err = t.App.Allocator.Foresee(t.Context(), t.SequencesOutside(), id, row)
 	if errors.Is(err, fault.ErrExhausted) {
 		err = fmt.Errorf("%w; %s", err, s.field.HowToGoOn())
 	}
 	return n, origin, err
+}
+
+// firstFree returns what the record would get if its counter gave n, and whether a stored record holds n.
+func (s *subject) firstFree(place *model.Place, n int64, origin *counter.Origin) (free int64, taken bool, err error) {
+	call := numbering.NewCall(s.target, s.model, []record.Record{s.record}, nil)
+	return call.FirstFree(s.field, place, n, origin)
 }
 
 // latestRow returns the row with what the app's transaction has taken from it.

@@ -7,6 +7,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
@@ -56,13 +57,7 @@ func (s *subject) setNext(db *gorm.DB, place *model.Place, next int64) error {
 	if err := secret.Admit(t, s.field); err != nil {
 		return err
 	}
-	cached := !s.field.Tag.Gapless && t.Sequences.Caches()
-	if name := place.NameAsSent(); name != "" {
-		if err := numbering.CarryOver(t, map[string]seqrow.ID{name: place.ID}, !cached); err != nil {
-			return err
-		}
-	}
-	if cached {
+	if !s.field.Tag.Gapless && t.Sequences.Caches() {
 		return t.App.Allocator.SetNext(t.Context(), t.Sequences, place.ID, next)
 	}
 	explain := func(err error) error {
@@ -73,7 +68,7 @@ func (s *subject) setNext(db *gorm.DB, place *model.Place, next int64) error {
 	})
 }
 
-// requireFit refuses a number that the field, its format or its row cannot hold. It creates no row.
+// requireFit refuses a number that the field, its format or its row cannot hold, or that is stored. It creates no row.
 func (s *subject) requireFit(place *model.Place, next int64) error {
 	row, err := s.latestRow(place.ID)
 	if err != nil {
@@ -83,7 +78,12 @@ func (s *subject) requireFit(place *model.Place, next int64) error {
 	if next < 1 || next > most {
 		return fault.Sequence(fault.ErrExhausted, place.ID.Name, "gives this field numbers from 1 to %d, which %d is not", most, next)
 	}
-	return nil
+	free, taken, err := s.firstFree(place, next, &counter.Origin{Code: row.Code, Max: row.Max})
+	if taken && next > row.Value { // The counter itself refuses what it has passed.
+		return fault.Sequence(fault.ErrRegressed, place.ID.Name,
+			"cannot give %d, which a record holds; the lowest number that is allowed is %d", next, free)
+	}
+	return err
 }
 
 // setNextIn sets the number in the transaction of t.

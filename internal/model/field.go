@@ -126,6 +126,9 @@ func (f *Field) UsesOwnRow() bool { return len(f.Tag.Scopes) == 0 && f.Tag.Serie
 // IsPlainInteger reports whether the column's largest value is where its one counter stands.
 func (f *Field) IsPlainInteger() bool { return !f.Tag.Text && !f.Tag.Derived() }
 
+// IsKey reports whether the field is numbered as keys are: a cached integer with one counter.
+func (f *Field) IsKey() bool { return f.IsPlainInteger() && !f.Tag.Gapless }
+
 // CreatesItsRow reports whether Create makes the row if it is missing, which then cannot be a typo.
 func (f *Field) CreatesItsRow() bool { return f.Tag.PerTable && f.IsPlainInteger() }
 

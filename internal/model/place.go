@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -28,16 +29,7 @@ type Place struct {
 	Series *tag.Series // the format and the kind of period, which a record may choose
 
 	values  format.Values
-	hasDate bool     // values.Day is the record's, and not the clock's
-	sent    []string // the scopes as the record spells them, if their columns do so otherwise
-}
-
-// NameAsSent returns what the row would be called if no column respelled a scope, and "" if none does.
-func (p *Place) NameAsSent() string {
-	if p.sent == nil {
-		return ""
-	}
-	return seqrow.Derive(p.ID.Base, p.sent, p.Period).Name
+	hasDate bool // values.Day is the record's, and not the clock's
 }
 
 // HasDate reports whether the date comes from the record, and not from the clock.
@@ -49,7 +41,7 @@ func (p *Place) Day() format.Day { return p.values.Day }
 func (p *Place) hasPartsOf(other *Place) bool {
 	sameDate := p.values.Day == other.values.Day && p.hasDate == other.hasDate
 	sameTexts := slices.Equal(p.Scopes, other.Scopes) && slices.Equal(p.values.Fields, other.values.Fields)
-	return p.Series == other.Series && sameDate && sameTexts && slices.Equal(p.sent, other.sent)
+	return p.Series == other.Series && sameDate && sameTexts
 }
 
 // countOn picks the counter of a day.
@@ -132,8 +124,6 @@ func (l *Locator) readScopes(f *Field, r record.Record, p *Place) error {
 			return err
 		case stored == "":
 			return f.badInput("scope", in, errNoScope)
-		case stored != p.Scopes[i] && p.sent == nil:
-			p.sent = slices.Clone(p.Scopes)
 		}
 		p.Scopes[i] = stored
 	}
@@ -202,4 +192,9 @@ func within(text string, most int) error {
 
 func (f *Field) badInput(role string, in *input, cause error) error {
 	return fault.Tag(f.Label, fmt.Errorf("its %s %s %w", role, in.name, cause))
+}
+
+// SharesSettingsWith reports whether both places have one counter, format and kind of period.
+func (p *Place) SharesSettingsWith(other *Place) bool {
+	return p.ID == other.ID && (p.Series == other.Series || reflect.DeepEqual(p.Series, other.Series))
 }

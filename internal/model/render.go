@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/seqplugin/seqplugin/internal/counter"
@@ -29,12 +31,28 @@ func (f *Field) Render(p *Place, n int64, origin *counter.Origin) (record.Value,
 	return record.Value{Text: text}, err
 }
 
-func (f *Field) print(p *Place, n int64, origin *counter.Origin) (string, error) {
+// Values returns all that the field prints at a place with the number n.
+func (f *Field) Values(p *Place, n int64, origin *counter.Origin) format.Values {
 	values := p.values
 	values.Code = cmp.Or(f.Tag.Code, origin.Code)
 	values.Number = n
 	values.Digits = format.Digits(origin.Max)
 	values.Cipher, values.Row = f.cipher, p.ID.Name
+	return values
+}
+
+// NumberIn is Render backwards. It returns 0 for a value that the field would not hold at
+// that place in any letter case. exact reports whether the case is the same too.
+func (f *Field) NumberIn(p *Place, origin *counter.Origin, value string) (n int64, exact bool) {
+	if f.Tag.Text {
+		return p.Series.Layout.NumberIn(strings.TrimRight(value, " "), f.Values(p, 0, origin))
+	}
+	n, _ = strconv.ParseInt(value, 10, 64)
+	return n, true
+}
+
+func (f *Field) print(p *Place, n int64, origin *counter.Origin) (string, error) {
+	values := f.Values(p, n, origin)
 	text := p.Series.Layout.Print(values)
 	if f.size > 0 && utf8.RuneCountInString(text) > f.size {
 		advice := f.HowToGoOn()

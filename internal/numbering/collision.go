@@ -3,11 +3,12 @@ package numbering
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
@@ -15,38 +16,42 @@ import (
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
-// Collision says that stored records hold numbers that the call generated, as after an import.
-type Collision struct {
-	fields []*model.Field
-	behind *model.Field // the first whose counter has not caught up
-}
-
-// CaughtUp reports whether the counters have moved past the stored numbers, so that a retry can succeed.
-func (c *Collision) CaughtUp() bool { return c.behind == nil }
-
-// Err returns the ErrRegressed that says what to do.
-func (c *Collision) Err() error {
-	f, cure := c.fields[0], "the sequence has moved past the stored numbers, so try again"
-	if c.behind != nil {
-		f, cure = c.behind, "stop the other writers, and move the sequence past the stored numbers with Sync"
+// Doubt follows a duplicate key. It makes the call's counters ask the table at their next
+// use, unless cause names a key that holds no generated number. It sends nothing.
+func (c *Call) Doubt(cause error) {
+	if table := c.Target.Described(); table != nil && c.blamesOtherKey(table.Keys, cause) {
+		return
 	}
-	return fmt.Errorf("%w: %s got a number from sequence %q that a stored record already has; %s",
-		fault.ErrRegressed, f.Label, f.Sequence, cure)
+	for _, n := range c.Numbers {
+		c.AskAgain(n.Field, n.Place)
+	}
 }
 
-// FindCollision follows an insert that failed with the duplicate cause, and lets the
-// counters catch up that can. It returns nil for an ordinary duplicate, and if it cannot
-// tell. conn is the caller's connection. With mayBeOwn, the insert may have been sent twice.
-func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (found *Collision) {
+// AskAgain makes the counter of a place ask the table at its next use.
+func (c *Call) AskAgain(f *model.Field, p *model.Place) {
+	known := c.Target.Clearance(f, p)
+	known.Lock()
+	defer known.Unlock()
+	known.Doubts++
+}
+
+// FindCollision follows a write that failed with the duplicate cause. If stored records hold numbers
+// that the call generated, it returns an ErrRegressed. It returns nil for an ordinary duplicate, and if it
+// cannot tell. conn is the caller's connection. With mayBeOwn, the insert may have been sent twice.
+func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (collision error) {
 	if len(c.Numbers) == 0 {
 		return nil
 	}
+	if table := c.Target.Described(); table != nil && c.violatedKey(table.Keys, cause) == nil {
+		c.Target.Forget() // The key may have been added since.
+	}
 	c.Target.ReadAfterFailure(conn, func(t appdb.Target) bool {
-		keys, err := c.uniqueKeys(t)
+		table, err := t.Describe()
 		if err != nil {
 			return false
 		}
-		if c.blamesOtherKey(t, keys, cause) {
+		keys := c.uniqueKeys(table)
+		if c.blamesOtherKey(keys, cause) {
 			return true
 		}
 		fields, allStored := c.collidingFields(t, keys)
@@ -54,37 +59,31 @@ func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (fo
 			return false
 		}
 		if !mayBeOwn || !allStored || c.storedAhead(t, fields) {
-			found = c.catchUp(t, fields)
+			c.moveCachedCounters(t, fields)
+			collision = fmt.Errorf("%w: %s got a number from sequence %q that a stored record already has; "+
+				"the sequence moves past the stored numbers, so try again", fault.ErrRegressed, fields[0].Label, fields[0].Sequence)
 		}
 		return true
 	})
-	return found
+	return collision
 }
 
-// uniqueKeys falls back on the primary key for a view, which lists none.
-func (c *Call) uniqueKeys(t appdb.Target) ([]dialect.Key, error) {
-	table, err := t.Describe()
-	if err != nil {
-		return nil, err
-	}
-	if table == nil || table.View {
-		return []dialect.Key{{Columns: c.Model.Schema.PrimaryFieldDBNames, Primary: true}}, nil
-	}
-	return table.Keys, nil
-}
-
-func hasColumnOf(key dialect.Key, f *model.Field) bool {
-	return slices.ContainsFunc(key.Columns, func(column string) bool { return strings.EqualFold(column, f.Column.DBName) })
-}
-
-// blamesOtherKey reports whether the error names a key that holds no generated number, which saves a read.
-func (c *Call) blamesOtherKey(t appdb.Target, keys []dialect.Key, cause error) bool {
+// violatedKey returns the key that the error names, or nil.
+func (c *Call) violatedKey(keys []dialect.Key, cause error) *dialect.Key {
+	d := c.Target.Dialect()
 	for _, key := range keys {
-		if t.Dialect().Classify(cause) == dialect.Duplicate && t.Dialect().Violates(cause, key) {
-			return !slices.ContainsFunc(c.Numbers, func(n Number) bool { return hasColumnOf(key, n.Field) })
+		if d.Classify(cause) == dialect.Duplicate && d.Violates(cause, key) {
+			return &key
 		}
 	}
-	return false
+	return nil
+}
+
+// blamesOtherKey reports whether the error names a key that holds no generated number, not even in an expression.
+func (c *Call) blamesOtherKey(keys []dialect.Key, cause error) bool {
+	key := c.violatedKey(keys, cause)
+	return key != nil && !slices.Contains(key.Columns, "") &&
+		!slices.ContainsFunc(c.Numbers, func(n Number) bool { return hasColumnOf(*key, n.Field) })
 }
 
 // collidingFields returns the fields of which a unique key holds a generated number, and whether it holds them all.
@@ -117,38 +116,50 @@ func (c *Call) collidingFields(t appdb.Target, keys []dialect.Key) (colliding []
 	return colliding, allStored
 }
 
-// storedAhead reports whether a field's column holds the number that is to be given next.
+// storedAhead reports whether a key's column holds the number that is to be given next.
 // That tells an import from an insert which met its own record.
 func (c *Call) storedAhead(t appdb.Target, fields []*model.Field) bool {
 	return slices.ContainsFunc(fields, func(f *model.Field) bool {
-		if !c.catchesUp(f) {
+		if !f.IsKey() {
 			return false
 		}
-		next := nextOf(t, f)
-		stored, _ := highestBetween(t, f, next, next)
-		return stored > 0 && nextOf(t, f) == next // or else it was given and stored meanwhile
+		id := seqrow.ID{Name: f.Sequence}
+		next := nextOf(t, id)
+		return c.holdsKeyBetween(t, f, next, next) && nextOf(t, id) == next // It may have been given and stored meanwhile.
 	})
 }
 
 // nextOf returns the next number in memory, or else in the row, and 0 if it cannot tell.
-func nextOf(t appdb.Target, f *model.Field) int64 {
-	if next, _, held := t.App.Allocator.Held(f.Sequence, false); held {
+func nextOf(t appdb.Target, id seqrow.ID) int64 {
+	if next, _, held := t.App.Allocator.Held(id.Name, false); held {
 		return next
 	}
-	row, err := t.SequencesOutside().Find(t.Context(), seqrow.ID{Name: f.Sequence})
+	row, err := t.SequencesOutside().Find(t.Context(), id)
 	if err != nil {
 		return 0
 	}
 	return row.Value + 1
 }
 
-func (c *Call) catchUp(t appdb.Target, fields []*model.Field) *Collision {
-	collision := &Collision{fields: fields}
-	for _, f := range fields {
-		moved := c.catchesUp(f) && moveAboveStored(t, f) == nil
-		if !moved && collision.behind == nil {
-			collision.behind = f
+// moveCachedCounters does not wait for the retry, since this process may end first. If it fails, the next use makes up for that.
+func (c *Call) moveCachedCounters(t appdb.Target, fields []*model.Field) {
+	var numbers []Number
+	redrawn := map[*draw]*draw{}
+	for _, n := range c.Numbers {
+		if c.claimsInTransaction(n.Field) || !slices.Contains(fields, n.Field) {
+			continue
+		}
+		if redrawn[n.draw] == nil {
+			redrawn[n.draw] = &draw{Draw: alloc.Draw{ID: n.draw.ID}, field: n.Field}
+		}
+		n.draw = redrawn[n.draw]
+		n.draw.Blocks = append(n.draw.Blocks, counter.Block{First: n.N, Last: n.N, Origin: n.Origin})
+		numbers = append(numbers, n)
+	}
+	checks, _ := c.check(t, numbers)
+	for _, k := range checks {
+		if highest := c.skipsUpTo(k); highest > 0 {
+			_ = c.advance(t, k.draw, highest)
 		}
 	}
-	return collision
 }

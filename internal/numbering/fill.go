@@ -42,10 +42,14 @@ func (c *Call) TakeAhead(fields []*model.Field) error {
 }
 
 func (c *Call) fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error) {
+	c.NotePresets(fields)
 	blanks, unplaced, err := c.drawFor(fields, draws{}, mayPassOver)
 	c.ahead = nil
 	if err != nil || len(blanks) == 0 {
 		return unplaced, err
+	}
+	if err := c.passTaken(blanks); err != nil {
+		return nil, err
 	}
 	return unplaced, c.hand(blanks)
 }
@@ -79,7 +83,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 			if !r.IsBlank(f.Column) {
 				continue
 			}
-			at := &latest[j]
+			at, previous := &latest[j], latest[j].place
 			if at.place == nil || f.HasInputs() { // or else all records are alike
 				place, err := c.Locator.LocateAfter(at.place, f, r)
 				if mayPassOver && errors.Is(err, fault.ErrInvalidTag) {
@@ -97,7 +101,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 				blanks = make([]Number, 0, (len(c.Records)-i)*len(fields))
 			}
 			at.draw.Count++
-			blanks = append(blanks, Number{Record: i, Field: f, Place: at.place, draw: at.draw})
+			blanks = append(blanks, Number{Record: i, Field: f, Place: at.place, draw: at.draw, newPlace: at.place != previous})
 		}
 	}
 	return blanks, unplaced, nil

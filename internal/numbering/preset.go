@@ -3,6 +3,8 @@ package numbering
 import (
 	"fmt"
 
+	"gorm.io/gorm"
+
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/record"
 )
@@ -25,6 +27,6 @@ func (c *Call) Presets(fields []*model.Field) (presets []Number) {
 
 // ErrPreset is the error for a preset that no stored record holds.
 func ErrPreset(n Number) error {
-	return fmt.Errorf("seqplugin: %s: record %d has a gapless number that is not stored, perhaps from a transaction that rolled back; "+
-		"clear the field, or import with db.Clauses(seqplugin.AllowPreset())", n.Field.Label, n.Record)
+	return fmt.Errorf("seqplugin: %s: %w: record %d has a gapless number that is not stored, perhaps from a transaction that rolled back; "+
+		"clear the field, or import with db.Clauses(seqplugin.AllowPreset())", n.Field.Label, gorm.ErrInvalidData, n.Record)
 }

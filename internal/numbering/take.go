@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/survey"
@@ -15,9 +16,21 @@ import (
 // draw is the numbers that the call takes from one row.
 type draw struct {
 	alloc.Draw
-	field       *model.Field // the first that it feeds
-	namesAsSent []string     // see carryOver
+	field  *model.Field // the first that it feeds
+	unsure bool         // records may hold its numbers
 }
+
+// span returns the lowest and the highest of the numbers that were drawn.
+func (d *draw) span() (lowest, highest int64) {
+	lowest = d.Blocks[0].First
+	for _, b := range d.Blocks {
+		lowest, highest = min(lowest, b.First), max(highest, b.Last)
+	}
+	return lowest, highest
+}
+
+// origin describes the row as the draw's latest claim found it.
+func (d *draw) origin() *counter.Origin { return d.Blocks[len(d.Blocks)-1].Origin }
 
 // draws has one draw for each row, by its name.
 type draws map[string]*draw
@@ -35,9 +48,6 @@ func (all draws) at(f *model.Field, p *model.Place) *draw {
 	if f.Tag.Text && p.Series.Dated() {
 		d.Dated = true
 	}
-	if name := p.NameAsSent(); name != "" && !slices.Contains(d.namesAsSent, name) {
-		d.namesAsSent = append(d.namesAsSent, name)
-	}
 	return d
 }
 
@@ -46,7 +56,7 @@ func (all draws) at(f *model.Field, p *model.Place) *draw {
 func (c *Call) take(all draws) error {
 	var cached, inTransaction []*alloc.Draw
 	for _, d := range all {
-		if d.field.Tag.Gapless || !c.Target.Sequences.Caches() {
+		if c.claimsInTransaction(d.field) {
 			inTransaction = append(inTransaction, &d.Draw)
 		} else {
 			d.InTx = c.Target.InTransaction()
@@ -56,13 +66,7 @@ func (c *Call) take(all draws) error {
 	slices.SortFunc(cached, byName)
 	slices.SortFunc(inTransaction, byName)
 
-	err := c.carryOver(all, cached)
-	if err == nil {
-		err = c.takeCached(all, cached)
-	}
-	if err == nil {
-		err = c.carryOver(all, inTransaction)
-	}
+	err := c.takeCached(all, cached)
 	if err == nil {
 		err = c.takeInTransaction(all, inTransaction)
 	}
@@ -70,6 +74,11 @@ func (c *Call) take(all draws) error {
 		return fmt.Errorf("%w; %s", err, all.fieldOf(err).HowToGoOn())
 	}
 	return err
+}
+
+// claimsInTransaction reports whether the field's numbers are claimed on the statement's own connection.
+func (c *Call) claimsInTransaction(f *model.Field) bool {
+	return f.Tag.Gapless || !c.Target.Sequences.Caches()
 }
 
 func byName(a, b *alloc.Draw) int { return strings.Compare(a.Name, b.Name) }
@@ -113,15 +122,7 @@ func (c *Call) takeInTransaction(all draws, list []*alloc.Draw) error {
 	if !c.Target.Sequences.Caches() && c.mayMendByCreating(all, list, err) {
 		err = c.createRowsAndClaim(all, list)
 	}
-	if err != nil {
-		return err
-	}
-	for _, d := range list {
-		if err := c.avoidStored(all[d.Name]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 func (c *Call) createRowsAndClaim(all draws, list []*alloc.Draw) error {

@@ -214,34 +214,6 @@ func TestCatchingUpStaysBelowTheMaxOfARollingDeploy(t *testing.T) {
 	})
 }
 
-func TestOtherNumbersDoNotMoveAndNameSync(t *testing.T) {
-	type Voucher struct {
-		ID       int64  `seq:"voucher_id"`
-		TenantID int64  `gorm:"uniqueIndex:voucher_no"`
-		No       string `gorm:"size:16;uniqueIndex:voucher_no"`
-	}
-	for _, tag := range []string{
-		"voucher,format=V{seq}", "voucher,format=V{seq},scope=TenantID", "voucher,format=V{seq},scope=TenantID,gapless",
-	} {
-		t.Run(tag, func(t *testing.T) {
-			apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-				a.Migrate(&Voucher{})
-				imported := []Voucher{{ID: 101, TenantID: 1, No: "V1"}, {ID: 102, TenantID: 1, No: "V2"}, {ID: 103, TenantID: 1, No: "V90000"}}
-				require.NoError(t, a.WithoutPlugin().Create(imported).Error)
-
-				apptest.RequireError(t, a.DB.Create(&Voucher{TenantID: 1}).Error, seqplugin.ErrRegressed, "Voucher.No", "Sync")
-				for name, value := range a.Counters() {
-					require.Less(t, value, int64(90_000), name)
-				}
-				a.Sync(&Voucher{})
-				next := Voucher{TenantID: 1}
-				a.Create(&next)
-				require.Equal(t, "V90001", next.No)
-			}, seqplugin.WithTag(Voucher{}, "No", tag))
-		})
-	}
-}
-
 func TestTheSameNumberOfAnotherScopeIsNoCollision(t *testing.T) {
 	type Stub struct {
 		ID       int64  `seq:"stub_id"`

@@ -93,7 +93,6 @@ func TestSyncMovesACounterPastWhatItsAlphabetMakesOfOldNumbers(t *testing.T) {
 	a := apptest.OnSQLite(t, tagged(decimal)).Migrate(&Order{})
 	a.Create(make([]Order, 10))
 	changed := a.AnotherProcess(tagged(decimal + ",alphabet=base32")).Migrate(&Order{})
-	require.Error(t, changed.DB.Create(make([]Order, 22)).Error, "32 is printed as 0010")
 	changed.Sync(&Order{})
 	require.Equal(t, "0011", createOrder(changed, Order{}))
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
@@ -139,46 +138,23 @@ func TestSetupContinuesTheNumbersOfAPaddedScope(t *testing.T) {
 	})
 }
 
-func TestACounterGoesOnFromTheRowOfItsScopeAsSent(t *testing.T) {
+func TestACounterUnderARespelledScopeGoesOnFromItsRecords(t *testing.T) {
 	type Sale struct {
 		ID     int64
-		Branch string `gorm:"type:char(5)"`
-		No     int64
+		Branch string `gorm:"type:char(5);uniqueIndex:sale_no"`
+		No     int64  `gorm:"uniqueIndex:sale_no"`
 	}
 	for _, tag := range []string{"sale,scope=Branch", "sale,scope=Branch,gapless"} {
 		a := apptest.OnServer(t, seqplugin.WithTag(Sale{}, "No", tag)).Migrate(&Sale{})
 		require.NoError(t, a.Seq.Advance(t.Context(), seqplugin.RowName("sale", "BLR  ", ""), 40))
-		err := a.DB.Transaction(func(tx *gorm.DB) error {
-			require.NoError(t, tx.Create(&Sale{Branch: "BLR  "}).Error)
-			return apptest.ErrRollBack
-		})
-		require.ErrorIs(t, err, apptest.ErrRollBack)
+		a.Holding([]Sale{{101, "BLR  ", 39}, {102, "BLR  ", 40}})
 
-		sales := []Sale{{Branch: "BLR  "}, {Branch: "BLR"}}
-		a.Create(&sales[0])
-		a.Create(&sales[1])
-		require.Greater(t, sales[0].No, int64(40), tag)
-		require.Equal(t, sales[0].No+1, sales[1].No, tag)
-	}
-}
-
-func TestPeekAndSetNextKnowTheRowOfAScopeAsSent(t *testing.T) {
-	type Sale struct {
-		ID     int64
-		Branch string `gorm:"type:char(5)"`
-		No     int64
-	}
-	for _, tag := range []string{"sale,scope=Branch", "sale,scope=Branch,gapless"} {
-		a := apptest.OnServer(t, seqplugin.WithTag(Sale{}, "No", tag)).Migrate(&Sale{})
-		require.NoError(t, a.Seq.Advance(t.Context(), seqplugin.RowName("sale", "BLR  ", ""), 40))
 		require.Equal(t, "41", a.PeekAt(a.DB, &Sale{Branch: "BLR  "}, "No"), tag)
-		require.ErrorIs(t, a.Seq.SetNext(a.DB, &Sale{Branch: "BLR  "}, "No", 5), seqplugin.ErrRegressed, tag)
-
-		// This one has a start of its own, and has given no number yet.
-		a.Define(seqplugin.Sequence{Name: seqplugin.RowName("sale", "GOA  ", ""), Min: 8201})
-		sale := Sale{Branch: "GOA  "}
-		require.Equal(t, "8201", a.PeekAt(a.DB, &sale, "No"), tag)
-		a.Create(&sale)
-		require.EqualValues(t, 8201, sale.No, tag)
+		require.ErrorIs(t, a.Seq.SetNext(a.DB, &Sale{Branch: "BLR  "}, "No", 39), seqplugin.ErrRegressed, tag)
+		for i, branch := range []string{"BLR  ", "BLR"} {
+			sale := Sale{Branch: branch}
+			a.Create(&sale)
+			require.EqualValues(t, 41+i, sale.No, tag)
+		}
 	}
 }

@@ -104,9 +104,11 @@ func TestSyncMovesTheCountersOfANewPeriod(t *testing.T) {
 		require.Equal(t, "202612-1", statementFor(a, c))
 		c.Reset = "monthly"
 		require.NoError(t, a.DB.Save(&c).Error)
-		require.Equal(t, "202612-1", peekNo(a, &statement{CustomerID: c.ID, Customer: c}), "the number would repeat")
 
 		require.NoError(t, a.Seq.Sync(a.DB.Preload("Customer").Where("customer_id = ?", c.ID), &statement{}))
-		require.Equal(t, "202612-2", statementFor(a, c))
+		row, err := a.Seq.RowNameOf(&statement{CustomerID: c.ID, Customer: c}, "No")
+		require.NoError(t, err)
+		require.EqualValues(t, 1, a.Row(row).Value)
 	})
 }
+

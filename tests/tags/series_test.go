@@ -127,9 +127,9 @@ var everySeries = []series{
 	{"period from the record", "s,format={yyyy}{MM}{dd}-{seq},reset=.Reset", []numbered{
 		{paper{}, "20261225-1", "s"},
 		{paper{Reset: "never"}, "20261225-2", "s"},
-		{paper{Reset: "yearly"}, "20261225-1", "s:p=2026"},
-		{paper{Reset: " Monthly"}, "20261225-1", "s:p=202612"},
-		{paper{Reset: "DAILY"}, "20261225-1", "s:p=20261225"},
+		{paper{Reset: "yearly"}, "20261225-3", "s:p=2026"},
+		{paper{Reset: " Monthly"}, "20261225-4", "s:p=202612"},
+		{paper{Reset: "DAILY"}, "20261225-5", "s:p=20261225"},
 	}},
 	{"a zone and the clock", "s,format={yyyy}{MM}{dd}-{seq},reset=daily,zone=Pacific/Auckland", []numbered{
 		{paper{}, "20261226-1", "s:p=20261226"},

@@ -221,13 +221,17 @@ func TestSkippedRecordWithAKeyAndTheSameNumberLeavesNoGap(t *testing.T) {
 
 func TestGaplessUpsertOnACounterThatIsBehindIsRegressed(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-		a.Migrate(&Slip{}).Exec("INSERT INTO slips (id, branch, no, ref, visits) VALUES (500, 'x', 1, 'legacy', 0)")
+		a.Migrate(&Slip{}).Create(&Slip{Branch: "x", Ref: "first"})
 		forms, _ := slipUpserts(a)
 		for i, form := range forms {
-			slip := Slip{Branch: "x", Ref: "new"}
+			stored := int64(2*i + 2)
+			a.Exec("INSERT INTO slips (id, branch, no, ref, visits) VALUES (?, 'x', ?, ?, 0)", 500*stored, stored, fmt.Sprint("legacy", i))
+			slip := Slip{Branch: "x", Ref: fmt.Sprint("new", i)}
 			require.ErrorIs(t, a.DB.Clauses(form...).Create(&slip).Error, seqplugin.ErrRegressed, "form %d", i)
 			require.Zero(t, slip.No)
-			require.EqualValues(t, 1, a.Count(&Slip{}))
+			require.Equal(t, stored, a.Count(&Slip{}))
+			require.NoError(t, a.DB.Clauses(form...).Create(&slip).Error, "form %d", i)
+			require.EqualValues(t, stored+1, slip.No)
 		}
 	})
 }

@@ -82,7 +82,12 @@ func upsertPaths[T models.KeyStyle](p models.Paths) {
 						require.Equal(t, []models.Item{stored, {ID: 1002, No: "N1", Email: email, Name: "intruder"}}, models.StoredItems(a))
 						return
 					}
-					apptest.RequireError(t, err, seqplugin.ErrRegressed, "Item.ID", "Advance")
+					if name == "number" { // A counter's first use asks the table.
+						require.NoError(t, err)
+						require.Equal(t, []models.Item{stored, {ID: 1001, No: "N2", Email: email, Name: "intruder"}}, models.StoredItems(a))
+						return
+					}
+					apptest.RequireError(t, err, seqplugin.ErrRegressed, "Item.ID", "try again")
 					require.Equal(t, models.One[T](models.Item{Email: email, Name: "intruder"}), fresh)
 					require.Equal(t, []models.Item{stored}, models.StoredItems(a))
 				})

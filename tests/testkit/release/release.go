@@ -20,7 +20,7 @@ import (
 )
 
 // Commit is the last release.
-const Commit = "b4a8a5e"
+const Commit = "e84af75"
 
 // Config describes the app that the process runs.
 type Config struct {

@@ -1,0 +1,76 @@
+package appdb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/seqplugin/seqplugin/internal/dialect"
+)
+
+var errOtherTable = errors.New("the transaction finds another table under that name")
+
+// Reader runs queries about the records of a target's table.
+type Reader struct {
+	Table string // as its queries must name it
+	Each  func(query string, args []any, scan func(*sql.Rows) error) error
+}
+
+// ReadCommitted calls read with a Reader that sees all committed records of the table.
+//
+// That is the statement's own connection, unless it is a transaction with a snapshot. A read there
+// may miss records, and under SERIALIZABLE makes other writers fail, so the claim pool reads instead.
+// With ownToo, read is then called for the transaction as well, which alone sees what it has stored.
+func (t Target) ReadCommitted(table *dialect.Table, ownToo bool, read func(Reader) error) error {
+	ctx, cancel := t.WithTimeout()
+	defer cancel()
+	latest, err := t.ReadsLatest(ctx)
+	if err != nil {
+		return err
+	}
+	if !latest && table != nil && !table.View && !table.Guarded { // The claim pool has no tenant set.
+		shared, _ := t.SharesDatabase()
+		if shared && read(t.claimPoolReader(table)) == nil && !ownToo {
+			return nil
+		}
+	}
+	return read(Reader{Table: t.Table(), Each: func(query string, args []any, scan func(*sql.Rows) error) error {
+		ctx, cancel := t.WithTimeout()
+		defer cancel()
+		return dialect.Each(ctx, t.Conn(), query, args, scan)
+	}})
+}
+
+func (t Target) claimPoolReader(table *dialect.Table) Reader {
+	confirmed := false
+	return Reader{Table: table.Name, Each: func(query string, args []any, scan func(*sql.Rows) error) error {
+		brief, cancel := context.WithTimeout(t.Context(), secondConnectionWait)
+		defer cancel()
+		return t.Sequences.OnPool(brief, "", func(ctx context.Context, conn dialect.Conn) error {
+			return dialect.Each(ctx, conn, query, args, func(rows *sql.Rows) error {
+				if !confirmed && !t.resolvesTo(table) {
+					return errOtherTable
+				}
+				confirmed = true
+				return scan(rows)
+			})
+		})
+	}}
+}
+
+// resolvesTo reports whether the statement's table is still the one that was described. It is
+// another if the app gives each tenant a schema, and switches between them in its transactions.
+func (t Target) resolvesTo(described *dialect.Table) bool {
+	ctx, cancel := t.WithTimeout()
+	defer cancel()
+	table, err := t.Dialect().Describe(ctx, t.Conn(), t.Table())
+	return err == nil && table != nil && table.Name == described.Name
+}
+
+// Described returns the table's description if this process has it already, and otherwise nil.
+func (t Target) Described() *dialect.Table {
+	if known, ok := t.App.tables.Load(t.key()); ok {
+		return known.(*tableFacts).table
+	}
+	return nil
+}

@@ -1,0 +1,301 @@
+package numbering
+
+import (
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/record"
+)
+
+const (
+	newestRecords = 10_000 // how many are read where no index helps
+	valuesPerPage = 5000   // Vitess refuses results of over 10,000
+	codesAhead    = 16     // how many codes after the drawn ones are asked for at first
+
+	searchesPerStatement = 200
+	// An index on a scope alone leaves all of that scope's records to be read.
+	scansPerStatement = 20
+)
+
+// question is the searches for one field under one key, which share their statements.
+type question struct {
+	target   appdb.Target
+	table    *dialect.Table // nil if the server does not list it
+	field    *model.Field
+	columns  []*schema.Field // the key's others, or else the scopes
+	where    string          // the condition of a partial key
+	unique   bool            // there is such a key
+	searches []*search
+
+	perStatement   int
+	newestOnly     bool
+	sharedByScopes bool // the counters of all scopes compete for the key's values
+}
+
+// plan chooses how to read, by the table's indexes.
+func (q *question) plan() {
+	t := q.field.Tag
+	hidesStoredScope := len(q.field.ScopeColumns()) > 0 && len(t.HiddenScopes()) > 0 && t.FormatFrom == ""
+	q.sharedByScopes = q.unique && len(q.columns) == 0 && hidesStoredScope && !t.Coding.Scramble
+	q.perStatement = searchesPerStatement
+	if q.unique {
+		return
+	}
+	var byScope, byNumber bool
+	for _, index := range slices.Concat(q.table.Keys, q.table.Indexes) {
+		for _, name := range index.Columns {
+			column := appdb.FieldNamed(q.field.Column.Schema, name)
+			byNumber = byNumber || index.Where == "" && column == q.field.Column
+			if index.Where != "" || !slices.Contains(q.columns, column) {
+				break
+			}
+			byScope = true
+		}
+	}
+	q.newestOnly = !byScope && !byNumber
+	if byScope && !byNumber {
+		q.perStatement = scansPerStatement
+	}
+}
+
+// valuesOf returns what a new record will hold in the question's columns, or nil if one is NULL.
+func (q *question) valuesOf(r record.Record) []any {
+	values := appdb.TupleOf(r, q.columns)
+	for i, value := range values {
+		column, _ := q.table.Column(q.columns[i].DBName)
+		if text, isText := value.(string); isText && column.Respell != nil {
+			values[i] = column.Respell(text)
+		}
+	}
+	return values
+}
+
+// sorts reports whether the stored values are in the order of their numbers, so that a range finds them.
+func (s *search) sorts() bool {
+	column, listed := s.table.Column(s.field.Column.DBName)
+	ofOtherType := listed && s.target.Sequences.Caches() && (column.Capacity > 0) == s.field.Tag.Text
+	return !ofOtherType && s.place.Series.Layout.Sorts()
+}
+
+// ask reads many searches with each statement, which as a rule returns nothing.
+func (q *question) ask(reader appdb.Reader, searches []*search) error {
+	for chunk := range slices.Chunk(searches, q.perStatement) {
+		found, err := q.read(reader, chunk)
+		for _, s := range chunk {
+			switch {
+			case err != nil:
+			case len(found) == valuesPerPage && len(chunk) > 1:
+				err = q.ask(reader, []*search{s})
+			case s.sorts():
+				err = s.readLowerPages(reader, found)
+			default:
+				err = s.readLaterCodes(reader)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readLowerPages goes on below a full page, unless the highest number is all that counts.
+func (s *search) readLowerPages(reader appdb.Reader, page []string) (err error) {
+	defer func() { s.below = "" }()
+	_, varies := s.prefix()
+	for len(page) == valuesPerPage && err == nil {
+		if s.check.maySkip && !varies && len(s.check.taken) > 1 {
+			s.check.many = true
+			return nil
+		}
+		s.below = page[len(page)-1]
+		page, err = s.read(reader, []*search{s})
+	}
+	return err
+}
+
+// readLaterCodes asks for further codes, as long as any of the last ones were stored.
+func (s *search) readLaterCodes(reader appdb.Reader) (err error) {
+	defer func() { s.codes = nil }()
+	for known := 0; len(s.check.taken) > known && err == nil; {
+		known = len(s.check.taken)
+		s.codes = s.numbersAfter(slices.Max(s.codes), valuesPerPage)
+		if len(s.codes) > 0 {
+			_, err = s.read(reader, []*search{s})
+		}
+	}
+	return err
+}
+
+func (s *search) numbersAfter(n, count int64) (numbers []int64) {
+	for i := range min(count, s.last()-n) {
+		numbers = append(numbers, n+1+i)
+	}
+	return numbers
+}
+
+// last returns the highest number to ask for. Beyond a row's max lies another writer's range, as in a rolling deploy.
+func (s *search) last() int64 {
+	printable, _ := s.place.Series.Layout.Max()
+	return min(s.check.to, printable)
+}
+
+// read sends one statement, and adds what it finds to the searches. It returns those values, from the highest down for a single search.
+func (q *question) read(reader appdb.Reader, searches []*search) (found []string, err error) {
+	w := questionWriter{q.target.NewStatement(), q, q.target.Dialect().Quote(q.field.Column.DBName)}
+	read := w.writeSelect(reader.Table, searches)
+	err = reader.Each(q.target.Dialect().Select(read), w.Vars, func(rows *sql.Rows) error {
+		var first int
+		var value string
+		if err := rows.Scan(&first, &value); err != nil {
+			return err
+		}
+		found = append(found, value)
+		addToAlike(searches, searches[first].alike, value)
+		return nil
+	})
+	return found, err
+}
+
+type questionWriter struct {
+	*gorm.Statement
+	question *question
+	column   string // the field's, quoted
+}
+
+// writeSelect selects each stored value after the position of the first search that is about its record.
+func (w questionWriter) writeSelect(table string, searches []*search) dialect.Read {
+	w.WriteString("SELECT CASE")
+	for i, s := range searches {
+		w.WriteString(" WHEN ")
+		w.writeAlike(s)
+		w.WriteString("1 = 1 THEN " + strconv.Itoa(i))
+	}
+	w.WriteString(" END, " + w.column + w.question.target.Dialect().Traits().AsText + " AS stored_value FROM " + w.source(table) + " WHERE (")
+	for i, s := range searches {
+		if i > 0 {
+			w.WriteString(" OR ")
+		}
+		w.writeAlike(s)
+		if s.sorts() {
+			w.writeRange(s)
+		} else {
+			w.writeCodes(s)
+		}
+	}
+	w.WriteString(")")
+	if w.question.where != "" {
+		w.WriteString(" AND (" + w.question.where + ")")
+	}
+	limit := valuesPerPage
+	switch {
+	case len(searches) > 1:
+	case searches[0].sorts():
+		w.WriteString(" ORDER BY " + w.column + " DESC")
+	default:
+		limit = 0
+	}
+	return dialect.Read{Selects: []string{w.SQL.String()}, Limit: limit}
+}
+
+// source returns the table, or its newest records.
+func (w questionWriter) source(table string) string {
+	q, quote := w.question, w.question.target.Dialect().Quote
+	if !q.newestOnly {
+		return table
+	}
+	columns, order := w.column, ""
+	for _, column := range q.columns {
+		columns += ", " + quote(column.DBName)
+	}
+	if q.where != "" {
+		columns = "*"
+	}
+	if key := q.field.Column.Schema.PrioritizedPrimaryField; key != nil && !q.table.Denies(key.DBName) {
+		order = " ORDER BY " + quote(key.DBName) + " DESC"
+	}
+	return fmt.Sprintf("(SELECT %s FROM %s%s LIMIT %d) newest", columns, table, order, newestRecords)
+}
+
+// writeAlike writes that a record has the search's values, and ends where another condition can follow.
+func (w questionWriter) writeAlike(s *search) {
+	d := w.question.target.Dialect()
+	for i, column := range w.question.columns {
+		w.compare(d.Quote(column.DBName)+" = ", s.values[i])
+		if _, isText := s.values[i].(string); isText && !w.question.unique { // ACME and acme are two scopes.
+			w.compare(" AND "+d.Exact(d.Quote(column.DBName))+" = ", s.values[i])
+		}
+		w.WriteString(" AND ")
+	}
+}
+
+func (w questionWriter) writeRange(s *search) {
+	if s.below != "" {
+		w.compare(w.column+" < ", s.below)
+		w.WriteString(" AND ")
+	}
+	if !s.field.Tag.Text {
+		w.compare(w.column+" BETWEEN ", s.check.from)
+		w.compare(" AND ", s.last())
+		return
+	}
+	lowest, highest := s.print(min(s.check.from, s.last())), s.print(s.last())
+	prefix, varies := s.prefix()
+	if !varies {
+		w.compare(w.column+" BETWEEN ", lowest)
+		w.compare(" AND ", highest)
+		return
+	}
+	// 10 sorts before 9, so the length decides first. Unlike LENGTH, SUBSTR counts characters on every engine.
+	longerThan := func(length int) string { return fmt.Sprintf("SUBSTR(%s, %d) <> ''", w.column, length+1) }
+	length := utf8.RuneCountInString(lowest)
+	w.compare(w.column+" BETWEEN ", prefix+"0")
+	w.compare(" AND ", prefix+"A")
+	w.compare(" AND ("+longerThan(length)+" OR "+longerThan(length-1)+" AND "+w.column+" >= ", lowest)
+	w.WriteString(") AND NOT " + longerThan(len(highest)))
+}
+
+func (w questionWriter) writeCodes(s *search) {
+	if s.codes == nil {
+		for _, b := range s.check.draw.Blocks {
+			s.codes = append(s.codes, s.numbersAfter(b.First-1, b.Len()+codesAhead)...)
+		}
+	}
+	w.WriteString(w.column + " IN (NULL")
+	for _, n := range s.codes {
+		w.compare(", ", s.print(n))
+	}
+	w.WriteString(")")
+}
+
+// compare writes some SQL, and then a value.
+func (w questionWriter) compare(before string, value any) {
+	w.WriteString(before)
+	switch value.(type) {
+	case int64, string:
+		w.WriteString(w.question.target.Dialect().Bind(&w.Vars, value))
+	default:
+		w.AddVar(w.Statement, value)
+	}
+}
+
+// holdsKeyBetween reports whether a unique key has one of those numbers. If it fails, the insert will say what is wrong.
+func (c *Call) holdsKeyBetween(t appdb.Target, f *model.Field, lowest, highest int64) bool {
+	table, _ := t.DescribeOnce()
+	isOwn := func(key dialect.Key) bool { return len(key.Columns) == 1 && hasColumnOf(key, f) }
+	if !slices.ContainsFunc(c.uniqueKeys(table), isOwn) {
+		return false
+	}
+	query := fmt.Sprintf("SELECT 1 FROM %s WHERE %s BETWEEN %d AND %d LIMIT 1", t.Table(), t.Dialect().Quote(f.Column.DBName), lowest, highest)
+	found, _ := dialect.One(t.Context(), t.Conn(), query, nil, new(int))
+	return found
+}

@@ -1,0 +1,215 @@
+package numbering
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gorm.io/gorm/schema"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/record"
+)
+
+// search is the stored values that some numbers of a draw could repeat. They differ from
+// those only in the number, and their records have the same values in the question's columns.
+type search struct {
+	*question
+	check  *check
+	place  *model.Place
+	values []any  // in the question's columns
+	alike  string // is equal where values are
+
+	below     string  // if set, the next page of a range ends before this value
+	codes     []int64 // the numbers to ask for next, if the values do not sort
+	otherCase []int64 // the numbers of stored strings that differ in letter case
+}
+
+// ask adds to the checks the numbers that records hold.
+func (c *Call) ask(t appdb.Target, checks []*check, ownToo, tooSlow bool) error {
+	table, err := t.DescribeOnce()
+	if err != nil {
+		return err
+	}
+	// Another plugin may rewrite the name of a table that the server does not list, so a question may fail.
+	if table == nil && t.InTransaction() && t.Dialect().Traits().FailureAborts {
+		return nil
+	}
+	questions := c.questionsAbout(t, table, checks)
+	if len(questions) == 0 {
+		return nil
+	}
+	err = t.ReadCommitted(table, ownToo, func(reader appdb.Reader) error {
+		for _, q := range questions {
+			q.newestOnly = q.newestOnly || tooSlow
+			if err := q.ask(reader, q.searches); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	for _, k := range checks {
+		for _, s := range k.searches {
+			if len(s.otherCase) == 0 || err != nil {
+				continue
+			}
+			var ignoresCase bool
+			if ignoresCase, err = t.IgnoresCase(s.field.Column.DBName); ignoresCase {
+				k.taken = append(k.taken, s.otherCase...)
+			}
+		}
+		slices.Sort(k.taken)
+	}
+	return err
+}
+
+// questionsAbout sorts the checks' numbers into searches, and those into questions.
+func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*check) (asked []*question) {
+	byField := map[*model.Field][]*question{}
+	for _, k := range checks {
+		searched := map[string]bool{}
+		for _, n := range k.numbers {
+			if _, met := byField[n.Field]; !met {
+				byField[n.Field] = c.questionsOf(t, table, n.Field)
+			}
+			applies := false
+			for i, q := range byField[n.Field] {
+				values := q.valuesOf(c.Records[n.Record])
+				if values == nil || applies && !q.unique {
+					continue
+				}
+				applies = true
+				s := &search{question: q, check: k, place: n.Place, values: values, alike: fmt.Sprintf("%#v", values)}
+				if name := fmt.Sprint(n.Field.Label, i, s.alike, s.print(1)); !searched[name] {
+					searched[name] = true
+					k.searches, q.searches = append(k.searches, s), append(q.searches, s)
+				}
+			}
+		}
+	}
+	for _, questions := range byField {
+		for _, q := range questions {
+			if len(q.searches) > 0 {
+				asked = append(asked, q)
+				q.addPresets(c.Records)
+			}
+		}
+	}
+	return asked
+}
+
+// questionsOf says what a repeat is: equal values in a unique key that holds the column. For a record that is in
+// no such key, a string repeats within its scopes. An equal integer may belong to another period or sequence.
+func (c *Call) questionsOf(t appdb.Target, table *dialect.Table, f *model.Field) (all []*question) {
+	add := func(columns []string, where string, unique bool) {
+		q := &question{target: t, table: table, field: f, where: where, unique: unique}
+		for _, name := range columns {
+			column := appdb.FieldNamed(c.Model.Schema, name)
+			if column == nil || table.Denies(name) {
+				return
+			}
+			if column != f.Column && !slices.Contains(q.columns, column) {
+				q.columns = append(q.columns, column)
+			}
+		}
+		q.plan()
+		all = append(all, q)
+	}
+	for _, key := range c.uniqueKeys(table) {
+		if hasColumnOf(key, f) {
+			add(slices.Concat(key.Columns, c.selectorsOf(key)), key.Where, true)
+		}
+	}
+	scopes := f.ScopeColumns()
+	scopesShow := len(scopes) == len(f.Tag.Scopes) || len(f.Tag.HiddenScopes()) == 0
+	if table != nil && f.Tag.Text && !f.Tag.Cycle && scopesShow {
+		columns := []string{f.Column.DBName}
+		for _, scope := range scopes {
+			columns = append(columns, scope.DBName)
+		}
+		add(columns, "", false)
+	}
+	return all
+}
+
+// uniqueKeys falls back on the primary key for a view, which lists none.
+func (c *Call) uniqueKeys(table *dialect.Table) []dialect.Key {
+	if table == nil || table.View {
+		return []dialect.Key{{Columns: c.Model.Schema.PrimaryFieldDBNames, Primary: true}}
+	}
+	return table.Keys
+}
+
+func hasColumnOf(key dialect.Key, f *model.Field) bool {
+	return slices.ContainsFunc(key.Columns, func(column string) bool { return strings.EqualFold(column, f.Column.DBName) })
+}
+
+// equalsConstant matches kind = 'bill', also as PostgreSQL rewrites it.
+var equalsConstant = regexp.MustCompile(`(\w+)\W*(?:::[\w ]+?)?\s*=\s*(?:'|\d|true|false)`)
+
+// selectorsOf returns the columns by which a partial key picks its records. Asking for the new
+// record's values in them finds nothing if that record is not in the key.
+func (c *Call) selectorsOf(key dialect.Key) (columns []string) {
+	if strings.Contains(strings.ToUpper(key.Where), " OR ") {
+		return nil
+	}
+	for _, match := range equalsConstant.FindAllStringSubmatch(key.Where, -1) {
+		if appdb.FieldNamed(c.Model.Schema, match[1]) != nil {
+			columns = append(columns, match[1])
+		}
+	}
+	return columns
+}
+
+// addPresets counts as stored the numbers that other records of the same INSERT bring.
+func (q *question) addPresets(records []record.Record) {
+	for _, r := range records {
+		if len(records) > 1 && !r.IsBlank(q.field.Column) {
+			addToAlike(q.searches, fmt.Sprintf("%#v", q.valuesOf(r)), r.Value(q.field.Column).String())
+		}
+	}
+}
+
+// addToAlike notes a stored value in the searches that are about its record.
+func addToAlike(searches []*search, alike, value string) {
+	for _, s := range searches {
+		if s.alike != alike {
+			continue
+		}
+		switch n, exact := s.field.NumberIn(s.place, s.check.draw.origin(), value); {
+		case n < s.check.from || n > s.check.to:
+		case exact:
+			s.check.taken = append(s.check.taken, n)
+		default:
+			s.otherCase = append(s.otherCase, n)
+		}
+	}
+}
+
+// print returns what the field holds for the number n, as text.
+func (s *search) print(n int64) string {
+	if !s.field.Tag.Text {
+		return fmt.Sprint(n)
+	}
+	return s.place.Series.Layout.Print(s.field.Values(s.place, n, s.check.draw.origin()))
+}
+
+// prefix returns what stands before a number whose width varies, and false for an integer or a fixed width.
+func (s *search) prefix() (string, bool) {
+	return s.place.Series.Layout.Prefix(s.field.Values(s.place, 0, s.check.draw.origin()))
+}
+
+// keyColumnsOf returns the columns that were asked about, and that may differ between the records of one counter.
+func (k *check) keyColumnsOf(f *model.Field) (columns []*schema.Field) {
+	for _, s := range k.searches {
+		for _, column := range s.columns {
+			if s.field == f && !slices.Contains(f.ScopeColumns(), column) && !slices.Contains(columns, column) {
+				columns = append(columns, column)
+			}
+		}
+	}
+	return columns
+}

@@ -1,0 +1,107 @@
+package taken
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
+)
+
+// These tests hold what counts as a repeat. A number that repeats nothing must not be passed, or a gap would open.
+
+func TestTheSameStringOfAnotherScopeIsNoRepeat(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, true, false).deploy("bill,format=I-{seq:3},scope=Branch")
+		for _, branch := range []string{"acme", "ACME", "other"} {
+			bill := s.bill()
+			bill.Branch = branch
+			s.requireGets(bill, "I-001")
+		}
+	})
+}
+
+func TestAnIntegerWithoutAUniqueKeyIsNotChecked(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, true, false).deploy("bill,scope=TenantID,reset=yearly,date=IssuedAt")
+		s.requireNext("1", "2")
+		nextYear := s.bill()
+		nextYear.IssuedAt = february.AddDate(1, 0, 0)
+		s.requireGets(nextYear, "1")
+	})
+}
+
+func TestLetterCaseCountsAsTheColumnSays(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, true, true).deploy("bill,format=I-{seq:3}")
+		s.store("i-001")
+		s.requireNext(s.Pick(apptest.PerEngine{MySQL: "I-002", Postgres: "I-001", SQLite: "I-001"}))
+	})
+}
+
+func TestAPartialKeyCountsOnlyForItsOwnRecords(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		if a.DB.Name() == "mysql" {
+			t.Skip("MySQL has no partial keys")
+		}
+		s := newShop(t, a, true, false)
+		s.Exec("CREATE UNIQUE INDEX bill_count ON bills (tenant_id, count) WHERE branch = 'x'")
+		s.deploy("bill,scope=TenantID+Branch")
+		s.Exec("INSERT INTO bills (id, tenant_id, branch, count) VALUES (101, 7, 'x', 1), (102, 7, 'old', 5)")
+		outside := s.bill()
+		outside.Branch = "y"
+		s.requireGets(outside, "1")
+		s.requireNext("2")
+	})
+}
+
+func TestScopesUnderAKeyOnTheNumberAlonePassEachOthersNumbers(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		for _, gapless := range []bool{true, false} {
+			const tag = "bill,format=I-{seq:3},scope=TenantID"
+			s := newShop(t, a, gapless, false).deploy(tag)
+			s.requireNext("I-001")
+			s.Exec("CREATE UNIQUE INDEX bill_no ON bills (no)")
+			s.deploy(tag)
+			for n := range int64(5) {
+				bill := s.bill()
+				bill.TenantID = 8 - n%2
+				s.requireGets(bill, fmt.Sprintf("I-%03d", n+2))
+			}
+		}
+	})
+}
+
+func TestAFullRingIsExhausted(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		const tag = "bill,format=Q{seq:1},cycle"
+		s := newShop(t, a, false, true).deploy(tag)
+		s.store("Q1", "Q2", "Q4", "Q5", "Q6", "Q7", "Q8", "Q9")
+		s.Exec("UPDATE t_sequence SET value = 6")
+		s.requireNext("Q3")
+		require.ErrorIs(t, s.deploy(tag).DB.Create(s.bill()).Error, seqplugin.ErrExhausted)
+	})
+}
+
+func TestATenantsSchemaIsNotMistakenForAnothers(t *testing.T) {
+	type Memo struct {
+		ID     int64
+		Tenant string `gorm:"-"`
+		No     string `gorm:"size:8;unique" seq:"memo,format=M-{seq:3},scope=Tenant,gapless"`
+	}
+	a := apptest.On(t, testdb.NewOnly(t, testdb.Postgres, "search_path"), seqplugin.WithTable("public.t_sequence"))
+	require.NoError(t, a.Seq.Setup(t.Context(), &Memo{}))
+	for _, tenant := range []string{"one", "two"} {
+		a.Exec("CREATE SCHEMA " + tenant + "; CREATE TABLE " + tenant + ".memos (id bigserial PRIMARY KEY, no text UNIQUE)")
+		memo := Memo{Tenant: tenant}
+		require.NoError(t, a.DB.Transaction(func(tx *gorm.DB) error {
+			require.NoError(t, tx.Exec("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL search_path = "+tenant).Error)
+			return tx.Create(&memo).Error
+		}))
+		require.Equal(t, "M-001", memo.No, tenant)
+	}
+}
