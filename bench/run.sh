@@ -28,6 +28,7 @@ RoundTrips 1 1x
 LongTransaction 3 1x
 OneTenant 1 1s
 Setup 1 1x
+FirstUse 1 1x
 Stored 3 1x'
 on_mariadb='
 Native 5 500ms

@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
@@ -14,13 +15,13 @@ import (
 const ledgerTenants = 100
 
 // importInvoices stores invoices behind the plugin's back, numbered from 1 for each tenant.
-func importInvoices(server *testdb.Database, db *gorm.DB, records int) {
+func importInvoices(server *testdb.Database, db *gorm.DB, records, tenants int) {
 	type number struct{ ID int64 }
 	check(db.AutoMigrate(&number{}))
-	check(db.Create(batchOf(records/ledgerTenants, func(i int) number { return number{int64(i + 1)} })).Error)
+	check(db.Create(batchOf(records/tenants, func(i int) number { return number{int64(i + 1)} })).Error)
 	server.Exec(fmt.Sprintf(`INSERT INTO gapless_invoices
-		SELECT n.id * %d + t.id, t.id, CONCAT('INV-2026-', LPAD(CONCAT(n.id, ''), 8, '0'))
-		FROM numbers n, numbers t WHERE t.id <= %[1]d ORDER BY 1`, ledgerTenants))
+		SELECT n.id * %d + t.id, t.id, CONCAT('INV-%d-', LPAD(CONCAT(n.id, ''), 8, '0'))
+		FROM numbers n, numbers t WHERE t.id <= %[1]d ORDER BY 1`, tenants, time.Now().Year()))
 }
 
 // BenchmarkStored reads every record with Sync, with Audit and with plain FindInBatches.
@@ -29,7 +30,7 @@ func BenchmarkStored(b *testing.B) {
 		b.Run(fmt.Sprint(records), func(b *testing.B) {
 			server := testdb.New(b)
 			db, seq := openFor(b, server.DSN(), &gaplessInvoice{})
-			importInvoices(server, db, records)
+			importInvoices(server, db, records, ledgerTenants)
 			plain := openPlain(b, server.DSN())
 
 			b.Run("records", func(b *testing.B) {

@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	newestRecords = 10_000 // how many are read where no index helps
-	valuesPerPage = 5000   // Vitess refuses results of over 10,000
-	codesAhead    = 16     // how many codes after the drawn ones are asked for at first
+	// Where no index leads to the numbers, only the newest records are read: the table's, or with
+	// an index on the scopes each scope's. One statement reads at most mostRecords of them.
+	newestRecords, mostRecords = 10_000, 100_000
 
 	searchesPerStatement = 200
-	// An index on a scope alone leaves all of that scope's records to be read.
-	scansPerStatement = 20
+	valuesPerPage        = 5000 // Vitess refuses results of over 10,000
+	codesAhead           = 16   // how many codes after the drawn ones are asked for at first
 )
 
 // question is the searches for one field under one key, which share their statements.
@@ -36,9 +36,8 @@ type question struct {
 	unique   bool            // there is such a key
 	searches []*search
 
-	perStatement   int
-	newestOnly     bool
-	sharedByScopes bool // the counters of all scopes compete for the key's values
+	byNumber, byScope bool // an index leads to the numbers, or to the records of a scope
+	sharedByScopes    bool // the counters of all scopes compete for the key's values
 }
 
 // plan chooses how to read, by the table's indexes.
@@ -46,24 +45,18 @@ func (q *question) plan() {
 	t := q.field.Tag
 	hidesStoredScope := len(q.field.ScopeColumns()) > 0 && len(t.HiddenScopes()) > 0 && t.FormatFrom == ""
 	q.sharedByScopes = q.unique && len(q.columns) == 0 && hidesStoredScope && !t.Coding.Scramble
-	q.perStatement = searchesPerStatement
-	if q.unique {
+	if q.byNumber = q.unique; q.unique {
 		return
 	}
-	var byScope, byNumber bool
 	for _, index := range slices.Concat(q.table.Keys, q.table.Indexes) {
 		for _, name := range index.Columns {
 			column := appdb.FieldNamed(q.field.Column.Schema, name)
-			byNumber = byNumber || index.Where == "" && column == q.field.Column
+			q.byNumber = q.byNumber || index.Where == "" && column == q.field.Column
 			if index.Where != "" || !slices.Contains(q.columns, column) {
 				break
 			}
-			byScope = true
+			q.byScope = true
 		}
-	}
-	q.newestOnly = !byScope && !byNumber
-	if byScope && !byNumber {
-		q.perStatement = scansPerStatement
 	}
 }
 
@@ -88,7 +81,7 @@ func (s *search) sorts() bool {
 
 // ask reads many searches with each statement, which as a rule returns nothing.
 func (q *question) ask(reader appdb.Reader, searches []*search) error {
-	for chunk := range slices.Chunk(searches, q.perStatement) {
+	for chunk := range slices.Chunk(searches, searchesPerStatement) {
 		found, err := q.read(reader, chunk)
 		for _, s := range chunk {
 			switch {
@@ -180,7 +173,9 @@ func (w questionWriter) writeSelect(table string, searches []*search) dialect.Re
 		w.writeAlike(s)
 		w.WriteString("1 = 1 THEN " + strconv.Itoa(i))
 	}
-	w.WriteString(" END, " + w.column + w.question.target.Dialect().Traits().AsText + " AS stored_value FROM " + w.source(table) + " WHERE (")
+	w.WriteString(" END, " + w.column + w.question.target.Dialect().Traits().AsText + " AS stored_value FROM ")
+	w.writeSource(table, searches)
+	w.WriteString(" WHERE (")
 	for i, s := range searches {
 		if i > 0 {
 			w.WriteString(" OR ")
@@ -207,11 +202,12 @@ func (w questionWriter) writeSelect(table string, searches []*search) dialect.Re
 	return dialect.Read{Selects: []string{w.SQL.String()}, Limit: limit}
 }
 
-// source returns the table, or its newest records.
-func (w questionWriter) source(table string) string {
+// writeSource writes the table, or its newest records.
+func (w questionWriter) writeSource(table string, searches []*search) {
 	q, quote := w.question, w.question.target.Dialect().Quote
-	if !q.newestOnly {
-		return table
+	if q.byNumber {
+		w.WriteString(table)
+		return
 	}
 	columns, order := w.column, ""
 	for _, column := range q.columns {
@@ -223,7 +219,18 @@ func (w questionWriter) source(table string) string {
 	if key := q.field.Column.Schema.PrioritizedPrimaryField; key != nil && !q.table.Denies(key.DBName) {
 		order = " ORDER BY " + quote(key.DBName) + " DESC"
 	}
-	return fmt.Sprintf("(SELECT %s FROM %s%s LIMIT %d) newest", columns, table, order, newestRecords)
+	if !q.byScope {
+		w.WriteString(fmt.Sprintf("(SELECT %s FROM %s%s LIMIT %d) newest", columns, table, order, newestRecords))
+		return
+	}
+	before := "("
+	for _, s := range searches {
+		w.WriteString(before + "SELECT * FROM (SELECT " + columns + " FROM " + table + " WHERE ")
+		w.writeAlike(s)
+		w.WriteString(fmt.Sprintf("1 = 1%s LIMIT %d) of_scope", order, min(newestRecords, mostRecords/len(searches))))
+		before = " UNION ALL "
+	}
+	w.WriteString(") newest")
 }
 
 // writeAlike writes that a record has the search's values, and ends where another condition can follow.

@@ -44,7 +44,9 @@ func (c *Call) ask(t appdb.Target, checks []*check, ownToo, tooSlow bool) error 
 	}
 	err = t.ReadCommitted(table, ownToo, func(reader appdb.Reader) error {
 		for _, q := range questions {
-			q.newestOnly = q.newestOnly || tooSlow
+			if tooSlow {
+				q.byNumber, q.byScope = false, false
+			}
 			if err := q.ask(reader, q.searches); err != nil {
 				return err
 			}

@@ -120,13 +120,14 @@ func (c *Call) NotePresets(fields []*model.Field) {
 				continue
 			}
 			if place, err := c.Locator.Locate(f, r); err == nil {
-				c.notePreset(f, place, r.Value(f.Column).String())
+				c.NotePreset(f, place, r.Value(f.Column).String())
 			}
 		}
 	}
 }
 
-func (c *Call) notePreset(f *model.Field, p *model.Place, value string) {
+// NotePreset makes the counter of a place ask the table when it reaches a value that a record holds, but did not get from it.
+func (c *Call) NotePreset(f *model.Field, p *model.Place, value string) {
 	known := c.Target.Clearance(f, p)
 	known.Lock()
 	defer known.Unlock()
