@@ -11,16 +11,20 @@ import (
 
 // Setup is the one start-up call, and is safe from many processes at once. It
 // checks the models' tags, creates the sequence table if it is missing, and
-// creates the missing rows. It never alters a table or an existing sequence,
-// and it does not migrate the models.
+// creates the missing rows. It never alters a table, and does not migrate the models.
 //
-// A new sequence starts where [Plugin.Sync] would put it, so stop the writers
-// that number those records in another way first. If a stored value cannot be
+// A new sequence starts where [Plugin.Sync] would put it. If a stored value cannot be
 // read, or its counter depends on a method or an unstored field, Setup returns
 // [ErrNotFound]. So it does if row-level security or a query callback may hide
-// records from it. An existing row that is behind its stored keys, that its format
-// has outgrown, or whose step is larger than its tag's gets a warning in GORM's
-// log, as does a database user who may not update the sequence table.
+// records from it. It refuses to start from a view or a partition, or under a unique
+// index that lacks a scope which the format does not print.
+//
+// For a sequence in use, Setup reads the records again if the tag has gained its first
+// scope or period, or has lost its last. A raised start applies to new scopes and periods.
+//
+// It warns in GORM's log of a number without a unique index, of a row that is behind
+// its stored keys or has a larger step than its tag, and of a database user who may
+// not update the sequence table.
 func (p *Plugin) Setup(ctx context.Context, models ...any) error {
 	return survey.Setup(ctx, p.made().app, models)
 }
@@ -63,7 +67,7 @@ func (p *Plugin) RowNameOf(record any, field string) (string, error) {
 
 // Sync moves each counter of the models up to the highest number that their
 // records hold. It creates rows as needed, and never lowers one. Call it after an
-// import or fixtures, and after a change of scope, reset or fiscal.
+// import or fixtures, to move all counters at once.
 //
 // Stop other writers first: Sync cannot see the blocks that other processes hold,
 // nor numbers that were lost with their records.
@@ -85,7 +89,8 @@ func (p *Plugin) Sync(db *gorm.DB, models ...any) error { return survey.Sync(p.m
 // safe while writers run. It finds the records as [Plugin.Sync] does. A Where that
 // covers only part of a gapless counter shows the rest as missing. With no condition,
 // a counter whose records are all gone is reported too. An unreadable value counts in
-// the period of its record's date field, or else in none.
+// the period of its record's date field, or else in none. A record whose own format
+// is invalid counts as unreadable too.
 func (p *Plugin) Audit(db *gorm.DB, models ...any) ([]Report, error) {
 	found, err := survey.Audit(p.made().app, db, models)
 	if err != nil {

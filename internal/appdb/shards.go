@@ -39,7 +39,8 @@ func (a *App) AddShard(db *gorm.DB, admit Admit) error {
 func (a *App) Shards() []*gorm.DB {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return slices.Clone(a.shards)
+	// A dbresolver that is registered after the plugin hands it each replica, before it can be known as one.
+	return slices.DeleteFunc(slices.Clone(a.shards), func(db *gorm.DB) bool { return primaryOf(db).Callback() != db.Callback() })
 }
 
 // sourceOf reads the dialector's settings by name, so that no driver is linked.

@@ -1,6 +1,10 @@
 package dialect
 
-import "context"
+import (
+	"context"
+	"database/sql"
+	"strings"
+)
 
 // Issued is how far the server itself has numbered a column, as by AUTO_INCREMENT.
 type Issued struct {
@@ -19,6 +23,23 @@ func HidesRecords(ctx context.Context, d Dialect, conn Conn, table string) (bool
 		return engine.hidesRecords(ctx, conn, table)
 	}
 	return false, nil
+}
+
+// TableNames returns the names, in lower case, of the tables and views that lie beside a table.
+func TableNames(ctx context.Context, d Dialect, conn Conn, beside string) (map[string]bool, error) {
+	query := "SELECT name FROM sqlite_master"
+	var args []any
+	if _, isSQLite := d.(sqlite); !isSQLite {
+		schema, _ := SplitTable(beside)
+		query = "SELECT table_name FROM information_schema.tables WHERE table_schema = " + d.Bind(&args, schema)
+	}
+	names := map[string]bool{}
+	return names, Each(ctx, conn, d.Select(Read{Selects: []string{query}}), args, func(rows *sql.Rows) error {
+		var name string
+		err := rows.Scan(&name)
+		names[strings.ToLower(name)] = true
+		return err
+	})
 }
 
 // Namesake is a table of the sequence table's name in another schema.

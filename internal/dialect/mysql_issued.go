@@ -10,8 +10,9 @@ import (
 )
 
 var (
-	mysqlTableOptions  = regexp.MustCompile(`(?m)^\) ENGINE=\S+(?: AUTO_INCREMENT=(\d+))?`)
-	mysqlAutoIncrement = regexp.MustCompile(`^[^']* AUTO_INCREMENT\b`) // a quote would open a comment
+	mysqlTableOptions  = regexp.MustCompile(`(?m)^\).* ENGINE=.*`)
+	mysqlNextKey       = regexp.MustCompile("^(?:[^'`]|'[^']*'|`[^`]*`)*?\\bAUTO_INCREMENT=(\\d+)") // outside quotes
+	mysqlAutoIncrement = regexp.MustCompile(`^[^']* AUTO_INCREMENT\b`)                              // a quote would open a comment
 	mariaDBNextValue   = regexp.MustCompile(`^[^']* DEFAULT \(?nextval\((` + identifier + `(?:\.` + identifier + `)?)\)`)
 )
 
@@ -29,16 +30,18 @@ func (m *mysql) Issued(ctx context.Context, conn Conn, table, column string) (Is
 	if call := mariaDBNextValue.FindStringSubmatch(definition); call != nil {
 		return m.issuedBefore(ctx, conn, "sequence "+call[1], "SELECT next_not_cached_value FROM "+call[1]+" LIMIT 1")
 	}
-	options := mysqlTableOptions.FindStringSubmatch(ddl)
+	options := mysqlTableOptions.FindString(ddl)
 	switch {
-	case options == nil && definition != "": // an sql_mode such as ANSI hides them
+	case options == "" && definition != "": // An sql_mode such as ANSI hides the table's options.
 		database, name := SplitTable(table)
 		const query = "SELECT t.auto_increment FROM information_schema.tables t JOIN information_schema.columns c" +
 			" ON c.table_schema = t.table_schema AND c.table_name = t.table_name AND c.extra LIKE '%auto_increment%'" +
 			" WHERE t.table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND t.table_name = ? AND c.column_name = ? LIMIT 1"
 		return m.issuedBefore(ctx, conn, "the definition of "+table, query, database, name, column)
-	case options != nil && mysqlAutoIncrement.MatchString(definition):
-		return Issued{Last: before(options[1])}, nil
+	case mysqlAutoIncrement.MatchString(definition):
+		if next := mysqlNextKey.FindStringSubmatch(options); next != nil {
+			return Issued{Last: before(next[1])}, nil
+		}
 	}
 	return Issued{}, nil
 }

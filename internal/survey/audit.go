@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/format"
@@ -37,7 +38,7 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 		return nil, err
 	}
 	for _, s := range surveys {
-		s.inAudit = true
+		s.inAudit, s.keepsAll = true, !s.keyRulesOutRepeats()
 		if err := s.checkSecret(false); err != nil {
 			return nil, err
 		}
@@ -63,12 +64,18 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 	return reports, nil
 }
 
+// keyRulesOutRepeats reports whether the primary key keeps a counter's numbers apart, and gaps
+// do not matter. An audit then needs no memory for the numbers.
+func (s *survey) keyRulesOutRepeats() bool {
+	c := s.columns[0]
+	f, scopes := c.field, c.field.ScopeColumns()
+	allowsRepeats := func(part *schema.Field) bool { return part != f.Column && !slices.Contains(scopes, part) }
+	return len(s.columns) == 1 && !f.Tag.Gapless && f.Column.PrimaryKey && !slices.ContainsFunc(c.model.Schema.PrimaryFields, allowsRepeats)
+}
+
 // keepNumber remembers a number, so that gaps and repeats can be told.
 func (s *survey) keepNumber(found *finding, read *model.Reading) {
 	t := found.field.Tag
-	if len(s.columns) == 1 && found.field.IsSoleKey() && !t.Text && !t.Gapless {
-		return // The primary key rules out repeats.
-	}
 	if found.numbers == nil {
 		found.numbers = map[format.Day]*numberset.Set{}
 		found.perDay = t.Text && !t.Gapless && read.Series.PrintsWholeDate() && s.app.Allocator.MayWrap(found.id)

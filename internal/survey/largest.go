@@ -1,8 +1,10 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"strings"
 
 	"gorm.io/gorm"
 
@@ -15,6 +17,11 @@ func (c *column) readLargest() error {
 	if err != nil {
 		return err
 	}
+	for _, other := range columns[1:] {
+		if err := other.requireWholeTable(); err != nil {
+			return err
+		}
+	}
 	for _, each := range columns {
 		largest, err := each.latestLargest()
 		if err != nil {
@@ -25,7 +32,34 @@ func (c *column) readLargest() error {
 			return err
 		}
 	}
-	return nil
+	return c.passRenamedTables()
+}
+
+// passRenamedTables starts a pertable key above the counters whose tables are gone. Its table may
+// be one of those under a new name, and then only that counter knows the keys of deleted records.
+func (c *column) passRenamedTables() error {
+	f, s := c.field, c.survey
+	table, err := c.inspect()
+	if table == nil || !f.Tag.PerTable || f.Tag.Gapless || s.highestOwn() == 0 {
+		return err
+	}
+	suffix := f.SequenceIn("")
+	rows, err := s.table.RowsEndingIn(s.context(), suffix, s.highestOwn())
+	if s.table.IsMissing(err) {
+		return nil
+	}
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	tables, err := dialect.TableNames(s.context(), c.target.Dialect(), c.target.Conn(), table.Name)
+	most := min(f.Limit(""), cmp.Or(c.capacity, maxSafeInteger), maxSafeInteger)
+	for _, row := range rows {
+		// The counter may be that of an unrelated table, so it must not use up this column's range.
+		if !tables[strings.ToLower(strings.TrimSuffix(row.Name, suffix))] && row.Value <= most/2 {
+			s.noteUsed(row.Value)
+		}
+	}
+	return c.explain(err)
 }
 
 // inEveryShard returns the column, and the same column in each other database that has it.
@@ -43,11 +77,11 @@ func (c *column) inEveryShard() ([]*column, error) {
 		}
 		other := &column{appTable: table, survey: c.survey, field: c.field, scanned: c.scanned}
 		exists, err := other.exists()
-		if exists {
-			columns, err = append(columns, other), other.requireWholeTable()
-		}
 		if err != nil {
 			return nil, err
+		}
+		if exists {
+			columns = append(columns, other)
 		}
 	}
 	return columns, nil

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -47,7 +48,7 @@ func readStored(surveys []*survey) error {
 		if err := s.readRows(lacksCode); err != nil {
 			return err
 		}
-		if lacksCode || s.inAudit && s.hasGaps() {
+		if lacksCode || s.keepsAll && s.hasGaps() {
 			clear(s.findings)
 			again = append(again, s.columns...)
 		}
@@ -181,12 +182,20 @@ func (c *column) readNumber(r record.Record, locator *model.Locator) error {
 		return nil
 	}
 	read, err := locator.Read(f, r, s.codes)
-	if err != nil {
+	switch {
+	case err != nil && !errors.Is(err, fault.ErrInvalidTag):
 		return err
+	case err != nil && read.ID.Name == "": // There is no counter to report the value under.
+		return c.errAboutRecord(r, err)
 	}
 	found := s.findingAt(f, &read.Place)
 	if read.Number == 0 {
-		found.addUnreadable(held, read.NoScope)
+		if found.refusal == nil {
+			found.refusal = c.errAboutRecord(r, cmp.Or(err, read.NoScope))
+		}
+		if len(found.unreadable) < maxUnreadable {
+			found.unreadable = append(found.unreadable, held.String())
+		}
 		return nil
 	}
 	found.count++
@@ -196,31 +205,25 @@ func (c *column) readNumber(r record.Record, locator *model.Locator) error {
 			found.limit = f.LimitAt(&read.Place, read.Code)
 		}
 	}
-	if s.inAudit {
+	if s.keepsAll {
 		s.keepNumber(found, &read)
 	}
 	return nil
 }
 
-func (found *finding) addUnreadable(held record.Value, noScope error) {
-	if found.unreadable == nil {
-		found.whyUnreadable = noScope
+// errAboutRecord returns the error for a record whose value cannot be read. cause is nil if its format did not print it.
+func (c *column) errAboutRecord(r record.Record, cause error) error {
+	which := "a record"
+	for _, field := range c.model.Schema.PrimaryFields {
+		value, _ := field.ValueOf(c.target.Context(), r.Struct())
+		text, _ := record.SQLText(value)
+		which += fmt.Sprintf(" with %s %.100q", field.Name, text)
 	}
-	if len(found.unreadable) < maxUnreadable {
-		found.unreadable = append(found.unreadable, held.String())
+	why := errors.New("its tag would not give it that value; correct the record")
+	var refusal *fault.TagError
+	if errors.As(cause, &refusal) {
+		why = fmt.Errorf("%w, or load what it lacks with db.Preload", refusal.Cause)
 	}
-}
-
-// refuseUnreadable fails on a value that a new number might collide with.
-func (found *finding) refuseUnreadable() error {
-	var noScope *fault.TagError
-	switch {
-	case errors.As(found.whyUnreadable, &noScope):
-		return fault.Tag(noScope.Label, fmt.Errorf("%w, in the record that holds %.300q; "+
-			"or load it with db.Preload, or leave that record out of Sync with db.Where", noScope.Cause, found.unreadable[0]))
-	case len(found.unreadable) > 0:
-		return fault.Tag(found.field.Label, fmt.Errorf("it holds %.300q, which its tag would not give that record; "+
-			"correct the record, or leave it out of Sync with db.Where", found.unreadable[0]))
-	}
-	return nil
+	return fault.Tag(c.field.Label,
+		fmt.Errorf("%s holds %.300q, but %w, or leave it out of Sync with db.Where", which, r.Value(c.field.Column).String(), why))
 }

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -58,12 +59,11 @@ func (s *survey) setUp(rows map[string]seqrow.Row) error {
 	if err := s.checkSecret(false); err != nil {
 		return err
 	}
-	for _, c := range s.columns {
-		if err := c.requireUsable(); err != nil {
-			return err
-		}
+	row, exists := rows[s.sequence]
+	if err := s.eachColumn(func(c *column) error { return cmp.Or(c.requireUsable(), c.checkUniqueIndex(!exists)) }); err != nil {
+		return err
 	}
-	if row, exists := rows[s.sequence]; exists {
+	if exists {
 		return s.checkRow(row)
 	}
 	startErr := s.start()
@@ -101,7 +101,7 @@ func (c *column) requireUsable() error {
 	return c.target.LearnForGapless(f)
 }
 
-// checkRow warns of what is wrong with a row that exists. It runs at each start of an app, so it asks little.
+// checkRow checks a sequence that is in use. It runs at each start of an app, so it asks little.
 func (s *survey) checkRow(row seqrow.Row) error {
 	if err := s.bindSecret(); err != nil {
 		return err
@@ -121,11 +121,11 @@ func (s *survey) checkRow(row seqrow.Row) error {
 			s.warn("has step %d, though %s says step=%d, and a tag changes the step of no row that exists; run %s",
 				row.Step, c.field.Label, t.Step, s.table.SQLToLowerStep(s.sequence, t.Step))
 		}
-		if err := c.warnIfBehind(row); err != nil {
+		if err := cmp.Or(c.requireOneSequenceTable(false), c.warnIfBehind(row)); err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.followChangedTag(row)
 }
 
 // warnIfBehind warns of stored keys that the row has yet to give. A cached key

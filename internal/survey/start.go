@@ -10,6 +10,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/claim"
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
@@ -83,20 +84,49 @@ func (s *survey) planStart() (seqrow.Row, error) {
 		return seqrow.Row{}, err
 	}
 	for _, c := range s.columns {
-		if err := c.requireNoNamesake(); err != nil {
+		columns, err := c.inEveryShard()
+		if err != nil {
 			return seqrow.Row{}, err
+		}
+		for _, each := range columns {
+			if err := each.requireOneSequenceTable(true); err != nil {
+				return seqrow.Row{}, err
+			}
 		}
 	}
 	return s.newRow()
 }
 
-// requireNoNamesake refuses a column that another app may number from another sequence table.
-func (c *column) requireNoNamesake() error {
-	table, err := c.inspect()
-	if table == nil {
+// requireOneSequenceTable refuses a column that another app numbers from another sequence table.
+func (c *column) requireOneSequenceTable(isNew bool) error {
+	s, t, records := c.survey, c.target, c.target.Table()
+	if _, searches := t.Dialect().(dialect.PathSearcher); searches { // Only the catalog knows the table's schema.
+		table, err := c.inspect()
+		if table != nil {
+			records = table.Name
+		}
+		if table != nil && isNew {
+			err = s.table.RequireNoNamesake(s.context(), s.sequence, records, c.field.Tag.PerTable)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	sees, err := t.SeesSequences()
+	if err != nil {
 		return err
 	}
-	return c.survey.table.RequireNoNamesake(c.target.Context(), c.field.Sequence, table.Name, c.field.Tag.PerTable)
+	other, mayBeCopy, err := s.table.Via(t.Conn()).OtherTableWith(s.context(), s.sequence, records, sees)
+	if other == "" {
+		return err
+	}
+	problem := fmt.Sprintf("is also in %s, in the database of %s, so numbers could repeat; let all apps call db.Use in one order, "+
+		"and name one table with WithTable; if no app uses that row any more, Advance past it and delete it", other, records)
+	if mayBeCopy && !isNew {
+		s.warn("%s", problem)
+		return nil
+	}
+	return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "%s", problem)
 }
 
 // readUnread completes the findings, or refuses if they cannot be known to be complete.
@@ -183,14 +213,16 @@ func (s *survey) scanForSetup(columns []*column) error {
 	if err := s.readRows(true); err != nil {
 		return err
 	}
+	_, inUse := s.rows[s.sequence]
 	err := scan(columns)
 	for _, found := range s.sortedFindings() {
 		if input, ok := found.field.UnstoredInput(); ok && found.count+int64(len(found.unreadable)) > 0 {
 			return fault.Tag(found.field.Label, fmt.Errorf("its counter depends on %s, which is not stored", input))
 		}
 		err = cmp.Or(err, s.refuseForeignCodes(found, seqrow.Row{}))
-		if !found.field.Tag.Coding.Scramble { // Codes are meant to start beside strings with another prefix.
-			err = cmp.Or(err, found.refuseUnreadable())
+		// Codes are meant to start beside strings with another prefix, and a sequence in use may have had another format.
+		if !found.field.Tag.Coding.Scramble && !inUse {
+			err = cmp.Or(err, found.refusal)
 		}
 	}
 	return err

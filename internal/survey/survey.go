@@ -48,11 +48,12 @@ type survey struct {
 	rows     map[string]seqrow.Row // the sequence's rows, from before the records were read
 	codes    []string              // the codes of those rows, which a string may print
 
-	inSetup bool // columns covers every shard, and their tables may not exist yet
-	inAudit bool // every number is kept, to find gaps and repeats
-	inAppTx bool // the call runs in a transaction that the app began
-	partial bool // the caller's conditions or row-level security may leave out records
-	unbound bool // the sequence is scrambled, and its fingerprint has yet to be stored
+	inSetup  bool // columns covers every shard, and their tables may not exist yet
+	inAudit  bool // the call only reads
+	keepsAll bool // every number is kept, to find gaps and repeats
+	inAppTx  bool // the call runs in a transaction that the app began
+	partial  bool // the caller's conditions or row-level security may leave out records
+	unbound  bool // the sequence is scrambled, and its fingerprint has yet to be stored
 }
 
 // finding is what the records hold of one counter.
@@ -65,7 +66,7 @@ type finding struct {
 	highestText    string // the string that holds highest
 	limit          int64  // the largest number that the record with the highest one could hold
 	unreadable     []string
-	whyUnreadable  error // the cause for the first of those values
+	refusal        error // says why the first of those values cannot be read
 
 	// An audit keeps the numbers under day 0. If a counter wraps and prints its whole date,
 	// a number may come again on another day, so perDay is set and each day has its own set.
@@ -133,6 +134,16 @@ func (s *survey) add(table *appTable, f *model.Field) {
 	if !slices.ContainsFunc(s.columns, isSame) {
 		s.columns = append(s.columns, &column{appTable: table, survey: s, field: f})
 	}
+}
+
+// eachColumn calls check for each column, until it fails.
+func (s *survey) eachColumn(check func(*column) error) error {
+	for _, c := range s.columns {
+		if err := check(c); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // firstField returns the first of the sequence's fields that matches, or nil.

@@ -29,8 +29,8 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 	}
 	for _, s := range surveys {
 		for _, found := range s.sortedFindings() {
-			if err := found.refuseUnreadable(); err != nil {
-				return err
+			if found.refusal != nil {
+				return found.refusal
 			}
 		}
 	}
@@ -99,10 +99,13 @@ type syncPlan struct {
 
 func (s *survey) planSync() (plan *syncPlan, err error) {
 	own, exists := s.rows[s.sequence]
-	if !exists {
-		if own, err = s.planStart(); err != nil {
-			return nil, err
-		}
+	if exists {
+		err = s.eachColumn(func(c *column) error { return c.requireOneSequenceTable(false) })
+	} else {
+		own, err = s.planStart()
+	}
+	if err != nil {
+		return nil, err
 	}
 	plan = &syncPlan{survey: s, own: own, isNew: !exists}
 	for _, found := range s.sortedFindings() {

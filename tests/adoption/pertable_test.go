@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -308,4 +309,35 @@ func TestAdoptionUnderEachGORMConfig(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRenamedTableDoesNotGiveTheKeysOfDeletedRecordsAgain(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		for _, table := range []string{"members", "guests", "empties"} {
+			a.Exec("CREATE TABLE " + table + " (id bigint PRIMARY KEY, name text)")
+		}
+		a.Create(make([]models.Member, 3))
+		a.Exec("DELETE FROM members WHERE id = 3")
+		a.Exec("INSERT INTO guests (id) VALUES (1)")
+		require.EqualValues(t, 2, models.CreateMember(a, a.DB.Table("guests")), "the table members is not gone")
+		a.Exec("ALTER TABLE members RENAME TO people")
+
+		a = a.AnotherProcess()
+		preview := a.PeekAt(a.DB.Table("people"), &models.Member{}, "ID")
+		key := models.CreateMember(a, a.DB.Table("people"))
+		require.Greater(t, key, int64(3))
+		require.Equal(t, fmt.Sprint(key), preview)
+		require.EqualValues(t, 1, models.CreateMember(a, a.DB.Table("empties")))
+	})
+}
+
+func TestCounterOfADroppedTableDoesNotUseUpANarrowKey(t *testing.T) {
+	type Small struct {
+		ID int16 `seq:"id,pertable"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		var small Small
+		a.Define(seqplugin.Sequence{Name: "dropped.id", Value: 32_000}).Holding([]Small{{ID: 12}}).Create(&small)
+		require.EqualValues(t, 13, small.ID)
+	})
 }

@@ -1,9 +1,11 @@
 package adoption
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
@@ -82,5 +84,55 @@ func TestSchemasWithTheirOwnTablesKeepTheirOwnCounters(t *testing.T) {
 	for _, schema := range []string{"a", "b"} {
 		a := withSearchPath(t, server, schema).Holding([]models.Member{{ID: 40}})
 		require.EqualValues(t, 41, models.CreateMember(a, a.DB))
+	}
+}
+
+// memberTags are tags for a Member's key, each with the name of its row.
+var memberTags = map[string]string{"member": "member", "member,gapless": "member", "id,pertable": "members.id"}
+
+func TestShardsInAnotherOrderDoNotStartASecondCounter(t *testing.T) {
+	for tag, row := range memberTags {
+		t.Run(tag, func(t *testing.T) {
+			tagged := seqplugin.WithTag(models.Member{}, "ID", tag)
+			first, second := apptest.OnServer(t, tagged), apptest.OnServer(t, tagged)
+			require.NoError(t, second.DB.AutoMigrate(&models.Member{}))
+			require.NoError(t, second.WithoutPlugin().Use(first.Seq))
+			require.EqualValues(t, 1, models.CreateMember(first.Migrate(&models.Member{}), first.DB))
+
+			require.NoError(t, first.WithoutPlugin().Use(second.Seq))
+			for _, err := range []error{second.Seq.Setup(t.Context(), &models.Member{}), second.Seq.Sync(second.DB, &models.Member{})} {
+				apptest.RequireError(t, err, seqplugin.ErrInvalidSequence, "t_sequence", "db.Use in one order")
+			}
+			require.Error(t, second.DB.Create(&models.Member{}).Error)
+			require.Empty(t, second.Counters())
+			require.Empty(t, first.Migrate(&models.Member{}).Warnings.All())
+
+			second.Define(first.Row(row))
+			err := first.Seq.Setup(t.Context(), &models.Member{})
+			require.Contains(t, fmt.Sprint(err, first.Warnings.All()), "db.Use in one order")
+			require.Equal(t, first.OnPostgres(), err == nil, "two tables of one name may be two nodes of a cluster, so it only warns")
+		})
+	}
+}
+
+func TestAppsWithTheirOwnDefaultDatabasesDoNotNumberOneTableTwice(t *testing.T) {
+	for tag, row := range memberTags {
+		t.Run(tag, func(t *testing.T) {
+			tagged := seqplugin.WithTag(models.Member{}, "ID", tag)
+			owner := apptest.On(t, testdb.NewOnly(t, testdb.MySQL, "default databases"), tagged).Migrate(&models.Member{})
+			guest := apptest.OnServer(t, tagged)
+			shared := guest.DB.Table(owner.Server.Name + ".members").Session(&gorm.Session{})
+			apptest.RequireError(t, guest.Seq.Sync(shared, &models.Member{}), seqplugin.ErrInvalidSequence, owner.Server.Name, "WithTable")
+			require.Error(t, shared.Create(&models.Member{}).Error)
+			require.Empty(t, guest.Counters())
+
+			guest.Define(owner.Row(row))
+			apptest.RequireError(t, guest.Seq.Sync(shared, &models.Member{}), seqplugin.ErrInvalidSequence, "WithTable")
+
+			cured := guest.AnotherProcess(tagged, seqplugin.WithTable(owner.Server.Name+".t_sequence"))
+			shared = cured.DB.Table(owner.Server.Name + ".members").Session(&gorm.Session{})
+			require.NoError(t, cured.Seq.Sync(shared, &models.Member{}))
+			require.NotEqual(t, models.CreateMember(owner, owner.DB), models.CreateMember(cured, shared))
+		})
 	}
 }

@@ -95,3 +95,11 @@ func TestTableNamedWithItsDatabaseAndSchemaIsRead(t *testing.T) {
 	require.EqualValues(t, 1001, models.CreateMember(a, a.DB.Table(a.Server.Name+".public.members")))
 	require.Contains(t, a.Counters(), "members.id")
 }
+
+func TestServersKeyIsFoundAmongOtherTableOptions(t *testing.T) {
+	a := apptest.On(t, testdb.NewOnly(t, testdb.MySQL, "table options"))
+	a.Exec("CREATE TABLE members (id bigint PRIMARY KEY AUTO_INCREMENT, name text) TABLESPACE innodb_system COMMENT 'AUTO_INCREMENT=900'")
+	a.Exec("INSERT INTO members (id) VALUES (1), (2), (3), (4)")
+	a.Exec("DELETE FROM members WHERE id > 1")
+	require.EqualValues(t, 5, models.CreateMember(a, a.DB))
+}

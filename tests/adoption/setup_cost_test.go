@@ -16,9 +16,5 @@ func TestSetupOfFiveModelsWhoseRowsExistTakesFewRoundTrips(t *testing.T) {
 	require.NoError(t, a.Seq.Setup(t.Context(), five...))
 	t.Log(apptest.RoundTrips(link), "round trips")
 
-	most := 35
-	if a.OnPostgres() { // which is also asked about identity columns and row-level security
-		most = 50
-	}
-	require.LessOrEqual(t, apptest.RoundTrips(link), most)
+	require.LessOrEqual(t, apptest.RoundTrips(link), 80, "most of them ask the catalog for unique indexes")
 }

@@ -15,8 +15,8 @@ import (
 
 type Sale struct {
 	ID       int64
-	TenantID int64
-	No       string `gorm:"size:16" seq:"sale,format=#{seq},scope=TenantID,start=1001,gapless"`
+	TenantID int64  `gorm:"uniqueIndex:tenant_sale"`
+	No       string `gorm:"size:16;uniqueIndex:tenant_sale" seq:"sale,format=#{seq},scope=TenantID,start=1001,gapless"`
 }
 
 func createSale(a *apptest.App, tenant int64) string {
@@ -89,7 +89,7 @@ func TestWithStepOneProcessesThatTakeTurnsGetRisingKeys(t *testing.T) {
 	}
 }
 
-func TestTagChangesNoRowThatExistsAndSetupGivesTheSQL(t *testing.T) {
+func TestTagChangesNoStepThatExistsAndSetupGivesTheSQL(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		a.Define(seqplugin.Sequence{Name: "sale"}, seqplugin.Sequence{Name: "sales"})
 		before := a.Row("sale")
@@ -104,7 +104,7 @@ func TestTagChangesNoRowThatExistsAndSetupGivesTheSQL(t *testing.T) {
 		a.Exec(statement)
 		require.Equal(t, []int{5, 5, 1000}, []int{a.Row("sale").Step, a.Row("sale:s=7").Step, a.Row("sales").Step})
 		require.Len(t, a.Migrate(&Sale{}).Warnings.All(), 1)
-	}, seqplugin.WithTag(Sale{}, "No", "sale,format=#{seq},scope=TenantID,start=1001,step=5"))
+	}, seqplugin.WithTag(Sale{}, "No", "sale,format=#{seq},scope=TenantID,step=5"))
 }
 
 func TestTagsOfOneSequenceMayNotDisagree(t *testing.T) {

@@ -57,7 +57,7 @@ func TestTagsOfOneScrambledSequenceAgreeOnTheirPermutations(t *testing.T) {
 func TestSyncDoesNotLeapToAStringThatTheSequenceNeverPrinted(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		createOrder(a.Migrate(&Order{}), Order{})
-		a.Exec("INSERT INTO orders (code) VALUES ('ord_ZZZZZZZZ')")
+		a.Exec("INSERT INTO orders (tenant_id, code) VALUES (0, 'ord_ZZZZZZZZ')")
 		before := a.Counters()
 		apptest.RequireError(t, a.Seq.Sync(a.DB, &Order{}), seqplugin.ErrInvalidSequence, "Order.Code", "db.Where", "Advance")
 		require.Equal(t, before, a.Counters())

@@ -36,9 +36,9 @@ var (
 
 type Order struct {
 	ID       int64
-	TenantID int64
+	TenantID int64  `gorm:"uniqueIndex:tenant_code"`
 	Pattern  string `gorm:"size:64"`
-	Code     string `gorm:"size:40;uniqueIndex" seq:"order_code,format=ord_{seq:8},alphabet=base32,scramble"`
+	Code     string `gorm:"size:40;uniqueIndex:tenant_code" seq:"order_code,format=ord_{seq:8},alphabet=base32,scramble"`
 }
 
 // tagged gives Order's Code another tag.

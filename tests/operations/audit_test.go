@@ -3,6 +3,7 @@ package operations
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -210,4 +211,58 @@ func TestAuditFindsNothingFalseWhileWritersCommitAndRollBack(t *testing.T) {
 		return nil
 	})
 	require.Len(t, a.Audit(a.DB, &Slip{}), 6)
+}
+
+func TestOneTenantsBrokenFormatIsReportedAndNamesTheRecord(t *testing.T) {
+	type Slip struct {
+		ID, TenantID int64
+		Pattern      string
+		No           string `gorm:"size:16"`
+	}
+	for _, options := range []string{"", ",gapless"} {
+		apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+			a.Migrate(&Slip{}).Create([]Slip{{ID: 41, TenantID: 1, Pattern: "A{seq}"}, {ID: 42, TenantID: 2, Pattern: "B{seq}"}})
+			a.Exec("UPDATE slips SET pattern = 'B{sq}' WHERE tenant_id = 2")
+
+			reports := a.Audit(a.DB, &Slip{})
+			require.Len(t, reports, 2)
+			require.True(t, reports[0].OK(), "%+v", reports[0])
+			require.Equal(t, [][]string{{"2"}, {"B1"}}, [][]string{reports[1].Scope, reports[1].Unreadable})
+			apptest.RequireError(t, a.Seq.Sync(a.DB, &Slip{}), seqplugin.ErrInvalidTag, `ID "42"`, `"B1"`, "{sq}")
+
+			a.Exec("UPDATE slips SET no = 'other' WHERE tenant_id = 1")
+			apptest.RequireError(t, a.Seq.Sync(a.DB, &Slip{}), seqplugin.ErrInvalidTag, `ID "41"`, `"other"`)
+		}, seqplugin.WithTag(Slip{}, "No", "slip,format=.Pattern,scope=TenantID"+options))
+	}
+}
+
+func TestAuditKeepsNoNumbersThatThePrimaryKeyHoldsApart(t *testing.T) {
+	type Plain struct {
+		ID int64 `seq:"plain,timefloor"`
+	}
+	type Text struct {
+		ID string `seq:"text,format={seq},timefloor"`
+	}
+	type Scoped struct {
+		TenantID int64 `gorm:"primaryKey"`
+		ID       int64 `gorm:"primaryKey" seq:"scoped,scope=TenantID,timefloor"`
+	}
+	const count = 20_000
+	a := apptest.OnSQLite(t)
+	a.Exec("CREATE TABLE events (id integer PRIMARY KEY, tenant_id integer)")
+	a.Exec("WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO events SELECT i * 1000, 7 FROM n", count)
+	var live []int64 // the heap at each batch
+	require.NoError(t, a.DB.Callback().Query().After("gorm:query").Register("heap", func(db *gorm.DB) {
+		if db.RowsAffected > 1 {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			live = append(live, int64(stats.HeapAlloc))
+		}
+	}))
+	for _, model := range []any{&Plain{}, &Text{}, &Scoped{}} {
+		live = nil
+		require.EqualValues(t, count, a.AuditOne(a.DB.Table("events"), model).Count)
+		require.Less(t, live[len(live)-1]-live[1], int64(8*count), "%T", model)
+	}
 }

@@ -145,8 +145,8 @@ func TestMethodThatFailsOrPanicsFailsOnlyItsCall(t *testing.T) {
 			assignErr := b.DB.Transaction(func(tx *gorm.DB) error { return b.Seq.Assign(tx, &stored, "No") })
 			_, peekErr := b.Seq.Peek(b.DB, &stored, "No")
 			b.Exec("UPDATE moodies SET no = 'ok-1'")
-			_, auditErr := b.Seq.Audit(b.DB, &moody{})
-			for _, err := range []error{assignErr, peekErr, auditErr, b.Seq.Sync(b.DB, &moody{})} {
+			require.Equal(t, []string{"ok-1"}, b.Audit(b.DB, &moody{})[0].Unreadable)
+			for _, err := range []error{assignErr, peekErr, b.Seq.Sync(b.DB, &moody{})} {
 				apptest.RequireError(t, err, seqplugin.ErrInvalidTag, "moody.No", "Setting", "out of order")
 			}
 		}
