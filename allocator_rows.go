@@ -21,7 +21,8 @@ func (a *Allocator) CreateTable(ctx context.Context) error {
 
 // Define inserts the rows that are missing and never changes one that exists.
 // Zero fields take the standard table's defaults, except that a default step is
-// at most a hundredth of the range.
+// at most a hundredth of the range, and that a row with neither Max nor Code ends
+// at 2^53-1, or where the table's columns do, and does not wrap.
 func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
 	rows := make([]seqrow.Row, len(seqs))
 	for i, seq := range seqs {
@@ -30,10 +31,17 @@ func (a *Allocator) Define(ctx context.Context, seqs ...Sequence) error {
 			return err
 		}
 	}
-	for _, row := range rows {
+	for i, row := range rows {
 		table, err := a.core.Table(ctx, row.Name)
 		if err != nil {
 			return err
+		}
+		if seqs[i].Max == 0 && seqs[i].Code == "" {
+			capacity, err := table.Capacity(ctx)
+			if err != nil {
+				return err
+			}
+			row.Max = min(row.Max, capacity)
 		}
 		if err := table.Define(ctx, row); err != nil {
 			return err
@@ -46,6 +54,9 @@ func (s Sequence) withDefaults() seqrow.Row {
 	row := seqrow.Row{
 		Name: s.Name, Code: cmp.Or(s.Code, seqrow.DefaultCode),
 		Value: s.Value, Min: s.Min, Max: cmp.Or(s.Max, seqrow.DefaultMax),
+	}
+	if s.Max == 0 && s.Code == "" { // no string of a fixed length is printed from it
+		row.Max = seqrow.MaxSafe
 	}
 	defaultStep := max(min(seqrow.DefaultStep, row.Span()/100), 1)
 	row.Step = cmp.Or(int64(s.Step), defaultStep)
@@ -69,8 +80,9 @@ func checkDefinition(row seqrow.Row) error {
 // its old max. It never lowers one. A max that a field known to this process could
 // not hold or print is [ErrExhausted], so widen the field and its format first.
 //
-// On PostgreSQL it misses a derived row whose first record is not committed yet. The
-// same call in the same process then mends that, as does one with that row's own name.
+// A counter that does not wrap, and whose max is all nines, needs no Extend when its
+// {seq:N} is widened. On PostgreSQL Extend misses a derived row whose first record
+// is not committed yet; if that row runs out, extend it by its own name.
 func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error {
 	return a.core.Extend(ctx, name, newMax)
 }

@@ -127,7 +127,7 @@ func BenchmarkGenerators(b *testing.B) {
 }
 
 func BenchmarkNextString(b *testing.B) {
-	_, seq := open(b, testdb.New(b).DSN(), seqplugin.Sequence{Name: "8-digits"}, wide("16-digits"))
+	_, seq := open(b, testdb.New(b).DSN(), seqplugin.Sequence{Name: "8-digits", Max: 99_999_999}, wide("16-digits"))
 	for _, name := range []string{"8-digits", "16-digits"} {
 		draw := each(func() {
 			text, err := seq.NextString(ctx, name)

@@ -108,11 +108,8 @@ func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error
 	}
 	id := seqrow.IDOf(name)
 	row, err := table.Find(ctx, id)
-	if err != nil || newMax < row.Max {
+	if err != nil || newMax <= row.Max {
 		return err
-	}
-	if newMax == row.Max {
-		return table.ExtendDerived(ctx, name, newMax)
 	}
 	derived := seqrow.ID{Base: id.Sequence()}
 	for _, reached := range []seqrow.ID{id, derived} {

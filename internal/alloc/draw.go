@@ -98,7 +98,7 @@ func (a *Allocator) takeBriefly(ctx context.Context, d *Draw) ([]counter.Block, 
 func (a *Allocator) TakeIn(ctx context.Context, tx dialect.Conn, draws []*Draw) error {
 	wants := make([]store.Want, len(draws))
 	for i, d := range draws {
-		wants[i] = store.Want{ID: d.ID, Count: d.Count, Wrap: a.MayWrap(d.ID), TimeFloor: a.HasTimeFloor(d.ID)}
+		wants[i] = store.Want{ID: d.ID, Count: d.Count, Wrap: a.MayWrap(d.ID), TimeFloor: a.HasTimeFloor(d.ID), Limits: a.uses.of(d.ID).limits}
 	}
 	start := time.Now()
 	claimed, err := a.Attached().ClaimIn(ctx, tx, wants)

@@ -21,7 +21,7 @@ func (a *Allocator) Held(name string, dated bool) (int64, *counter.Origin, bool)
 
 // Foresee returns the first number that a claim on row would win now. It changes nothing.
 func (a *Allocator) Foresee(ctx context.Context, table *store.Table, id seqrow.ID, row seqrow.Row) (int64, *counter.Origin, error) {
-	terms := store.Terms{Wrap: a.MayWrap(id), TimeFloor: a.HasTimeFloor(id)}
+	terms := store.Terms{Wrap: a.MayWrap(id), TimeFloor: a.HasTimeFloor(id), Limits: a.uses.of(id).limits}
 	n, err := table.Foresee(ctx, id, row, terms)
 	return n, &counter.Origin{Code: row.Code, Max: row.Max}, err
 }

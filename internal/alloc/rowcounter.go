@@ -71,7 +71,7 @@ func (c *rowCounter) terms() (store.Terms, error) {
 		return store.Terms{}, fault.Sequence(fault.ErrInvalidTag, c.id.Name,
 			"is gapless, so only Create, Assign and NextGapless may take its numbers; use another sequence")
 	}
-	return store.Terms{Wrap: a.MayWrap(c.id), TimeFloor: rules.timeFloor, InTx: c.inTx.Load()}, nil
+	return store.Terms{Wrap: a.MayWrap(c.id), Limits: rules.limits, TimeFloor: rules.timeFloor, InTx: c.inTx.Load()}, nil
 }
 
 func (c *rowCounter) claimSucceeded(won claim.Block, took time.Duration, lastDay int32) counter.Block {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Stats is what this process has seen of one row. The root package documents the fields.
@@ -57,9 +58,13 @@ func (c *rowCounter) hasClaimed() bool {
 // noteClaim counts and reports a claim, by the tightest limit on its numbers.
 func (c *rowCounter) noteClaim(b claim.Block, took time.Duration) {
 	a, f := c.allocator, &c.figures
-	limit, _ := a.uses.of(c.id).tightest(b.Row.Code)
+	rules, wraps := a.uses.of(c.id), a.MayWrap(c.id)
+	limit, _ := rules.tightest(b.Row.Code)
+	if !wraps && b.Top == b.Row.Max {
+		b.Top = rules.limits.GrownMax(seqrow.Stored{Row: b.Row, Capacity: limit})
+	}
 	top := min(b.Top, limit, cmp.Or(c.limit.Load(), limit))
-	runsOut := top < b.Top || !a.MayWrap(c.id)
+	runsOut := top < b.Top || !wraps || rules.limits.IsEnd(seqrow.Stored{Row: b.Row, Capacity: seqrow.MaxSafe})
 
 	f.mu.Lock()
 	defer f.mu.Unlock()

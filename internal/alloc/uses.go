@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,6 +24,7 @@ type Use struct {
 	NoWrap    bool
 	TimeFloor bool // each claim first lifts the row to the clock; it implies NoWrap
 	MakesRow  bool // Create makes the row when a claim finds it missing
+	Limits    seqrow.Limits
 	// Limit, if set, returns the largest number that fits, given the row's code.
 	Limit func(code string) int64
 }
@@ -67,7 +69,7 @@ func (a *Allocator) hasClaimedFrom(f family) bool {
 	return slices.ContainsFunc(a.counters.all(), func(c *rowCounter) bool { return familyOf(c.id) == f && c.hasClaimed() })
 }
 
-// MayWrap reports whether a row starts again after its max.
+// MayWrap reports whether a row starts again after its max, unless [seqrow.Limits.IsEnd] finds that nobody chose that max.
 func (a *Allocator) MayWrap(id seqrow.ID) bool {
 	return !a.config.NoCycle && id.Base == "" && !a.uses.of(id).noWrap
 }
@@ -87,6 +89,7 @@ func familyOf(id seqrow.ID) family { return family{id.Sequence(), id.Base != ""}
 type rules struct {
 	gapless, noWrap, timeFloor, makesRow bool
 	fields                               []Use // those with a Limit
+	limits                               seqrow.Limits
 }
 
 func (r rules) with(use Use) rules {
@@ -94,9 +97,16 @@ func (r rules) with(use Use) rules {
 	r.noWrap = r.noWrap || use.neverWraps()
 	r.timeFloor = r.timeFloor || use.TimeFloor
 	r.makesRow = r.makesRow || use.MakesRow
-	if use.Limit != nil {
-		r.fields = append(slices.Clip(r.fields), use)
+	if use.Limit == nil {
+		return r
 	}
+	if len(r.fields) == 0 {
+		r.limits = use.Limits
+	}
+	r.fields = append(slices.Clip(r.fields), use)
+	r.limits.Cycle = r.limits.Cycle && use.Limits.Cycle
+	r.limits.Integer = cmp.Or(min(r.limits.Integer, use.Limits.Integer), r.limits.Integer, use.Limits.Integer)
+	r.limits.Width = min(r.limits.Width, use.Limits.Width)
 	return r
 }
 

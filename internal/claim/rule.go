@@ -14,6 +14,7 @@ const maxBlock = 1 << 62
 // Rule is everything besides the row that decides a claim.
 type Rule struct {
 	counter.Demand
+	Limits  seqrow.Limits
 	Wrap    bool
 	Exact   bool  // claim Total and no more
 	Java    bool  // skip a step first
@@ -75,7 +76,7 @@ func (r Rule) Plan(row seqrow.Stored) (Move, error) {
 	case top < row.Max:
 		return Move{}, fault.Sequence(fault.ErrInvalidSequence, row.Name,
 			"has outgrown its value column, which holds at most %d; make the column a bigint", top)
-	case r.Wrap && row.Span() > skip:
+	case r.Wrap && row.Span() > skip && !r.Limits.IsEnd(row):
 		return Move{From: Interval{top - skip, math.MaxInt64}, Wrap: true}, nil
 	default:
 		return Move{}, fault.Sequence(fault.ErrExhausted, row.Name,

@@ -13,6 +13,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/sqltype"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
@@ -101,16 +102,25 @@ func declaredLimit(column *schema.Field, unsigned bool) int64 {
 
 // use is what the field asks of its sequence.
 func (f *Field) use() alloc.Use {
-	repeatsAKey := f.Column.PrimaryKey && !f.Tag.Text && !f.Tag.Cycle
+	limits := seqrow.Limits{Cycle: f.Tag.Cycle}
+	if !f.Tag.Text && !f.Tag.Cycle {
+		limits.Integer = f.limit
+	}
+	if _, fixed := f.Tag.Series.Layout.Max(); fixed || f.Tag.Series.Layout.Grows() {
+		limits.Width = f.Limit("")
+	}
+	// A date from the record may come again, so it does not keep the strings of two passes apart.
+	wrapRepeats := f.Column.PrimaryKey && !f.Tag.Text || f.Tag.Date != ""
 	return alloc.Use{
 		Label:     f.Label,
 		Sequence:  f.Sequence,
 		Derived:   f.Tag.Derived(),
 		Gapless:   f.Tag.Gapless,
-		NoWrap:    f.Tag.NeverWraps() || repeatsAKey,
+		NoWrap:    f.Tag.NeverWraps() || wrapRepeats && !f.Tag.Cycle,
 		MakesRow:  f.CreatesItsRow(),
 		TimeFloor: f.Tag.TimeFloor,
 		Limit:     f.Limit,
+		Limits:    limits,
 	}
 }
 

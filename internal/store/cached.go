@@ -17,6 +17,7 @@ import (
 
 // Terms say how a row is claimed.
 type Terms struct {
+	Limits    seqrow.Limits
 	Wrap      bool // start again after the max
 	TimeFloor bool // lift the row to the clock first; never together with Wrap
 	InTx      bool // transactions of the app may wait for the claim; see [runner.Runner.ForClaim]
@@ -65,13 +66,19 @@ func (t *Table) Foresee(ctx context.Context, id seqrow.ID, row seqrow.Row, terms
 			return 0, err
 		}
 	}
+	if !r.Wrap {
+		stored.Max = r.Limits.GrownMax(stored)
+	}
 	m, err := r.PlanPastFloor(stored)
 	return m.Start + m.Skip + 1, err
 }
 
 func (s *state) ruleFor(request Request) claim.Rule {
 	c := request.Cursor
-	r := claim.Rule{Demand: request.Demand, Wrap: request.Wrap, TimeFloor: request.TimeFloor, Exact: !s.caches, Highest: c.Highest()}
+	r := claim.Rule{
+		Demand: request.Demand, Limits: request.Limits, Wrap: request.Wrap, TimeFloor: request.TimeFloor, Exact: !s.caches,
+		Highest: c.Highest(),
+	}
 	r.Java = s.config.JavaInterop && !r.Exact && c.Base == "" // the Java library never sees a derived row
 	return r
 }
@@ -84,6 +91,11 @@ func (s session) claim(ctx context.Context, c *claim.Cursor, r claim.Rule) (clai
 			if err := s.refresh(ctx, c, &r, attempt); err != nil {
 				return claim.Block{}, err
 			}
+			row, err := s.grow(ctx, c.Row(), r)
+			if err != nil {
+				return claim.Block{}, err
+			}
+			c.Saw(row)
 		}
 		if r.TimeFloor && pinned && !r.Exact {
 			r.Tick += headStart * int64(attempt+1)

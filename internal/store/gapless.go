@@ -13,8 +13,9 @@ import (
 // Want asks for exactly Count numbers from a row.
 type Want struct {
 	seqrow.ID
-	Count int64
-	Wrap  bool
+	Count  int64
+	Wrap   bool
+	Limits seqrow.Limits
 	// TimeFloor is only for an engine that caches nothing, on which all numbers are claimed in this way.
 	TimeFloor bool
 }
@@ -80,7 +81,12 @@ func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[stri
 	var changes []change
 	for _, w := range wants {
 		row := rows[w.Name]
-		blocks, err := claim.Rule{Wrap: w.Wrap, TimeFloor: w.TimeFloor, Tick: tick}.Exactly(row, w.Count)
+		rule := claim.Rule{Wrap: w.Wrap, Limits: w.Limits, TimeFloor: w.TimeFloor, Tick: tick}
+		rule.Oldest = w.Count
+		if row, err = s.grow(ctx, row, rule); err != nil {
+			return err
+		}
+		blocks, err := rule.Exactly(row, w.Count)
 		if err != nil {
 			return err
 		}

@@ -45,7 +45,6 @@ type state struct {
 	// valueHidden is set for good once the server has failed to report a claim's new value.
 	valueHidden atomic.Bool
 	seen        bounded.Map[string, struct{}] // the names of rows that Prepare has found
-	formerMaxes bounded.Map[string, []int64]  // by row, those that Extend has raised
 	uncommitted sync.Map                      // the names of sequences that were defined in a transaction of the app
 }
 
@@ -56,13 +55,12 @@ func NewTable(config Config) *Table {
 	}
 	d := config.Dialect
 	s := &state{
-		config:      config,
-		dialect:     d,
-		caches:      d.Traits().Caches,
-		name:        dialect.QuoteTable(d, config.Table),
-		columns:     config.Columns.Quoted(d),
-		seen:        bounded.Map[string, struct{}]{Limit: maxRowsRemembered},
-		formerMaxes: bounded.Map[string, []int64]{Limit: maxRowsRemembered},
+		config:  config,
+		dialect: d,
+		caches:  d.Traits().Caches,
+		name:    dialect.QuoteTable(d, config.Table),
+		columns: config.Columns.Quoted(d),
+		seen:    bounded.Map[string, struct{}]{Limit: maxRowsRemembered},
 	}
 	s.selectList = selectListOf(s.dialect, s.columns)
 	onPool := runner.New(runner.Config{

@@ -106,7 +106,8 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	claim := func(t *rapid.T) {
 		who, need := rapid.IntRange(0, 2).Draw(t, "who"), rapid.Int64Range(1, 30).Draw(t, "need")
 		cursors[who].Name = "s"
-		request := store.Request{Cursor: &cursors[who], Demand: counter.Demand{Total: need, Oldest: need}, Terms: store.Terms{Wrap: m.wrap}}
+		terms := store.Terms{Wrap: m.wrap, Limits: seqrow.Limits{Cycle: true}}
+		request := store.Request{Cursor: &cursors[who], Demand: counter.Demand{Total: need, Oldest: need}, Terms: terms}
 		got, err := table.Claim(t.Context(), request)
 		first, last, wantErr := m.claim(need, highest[who])
 		if require.ErrorIs(t, err, wantErr); err != nil {

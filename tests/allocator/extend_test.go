@@ -1,6 +1,9 @@
 package allocator
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -66,21 +69,76 @@ func TestExtendRefusesAMaxThatAKnownFieldCannotHold(t *testing.T) {
 	})
 }
 
-func TestExhaustedNamesTheWholeFixAndTheFixWorks(t *testing.T) {
-	type Slip struct {
-		ID int64
-		No string `gorm:"size:8" seq:"slip,format=T-{seq:2}"`
-	}
-	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-		a.Holding([]Slip{{No: "T-99"}}).Migrate(&Slip{})
-		apptest.RequireError(t, a.DB.Create(&Slip{}).Error, seqplugin.ErrExhausted, `"slip"`, "Extend", "{seq:", "Slip.No", "column")
+type Chit struct {
+	ID     int64
+	Tenant int64
+	No     string `gorm:"size:20"`
+}
 
-		wider := a.AnotherProcess(seqplugin.WithTag(Slip{}, "No", "slip,format=T-{seq:4}")).Migrate(&Slip{})
-		require.NoError(t, wider.Seq.Extend(t.Context(), "slip", 9999))
-		var slip Slip
-		wider.Create(&slip)
-		require.Equal(t, "T-0100", slip.No)
-	})
+func TestCounterGrowsWithItsFormat(t *testing.T) {
+	for _, options := range []string{"", ",gapless", ",scope=Tenant", ",scope=Tenant,gapless"} {
+		for _, unique := range []bool{false, true} {
+			t.Run(fmt.Sprint(options, unique), func(t *testing.T) {
+				apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+					a.Migrate(&Chit{})
+					if unique {
+						a.Exec("CREATE UNIQUE INDEX one_no ON chits (tenant, no)")
+					}
+					a.Create(slices.Repeat([]Chit{{Tenant: 1}}, 9))
+					apptest.RequireError(t, a.DB.Create(&Chit{Tenant: 1}).Error, seqplugin.ErrExhausted, "{seq:", "Chit.No", "column")
+
+					wider := a.Restart(t, Chit{}, "chit,format=T-{seq:3}"+options)
+					require.Equal(t, "T-010", wider.PeekAt(wider.DB, Chit{Tenant: 1}, "No"))
+					chits := append([]Chit{{Tenant: 1}, {Tenant: 1}}, slices.Repeat([]Chit{{Tenant: 2}}, 12)...)
+					wider.Create(chits)
+					require.Equal(t, []string{"T-010", "T-011"}, []string{chits[0].No, chits[1].No})
+					require.Contains(t, []string{"T-012", "T-023"}, chits[13].No, "in its own scope, or after the others")
+					apptest.RequireError(t, a.DB.Create(&Chit{Tenant: 1}).Error, seqplugin.ErrExhausted, "Chit.No")
+				}, seqplugin.WithTag(Chit{}, "No", "chit,format=T-{seq:1}"+options))
+			})
+		}
+	}
+}
+
+func TestProcessesGrowOneCounterAtOnce(t *testing.T) {
+	for _, tag := range []string{"chit,format=T-{seq:3}", "chit,format=T-{seq:1+},gapless"} {
+		a := apptest.OnServer(t).Define(seqplugin.Sequence{Name: "chit", Value: 9, Max: 9}).Migrate(&Chit{})
+		var apps [4]*apptest.App
+		for i := range apps {
+			apps[i] = a.Restart(t, Chit{}, tag)
+		}
+		apptest.Together(t, len(apps), func(i int) error { return apps[i].DB.Create(&Chit{}).Error })
+		var stored []string
+		require.NoError(t, a.DB.Model(&Chit{}).Pluck("no", &stored).Error)
+		apptest.RequireDistinct(t, stored)
+	}
+}
+
+func TestScrambledCodeIsTheSameWhetherItsCounterGrewOrWasExtended(t *testing.T) {
+	secret := seqplugin.WithSecret([]byte(strings.Repeat("k", 32)))
+	var codes []string
+	for _, most := range []int64{999_999, 99_999_999} {
+		a := apptest.OnSQLite(t, secret, seqplugin.WithTag(Chit{}, "No", "chit,format={seq:8},scramble"))
+		var chit Chit
+		a.Define(seqplugin.Sequence{Name: "chit", Max: most}).Migrate(&Chit{})
+		require.NoError(t, a.Seq.Advance(t.Context(), "chit", 999_999))
+		a.Create(&chit)
+		codes = append(codes, chit.No)
+	}
+	require.Equal(t, codes[0], codes[1])
+}
+
+func TestCounterKeepsAMaxThatIsChosenOrPrinted(t *testing.T) {
+	for tag, most := range map[string]int64{"chit,format=T-{seq:3}": 50, "chit,format=T-{seq}": 99, "chit,string,nocycle": 99} {
+		apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+			a.Define(seqplugin.Sequence{Name: "chit", Value: most, Max: most}).Migrate(&Chit{})
+			apptest.RequireError(t, a.DB.Create(&Chit{}).Error, seqplugin.ErrExhausted, "Extend")
+			require.Equal(t, most, a.Row("chit").Max)
+
+			require.NoError(t, a.Seq.Extend(t.Context(), "chit", 999))
+			a.Create(&Chit{})
+		}, seqplugin.WithTag(Chit{}, "No", tag))
+	}
 }
 
 func TestWarningAndStatsGoByTheTightestLimit(t *testing.T) {

@@ -110,7 +110,7 @@ func TestDefineFillsDefaultsAndNeverChangesARow(t *testing.T) {
 		seqs, err := a.Seq.List(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, []seqplugin.Sequence{
-			{Name: "a", Code: "00000", Max: 99999999, Step: 1000},
+			{Name: "a", Code: "00000", Max: 1<<53 - 1, Step: 1000},
 			{Name: "b", Code: "00000", Max: 9999, Step: 99},
 			{Name: "c", Code: "00000", Min: 10, Max: 99, Step: 1},
 			{Name: "d", Code: "X", Value: 5, Min: 2, Max: math.MaxInt64, Step: 7},

@@ -12,7 +12,7 @@ import (
 
 func TestRowThatCannotBearTheFloorIsRefused(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-		a.Define(seqplugin.Sequence{Name: "s"}, seqplugin.Sequence{Name: "order_id"})
+		a.Define(seqplugin.Sequence{Name: "s", Max: 9999}, seqplugin.Sequence{Name: "order_id", Max: 9999})
 		require.NoError(t, a.DB.AutoMigrate(&flooredOrder{}))
 		for _, err := range []error{a.NextErr("s"), a.DB.Create(&flooredOrder{}).Error, a.Seq.Setup(t.Context(), &flooredOrder{})} {
 			apptest.RequireError(t, err, seqplugin.ErrInvalidSequence, "time floor", "9007199254740991 with Extend")

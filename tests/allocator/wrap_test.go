@@ -2,6 +2,7 @@ package allocator
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,6 +66,18 @@ func TestTagsDecideWhetherASequenceWraps(t *testing.T) {
 	type Dated struct {
 		No string `seq:"s,format={yy}{MM}{dd}-{seq}"`
 	}
+	type Backdated struct {
+		At time.Time `gorm:"-"`
+		No string    `seq:"s,string,date=At"`
+	}
+	type BackdatedFormat struct {
+		At time.Time `gorm:"-"`
+		No string    `seq:"s,format={yy}{MM}{dd}-{seq},date=At"`
+	}
+	type CyclingBackdated struct {
+		At time.Time `gorm:"-"`
+		No string    `seq:"s,string,date=At,cycle"`
+	}
 	for name, c := range map[string]struct {
 		model any
 		wraps bool
@@ -72,6 +85,8 @@ func TestTagsDecideWhetherASequenceWraps(t *testing.T) {
 		"plain": {&Plain{}, true}, "nocycle": {&NoCycle{}, false},
 		"integer key": {&Key{}, false}, "key with cycle": {&CyclingKey{}, true}, "dated string key": {&StringKey{}, true},
 		"undated format": {&Undated{}, false}, "format with cycle": {&CyclingUndated{}, true}, "dated format": {&Dated{}, true},
+		"date from the record": {&Backdated{}, false}, "format with such a date": {&BackdatedFormat{}, false},
+		"such a date with cycle": {&CyclingBackdated{}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
@@ -84,6 +99,45 @@ func TestTagsDecideWhetherASequenceWraps(t *testing.T) {
 				apptest.RequireError(t, a.NextErr("s"), seqplugin.ErrExhausted)
 				require.Zero(t, a.Count(c.model))
 			})
+		})
+	}
+}
+
+func TestRowWithNeitherMaxNorCodeEndsWhereJavaScriptDoes(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Define(seqplugin.Sequence{Name: "id", Value: 99_999_999}, seqplugin.Sequence{Name: "last", Value: 1<<53 - 2},
+			seqplugin.Sequence{Name: "coded", Code: "A", Value: 99_999_999})
+		require.Equal(t, []int64{100_000_000, 1<<53 - 1, 1}, []int64{a.Next("id"), a.Next("last"), a.Next("coded")})
+		apptest.RequireError(t, a.NextErr("last"), seqplugin.ErrExhausted, `"last"`)
+	})
+}
+
+func TestRowWithNoMaxEndsWhereANarrowTableDoes(t *testing.T) {
+	a := apptest.OnServer(t).Define()
+	a.RetypeValue("integer")
+	a = a.AnotherProcess().Define(seqplugin.Sequence{Name: "id", Value: math.MaxInt32 - 1})
+	require.EqualValues(t, math.MaxInt32, a.Next("id"))
+	apptest.RequireError(t, a.NextErr("id"), seqplugin.ErrExhausted)
+}
+
+func TestIntegerWrapsAtTheEndOfItsTypeOnlyWithCycle(t *testing.T) {
+	type Small struct{ No int8 }
+	type Widened struct{ No int64 }
+	for _, tag := range []string{"s", "s,gapless", "s,cycle", "s,gapless,cycle"} {
+		t.Run(tag, func(t *testing.T) {
+			apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+				a.Migrate(&Small{}).Create(make([]Small, 127))
+				var next Small
+				err := a.DB.Create(&next).Error
+				if strings.HasSuffix(tag, "cycle") {
+					require.NoError(t, err)
+					require.EqualValues(t, 1, next.No)
+					return
+				}
+				apptest.RequireError(t, err, seqplugin.ErrExhausted, "Small.No")
+				err = a.Restart(t, Widened{}, tag).Migrate(&Widened{}).DB.Create(&Widened{}).Error
+				apptest.RequireError(t, err, seqplugin.ErrExhausted, "Extend")
+			}, seqplugin.WithTag(Small{}, "No", tag))
 		})
 	}
 }

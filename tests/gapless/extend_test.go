@@ -1,6 +1,7 @@
 package gapless
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,22 +11,25 @@ import (
 	"github.com/seqplugin/seqplugin/tests/testkit/models"
 )
 
-func TestASecondExtendReachesARowThatWasUncommitted(t *testing.T) {
+func TestCounterThatExtendMissedGrowsWithItsFormat(t *testing.T) {
+	type Slip struct {
+		ID     int64
+		Tenant int64
+		No     string `seq:"slip,format=S{seq:3},scope=Tenant,gapless"`
+	}
 	a := apptest.OnServer(t)
 	if !a.OnPostgres() {
 		t.Skip("rows are committed ahead of their first record")
 	}
-	a.Define(seqplugin.Sequence{Name: "docket", Max: 99}, seqplugin.Sequence{Name: models.DocketRow(2), Max: 50})
-	models.WithDockets(a)
-	tx := a.DB.Begin()
+	tx := a.Define(seqplugin.Sequence{Name: "slip", Max: 9}).Migrate(&Slip{}).DB.Begin()
 	defer tx.Rollback()
-	require.NoError(t, tx.Create(&models.Docket{TenantID: 1}).Error)
-	require.NoError(t, a.Seq.Extend(t.Context(), "docket", 9999))
+	require.NoError(t, tx.Create(slices.Repeat([]Slip{{Tenant: 1}}, 9)).Error)
+	require.NoError(t, a.Seq.Extend(t.Context(), "slip", 999))
 	require.NoError(t, tx.Commit().Error)
 
-	require.NoError(t, a.Seq.Extend(t.Context(), "docket", 9999))
-	require.EqualValues(t, 9999, a.Row(models.DocketRow(1)).Max)
-	require.EqualValues(t, 50, a.Row(models.DocketRow(2)).Max, "a range of its own")
+	slip := Slip{Tenant: 1}
+	a.Create(&slip)
+	require.Equal(t, "S010", slip.No)
 }
 
 func TestExtendKeepsTheStartThatATenantHasSet(t *testing.T) {

@@ -89,7 +89,7 @@ func TestEveryOtherWaitThatTimesOutEndsOnTheServer(t *testing.T) {
 	}{
 		"Next":    {lockRows, nil, func(a *apptest.App) error { return a.NextErr("s") }},
 		"Advance": {lockRows, nil, func(a *apptest.App) error { return a.Seq.Advance(ctx, "s", 5) }},
-		"Extend":  {lockRows, nil, func(a *apptest.App) error { return a.Seq.Extend(ctx, "s", 1<<40) }},
+		"Extend":  {lockRows, nil, func(a *apptest.App) error { return a.Seq.Extend(ctx, "s", 1<<60) }},
 		"Define":  {insertRow, []any{"new"}, func(a *apptest.App) error { return a.Seq.Define(ctx, seqplugin.Sequence{Name: "new"}) }},
 		"new row": {insertRow, []any{models.DocketRow(8)}, func(a *apptest.App) error { return a.DB.Create(&models.Docket{TenantID: 8}).Error }},
 		"Assign": {"SELECT * FROM dockets FOR UPDATE", nil, func(a *apptest.App) error {

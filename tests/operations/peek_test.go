@@ -28,7 +28,7 @@ func TestPeekTellsTheNextNumberAndTakesNothing(t *testing.T) {
 
 func TestPeekForecastsACachedCounter(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-		a.Define(seqplugin.Sequence{Name: "seq1", Min: 100}).Migrate(&models.Order{})
+		a.Define(seqplugin.Sequence{Name: "seq1", Code: "00000", Min: 100}).Migrate(&models.Order{})
 		require.Equal(t, "100", a.PeekAt(a.DB, &models.Order{}, "ID"))
 		require.EqualValues(t, 100, a.Next("seq1"))
 		require.Equal(t, "101", a.PeekAt(a.DB, &models.Order{}, "ID"), "from this process's block")
