@@ -44,7 +44,7 @@ func (a *Allocator) Declare(all ...Use) error {
 	for _, use := range all {
 		c := a.counters.existing(use.Sequence)
 		if c != nil && use.neverWraps() && !use.Derived {
-			c.drop(func(o *counter.Origin) bool { return o.Repeat }) // what an earlier wrap brought
+			c.drop(func(o *counter.Origin) bool { return o.Repeat }) // numbers from an earlier wrap may be in use
 		}
 	}
 	return nil
@@ -85,7 +85,7 @@ type family struct {
 
 func familyOf(id seqrow.ID) family { return family{id.Sequence(), id.Base != ""} }
 
-// rules is the sum of a family's uses.
+// rules is what all the uses of a family ask for together.
 type rules struct {
 	gapless, noWrap, timeFloor, makesRow bool
 	fields                               []Use // those with a Limit
@@ -110,7 +110,7 @@ func (r rules) with(use Use) rules {
 	return r
 }
 
-// checkTimeFloor refuses a use that brings the floor together with something that cannot bear it.
+// checkTimeFloor refuses a sequence that has both a time floor and a gapless or narrow field.
 // Whichever of the two comes second is refused, since one claim moves the row for good.
 func (r rules) checkTimeFloor(use Use) error {
 	sum := r.with(use)

@@ -64,7 +64,7 @@ func (t Target) DescribeOnce() (*dialect.Table, error) {
 	return t.Describe()
 }
 
-// DescribeAfresh remembers nothing, for Setup, which a migration may follow.
+// DescribeAfresh asks the server and keeps no answer, since a migration may follow Setup.
 func (t Target) DescribeAfresh() (*dialect.Table, error) {
 	t.Forget()
 	defer t.Forget()

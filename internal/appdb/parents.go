@@ -21,7 +21,7 @@ func (t Target) LockParents(model *schema.Schema, records []record.Record) (lock
 	switch t.Dialect().Classify(err) {
 	case dialect.Conflict, dialect.Blocked, dialect.Lost:
 	default:
-		if t.Context().Err() == nil { // it lacks a right, say, which the insert does not need
+		if t.Context().Err() == nil { // the user may lack the right to read the parent, which the insert does not need
 			t.StopLockingParents()
 			return false, nil
 		}

@@ -89,7 +89,7 @@ func noteSentZone(ctx context.Context, conn Conn, t *Table) error {
 	return nil
 }
 
-// CreateTable takes turns, because concurrent ones fail even with IF NOT EXISTS.
+// CreateTable takes a lock, because concurrent CREATE TABLE statements fail even with IF NOT EXISTS.
 func (p *postgres) CreateTable(ctx context.Context, conn Conn, table, columns string) error {
 	return Transact(ctx, conn, p.Traits(), func() error {
 		_, err := conn.ExecContext(ctx, "SELECT pg_advisory_xact_lock(hashtext('seqplugin: create table'))")

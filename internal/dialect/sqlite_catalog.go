@@ -67,7 +67,7 @@ func (s sqlite) readKeys(ctx context.Context, conn Conn, t *Table) error {
 			return err
 		}
 		if m := indexCondition.FindStringSubmatch(ddl); m != nil {
-			key.Where = m[1] + "\n" // which ends any comment
+			key.Where = m[1] + "\n" // the newline ends a trailing SQL comment
 		}
 		t.addKeyColumn(key, unique, column)
 		return nil
@@ -77,7 +77,7 @@ func (s sqlite) readKeys(ctx context.Context, conn Conn, t *Table) error {
 // indexCondition finds in a partial index's DDL what no pragma lists.
 var indexCondition = regexp.MustCompile(`(?is)\)\s*WHERE\b(.*)`)
 
-// Issued finds something only for a key with AUTOINCREMENT. Any other follows the largest that is stored.
+// Issued reads the counter of a key with AUTOINCREMENT. Other keys have none: SQLite goes by the largest that is stored.
 func (s sqlite) Issued(ctx context.Context, conn Conn, table, column string) (issued Issued, err error) {
 	database, name := SplitTable(table)
 	isKey := "SELECT 1 FROM " + s.pragma("table_info", s.Literal(name), database) +

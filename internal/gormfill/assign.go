@@ -48,7 +48,7 @@ func Assign(app *appdb.App, db *gorm.DB, value any, names []string) error {
 	if err != nil || db.DryRun {
 		return err
 	}
-	if err := a.aimAt(target); err != nil {
+	if err := a.useRoute(target); err != nil {
 		return err
 	}
 	var numbered record.Record
@@ -141,7 +141,7 @@ func columnsToRead(m *model.Model, fields []*model.Field) (columns []*schema.Fie
 	return columns
 }
 
-// selecting is a scope that narrows the caller's conditions to the record, and decides the rest.
+// selecting is a GORM scope that selects the record's columns. Of the caller's chain it keeps only the conditions.
 func (a *assignment) selecting(db *gorm.DB) *gorm.DB {
 	appdb.KeepOnlyConditions(db.Statement)
 	appdb.Narrow(db.Statement, a.key)
@@ -152,8 +152,8 @@ func (a *assignment) selecting(db *gorm.DB) *gorm.DB {
 	return db.Clauses(clause.Select{Columns: columns})
 }
 
-// aimAt takes the query, and the counters of the table, from the route.
-func (a *assignment) aimAt(t appdb.Target) error {
+// useRoute takes the routed query, and the fields as they count in the routed table.
+func (a *assignment) useRoute(t appdb.Target) error {
 	inTable, err := t.Fields(a.model)
 	if err != nil {
 		return err
@@ -226,7 +226,7 @@ func (a *assignment) lock(t appdb.Target) (stored record.Record, err error) {
 	return stored, err
 }
 
-// store goes by the table alone, so a field that is closed to GORM's updates is written too.
+// store updates the table without its model, so that a field with <-:create is written too.
 func (a *assignment) store(call *numbering.Call) error {
 	if len(call.Numbers) == 0 {
 		return nil

@@ -10,15 +10,15 @@ import (
 	"github.com/seqplugin/seqplugin/internal/record"
 )
 
-// On MySQL an insert locks the parents that its records refer to. Whoever saves a
-// parent with its children locks that parent and then the gapless row. An insert that
-// took the row first would deadlock with such a call.
+// lockParents locks the parents of the records ahead of their gapless counters.
 //
-// But a transaction that updates the parent after its insert needs the row to come
+// On MySQL an insert locks the parents that its records refer to. A call that saves a
+// parent with its children locks that parent and then the counter, and would deadlock
+// with an insert that locked the counter first.
+//
+// But a transaction that updates the parent after its insert needs the counter to come
 // first, and only the app knows whether it will. So the parents go first only in a
 // Create that is the whole transaction, and runs no code of the app's after its insert.
-
-// lockParents comes before the gapless rows are locked.
 func (c *creation) lockParents(fields []*model.Field) (err error) {
 	if !slices.ContainsFunc(fields, c.claimsGapless) || !c.call.OwnsTransaction() || c.savedParents() || c.runsHooksAfterwards() {
 		return nil
@@ -32,8 +32,8 @@ func (c *creation) claimsGapless(f *model.Field) bool {
 	return f.Tag.Gapless && slices.ContainsFunc(c.call.Records, func(r record.Record) bool { return r.IsBlank(f.Column) })
 }
 
-// learnLockOrder follows the claim. If that lost a deadlock while the call held only its
-// parents, then the row's holder wanted one of them: this app needs the row to come first.
+// learnLockOrder stops locking parents first after a claim has lost a deadlock. The call held
+// only parents, so the counter's holder wanted one of them: this app locks the counter first.
 func (c *creation) learnLockOrder(claimErr error) {
 	if t := c.call.Target; c.lockedParents && t.Dialect().Classify(claimErr) == dialect.Conflict {
 		t.StopLockingParents()

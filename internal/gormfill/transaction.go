@@ -8,8 +8,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/model"
 )
 
-// inTransaction calls do with the target of a route, in the app's transaction if there is
-// one, and else in one that it owns. That target has none of the conditions of db, the
+// inTransaction calls do in the app's transaction if there is one, and else in a new one, which
+// do is told that it owns. The target that do gets is t without the conditions of db, the
 // caller's chain. explain adds advice to a failure to begin or to commit.
 func inTransaction(db *gorm.DB, t appdb.Target, fields []*model.Field, explain func(error) error,
 	do func(t appdb.Target, owns bool) error,

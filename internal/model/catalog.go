@@ -116,7 +116,7 @@ func (c *Catalog) declareFields(fields []*Field) error {
 	for _, f := range fields {
 		use := f.use()
 		uses = append(uses, use)
-		if use.Derived && f.UsesOwnRow() { // its records decide
+		if use.Derived && f.UsesOwnRow() { // a record may choose no period, and then counts in the sequence's own row
 			use.Derived = false
 			uses = append(uses, use)
 		}

@@ -133,13 +133,13 @@ func (f *Field) IsSoleKey() bool { return f.soleKey }
 // UsesOwnRow reports whether some record may count in the sequence's own row.
 func (f *Field) UsesOwnRow() bool { return len(f.Tag.Scopes) == 0 && f.Tag.Series.Reset == tag.Never }
 
-// IsPlainInteger reports whether the column's largest value is where its one counter stands.
+// IsPlainInteger reports whether the field is an integer with one counter, which MAX of its column can start.
 func (f *Field) IsPlainInteger() bool { return !f.Tag.Text && !f.Tag.Derived() }
 
 // IsKey reports whether the field is numbered as keys are: a cached integer with one counter.
 func (f *Field) IsKey() bool { return f.IsPlainInteger() && !f.Tag.Gapless }
 
-// CreatesItsRow reports whether Create makes the row if it is missing, which then cannot be a typo.
+// CreatesItsRow reports whether Create makes the row if it is missing. Such a row is named after its table, so it is no typo.
 func (f *Field) CreatesItsRow() bool { return f.Tag.PerTable && f.IsPlainInteger() }
 
 // ZeroIsBlank reports whether a stored 0 means that the record has no number yet.

@@ -1,9 +1,14 @@
 package model
 
 import (
+	"database/sql/driver"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"gorm.io/gorm/schema"
@@ -37,7 +42,7 @@ var (
 	zoneInput    = inputKind{"string or *time.Location", func(in *input) bool { return in.typ == locationType || record.IsString(in.typ) }}
 )
 
-// bind finds what the tag on column names.
+// bind finds the fields and methods that the column's tag names.
 func (ins *inputs) bind(s *schema.Schema, column *schema.Field, t *tag.Tag) (err error) {
 	find := func(option, name string, kind inputKind) *input {
 		if name == "" || err != nil {
@@ -71,7 +76,7 @@ func (ins *inputs) bind(s *schema.Schema, column *schema.Field, t *tag.Tag) (err
 	return err
 }
 
-// HasInputs reports whether the tag reads anything from a record. If not, all records have one place.
+// HasInputs reports whether the tag reads anything from a record. If not, all records share one counter.
 func (f *Field) HasInputs() bool { return len(f.inputs.all) > 0 }
 
 // InputColumns returns the inputs that are stored.
@@ -109,7 +114,7 @@ func (f *Field) ReadsOnly(columns []string) bool {
 	})
 }
 
-// UnstoredInput names something outside the table that tells a stored number's counter, if there is any.
+// UnstoredInput names an input that has no column, so that a stored record cannot show its counter.
 func (f *Field) UnstoredInput() (name string, ok bool) {
 	for _, in := range f.inputs.all {
 		printsItsDate := f.Tag.Text && (in == f.inputs.date || in == f.inputs.zone)
@@ -118,4 +123,169 @@ func (f *Field) UnstoredInput() (name string, ok bool) {
 		}
 	}
 	return "", false
+}
+
+// input is a value of a record: a field, stored or not, or else a method.
+type input struct {
+	name    string
+	typ     reflect.Type
+	field   *schema.Field
+	owner   []int // the index of the struct that has the method
+	method  reflect.Value
+	integer bool
+	isHex   bool // the value is raw bytes, which are printed and named in hex
+
+	// generated says that the plugin, GORM or the server fills the field of a new record.
+	generated bool
+}
+
+var (
+	errorType  = reflect.TypeFor[error]()
+	valuerType = reflect.TypeFor[driver.Valuer]()
+)
+
+func fieldInput(name string, field *schema.Field) *input {
+	in := &input{name: name, typ: field.FieldType, field: field}
+	defaultIsSQL := field.DefaultValueInterface == nil && field.DefaultValue != "" && !strings.EqualFold(field.DefaultValue, "null")
+	byServer := field.AutoIncrement || defaultIsSQL
+	byGORM := field.AutoCreateTime > 0 || field.AutoUpdateTime > 0
+	in.generated = in.stored() && (byServer || byGORM)
+	in.integer = record.IsInteger(in.typ)
+	in.isHex = in.holdsRawBytes()
+	return in
+}
+
+// methodInput returns nil for a method of another shape.
+func methodInput(method reflect.Method, owner []int) *input {
+	t := method.Type
+	returnsValue := t.NumOut() == 1 || t.NumOut() == 2 && t.Out(1) == errorType
+	if t.NumIn() != 1 || !returnsValue {
+		return nil
+	}
+	in := &input{name: method.Name, typ: t.Out(0), owner: owner, method: method.Func}
+	in.isHex = in.holdsRawBytes()
+	return in
+}
+
+func (in *input) stored() bool { return in.field != nil && in.field.DBName != "" }
+
+func (in *input) holdsRawBytes() bool {
+	return isBytes(record.ScalarType(in.typ)) && !in.storedAsString()
+}
+
+func isBytes(t reflect.Type) bool {
+	return (t.Kind() == reflect.Slice || t.Kind() == reflect.Array) && t.Elem().Kind() == reflect.Uint8
+}
+
+// storedAsString reports whether the type gives the driver a string, as most UUIDs do.
+func (in *input) storedAsString() bool {
+	valuer, ok := reflect.Zero(record.ScalarType(in.typ)).Interface().(driver.Valuer)
+	if !ok {
+		return false
+	}
+	if in.stored() && in.field.GORMDataType == schema.String {
+		return true
+	}
+	sample, _ := valuer.Value()
+	_, isString := sample.(string)
+	return isString
+}
+
+func (in *input) hasText() bool {
+	if in.field != nil && in.field.Serializer != nil {
+		return false
+	}
+	return record.IsInteger(in.typ) || record.IsString(in.typ) || in.isHex || in.storedAsString()
+}
+
+// read returns the field as the insert will store it, or calls the method.
+func (in *input) read(r record.Record) (v reflect.Value, err error) {
+	if in.field != nil {
+		return r.ToStore(in.field), nil
+	}
+	if r.IsMap() {
+		return v, errors.New("is a method, which a map does not have; pass a struct")
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panicked: %v", cause)
+		}
+	}()
+	owner := r.Struct()
+	if len(in.owner) > 0 {
+		owner = reflect.Indirect(owner.FieldByIndex(in.owner))
+	}
+	results := in.method.Call([]reflect.Value{owner.Addr()})
+	if len(results) == 2 && !results[1].IsNil() {
+		return v, fmt.Errorf("failed: %w", results[1].Interface().(error))
+	}
+	return results[0], nil
+}
+
+// text returns the value as it is printed and named, and whether it is set. A
+// map may give it in any type.
+func (in *input) text(r record.Record) (text string, set bool, err error) {
+	outer, err := in.read(r)
+	if err != nil {
+		return "", false, err
+	}
+	v, set := record.Scalar(outer)
+	nullable := outer.Kind() == reflect.Pointer || outer.Kind() == reflect.Struct
+	switch {
+	case !set && in.generated && r.IsNew():
+		return "", false, errors.New("gets its value only with the insert; set it first, or make the tag manual and call Assign afterwards")
+	case !set && nullable:
+		return "", false, nil
+	case v.CanInt():
+		return strconv.FormatInt(v.Int(), 10), set, nil
+	case v.CanUint():
+		return strconv.FormatUint(v.Uint(), 10), set, nil
+	case v.IsZero():
+		return "", false, nil
+	case in.isHex && isBytes(v.Type()):
+		text = bytesOf(v)
+	case v.Kind() == reflect.String:
+		text = v.String()
+	case v.Kind() == reflect.Struct && !v.Type().Implements(valuerType):
+		return "", false, fmt.Errorf("is a %s; pass a plain value", v.Type())
+	default:
+		text, _ = record.SQLText(v.Interface())
+	}
+	if r.IsMap() && text != "" {
+		return in.entryText(text)
+	}
+	return in.encode(text), text != "", nil
+}
+
+// bytesOf copies the bytes one by one, since an array may not be addressable.
+func bytesOf(v reflect.Value) string {
+	bytes := make([]byte, v.Len())
+	for i := range bytes {
+		bytes[i] = byte(v.Index(i).Uint())
+	}
+	return string(bytes)
+}
+
+// entryText spells a map's entry as a struct's field would, since each spelling
+// of a scope would get a counter of its own.
+func (in *input) entryText(entry string) (text string, set bool, err error) {
+	t := record.ScalarType(in.typ)
+	switch {
+	case in.isHex && t.Kind() == reflect.Array && len(entry) != t.Len():
+		return "", false, fmt.Errorf("is %.40q; pass a %s, or its %d bytes", entry, in.typ, t.Len())
+	case record.IsInteger(t):
+		n, err := strconv.ParseInt(entry, 10, 64) // the server reads "007" as 7
+		if err != nil {
+			return "", false, fmt.Errorf("is %.40q; pass an integer", entry)
+		}
+		return strconv.FormatInt(n, 10), n != 0, nil
+	}
+	return in.encode(entry), true, nil
+}
+
+func (in *input) encode(text string) string {
+	if in.isHex {
+		return hex.EncodeToString([]byte(text))
+	}
+	return text
 }

@@ -56,7 +56,7 @@ func (l *Locator) storedText(in *input, text string) (string, error) {
 	return in.encode(column.Respell(sent)), nil
 }
 
-// storedTime returns the time that a date column keeps, on the calendar that tells its day.
+// storedTime returns the time that a date column keeps, in the zone in which its day is read.
 // If the record is yet to be written, the Value method of the field's type says what is sent.
 func (l *Locator) storedTime(field *schema.Field, r record.Record, sent time.Time, zone *time.Location) (time.Time, error) {
 	column, err := l.columnOf(field)
@@ -77,7 +77,7 @@ func (l *Locator) storedTime(field *schema.Field, r record.Record, sent time.Tim
 	switch {
 	case column.Date: // a calendar date has no zone to be moved to
 		return date.In(cmp.Or(column.Zone, date.Location())), nil
-	case column.DropsZone && isStamped(field): // its clock is the one that stamps it
+	case column.DropsZone && isStamped(field): // the stored clock time is in the zone of whoever stamped it
 		return onClockOf(l.Stamp().Location(), date).In(zone), nil
 	case column.DropsZone:
 		return date, nil
