@@ -11,7 +11,10 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 )
 
 const (
@@ -49,6 +52,12 @@ var (
 		{"crash of the server", (*run).crashServer},
 	}
 	faults = slices.Concat(blows, spells)
+
+	// Hardships strike alone, and the workers must get cached numbers while they last.
+	hardships = []fault{
+		{"host that falls silent", (*run).silenceHost},
+		{"link that stays slow", (*run).slowLinkAfterHiccup},
+	}
 
 	// The opening leaves nothing to chance: even a short run sees waits on the
 	// server, and retries after an unknown outcome.
@@ -128,6 +137,30 @@ func (r *run) holdRowLocks() func() {
 func (r *run) slowLink() func() {
 	r.relay.SetDelay(pick(r.rng, claimTimeout/10, claimTimeout/2, claimTimeout*3/2))
 	return r.relay.Restore
+}
+
+// slowLinkAfterHiccup costs every claim its connection, and then lets no claim on a new one end within the time-out.
+func (r *run) slowLinkAfterHiccup() func() {
+	r.relay.SetDelay(claimTimeout * 7 / 5)
+	time.Sleep(3 * claimTimeout)
+	r.relay.SetDelay(claimTimeout / 4)
+	r.awaitEach("claim on a slow link", succeededAt(time.Now(), uncachedDraws, scopedBatches))
+	return r.relay.Restore
+}
+
+// silenceHost starts a worker whose host loses its network in a claim for many scopes. The server's sockets stay open.
+func (r *run) silenceHost() func() {
+	link := relay.Start(r.t, r.db.Addr)
+	link.SilenceAfter("UPDATE")
+	doomed := r.spawnVia(link, scopedBatches)
+	require.True(r.t, eventually(link.Stalled), "no claim came by")
+	silent := time.Now()
+	r.awaitEach("go on beside a silent host", succeededAt(silent, scopedBatches))
+	assert.Less(r.t, time.Since(silent), 14*time.Second, "the workers went on only once the server had hung up on the silent host")
+	return func() {
+		doomed.kill()
+		link.Cut()
+	}
 }
 
 func (r *run) stallLink() func() {

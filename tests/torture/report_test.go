@@ -38,7 +38,7 @@ func (r *run) report() {
 	for _, cause := range commonest[:min(len(commonest), *errorsFlag)] {
 		r.t.Logf("%7d times: %s", causes[cause], cause)
 	}
-	for _, f := range faults {
+	for _, f := range slices.Concat(faults, hardships) {
 		r.t.Logf("%7d %s", r.struck[f.name], f.name)
 	}
 	for _, f := range losses {
@@ -53,7 +53,7 @@ func (r *run) report() {
 	totals, found := r.checker.Result()
 	upserted, inserted := int64(tallies[upserts].records), r.db.Int("SELECT COUNT(*) FROM "+accounts)
 	storedBefore := causes[errStoredBefore.Error()]
-	r.t.Logf("%d faults and %d losses of claims on server %s", count(r.struck, faults), count(r.lost, losses), version)
+	r.t.Logf("%d faults and %d losses of claims on server %s", count(r.struck, slices.Concat(faults, hardships)), count(r.lost, losses), version)
 	r.t.Logf("%d cached numbers from %d claims in %d processes, which the checker holds as %d spans",
 		totals.Numbers, claims, len(r.all), totals.Spans)
 	r.t.Logf("%d of them from the sequence %s", r.checker.Drawn(floored), floored)

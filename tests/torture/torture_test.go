@@ -115,6 +115,9 @@ func TestTorture(t *testing.T) {
 			r.deal(blows, 0)
 			r.deal(faults, spellLengths...)
 			r.deal(blows, 0)
+			for _, hardship := range hardships {
+				r.strike(0, hardship)
+			}
 		}
 		if needsLosses {
 			require.Less(t, count(r.struck, losses), 5*want.losses, "the faults lose no claims")
@@ -180,8 +183,11 @@ func (r *run) execAll(statements []string) {
 	}
 }
 
-func (r *run) spawn() *process {
-	j := job{ID: len(r.all), DSN: fmt.Sprintf(r.engine.dsn, r.relay.Addr(), r.db.Name), Seed: r.rng.Uint64(), Bulk: r.bulk}
+func (r *run) spawn() *process { return r.spawnVia(r.relay, "") }
+
+// spawnVia starts a worker that does only the named kind of work, or all kinds if that is empty.
+func (r *run) spawnVia(link *relay.Relay, only string) *process {
+	j := job{ID: len(r.all), DSN: fmt.Sprintf(r.engine.dsn, link.Addr(), r.db.Name), Seed: r.rng.Uint64(), Bulk: r.bulk, Only: only}
 	if j.ID%3 == 0 {
 		j.DSN, j.Replays = j.DSN+r.engine.textProtocol, r.engine.textReplays
 	}
@@ -238,6 +244,13 @@ func (r *run) awaitEach(what string, condition func(*workerLog) bool) {
 func succeededSince(since time.Time) func(*workerLog) bool {
 	return func(l *workerLog) bool {
 		return !slices.ContainsFunc(works, func(each work) bool { return !l.succeeded[each.name].After(since) })
+	}
+}
+
+// succeededAt is succeededSince for some kinds of work.
+func succeededAt(since time.Time, kinds ...string) func(*workerLog) bool {
+	return func(l *workerLog) bool {
+		return !slices.ContainsFunc(kinds, func(kind string) bool { return !l.succeeded[kind].After(since) })
 	}
 }
 

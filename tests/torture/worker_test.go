@@ -38,7 +38,11 @@ type work struct {
 	pause time.Duration
 }
 
-const upserts = "upserts"
+const (
+	uncachedDraws = "Next with step 1"
+	scopedBatches = "batches over floored scopes"
+	upserts       = "upserts"
+)
 
 var works = []work{
 	{"Counter.Next", (*worker).burst, drawPause},
@@ -46,11 +50,11 @@ var works = []work{
 	{"NextN", (*worker).batch, drawPause},
 	{"NextN in bulk", (*worker).bulkBatch, drawPause},
 	{"NextString", (*worker).text, drawPause},
-	{"Next with step 1", (*worker).single, drawPause},
+	{uncachedDraws, (*worker).single, drawPause},
 	{"floored Counter.Next", (*worker).flooredBurst, drawPause},
 	{"cached creates", (*worker).createOrders, writePause},
 	{"floored creates", (*worker).createShipments, writePause},
-	{"batches over floored scopes", (*worker).createPallets, writePause},
+	{scopedBatches, (*worker).createPallets, writePause},
 	{"gapless creates", (*worker).createInvoices, writePause},
 	{"transactions", (*worker).createInTransaction, writePause},
 	{"Assign", (*worker).assign, writePause},
@@ -66,6 +70,8 @@ type job struct {
 	Bulk int
 	// Replays says that the driver sends an autocommitted statement again if its reply is lost.
 	Replays bool
+	// Only, if set, names the one kind of work to do.
+	Only string
 }
 
 // A message is one line of a worker's output. One of its fields is set.
@@ -100,7 +106,9 @@ func serve(j job) error {
 	stop := make(chan struct{})
 	var loops sync.WaitGroup
 	for i, each := range works {
-		loops.Go(func() { w.repeat(each, rand.New(rand.NewPCG(j.Seed, uint64(i))), stop) })
+		if j.Only == "" || j.Only == each.name {
+			loops.Go(func() { w.repeat(each, rand.New(rand.NewPCG(j.Seed, uint64(i))), stop) })
+		}
 	}
 	if _, err := os.Stdin.Read(make([]byte, 1)); err != nil {
 		return err
