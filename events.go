@@ -28,7 +28,8 @@ const (
 	// EventWrap reports that this process started a row again at its min.
 	EventWrap
 	// EventRegression follows the EventFailure of a claim that found its row
-	// behind numbers that this process had claimed.
+	// behind numbers that this process had claimed. The claim lifts the row
+	// past them, but cannot know of the numbers that other processes had.
 	EventRegression
 )
 

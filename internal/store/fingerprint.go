@@ -25,16 +25,3 @@ func (t *Table) OfferFingerprint(ctx context.Context, sequence string, fingerpri
 	row, err := t.Find(ctx, seqrow.ID{Name: name})
 	return row.Max, err
 }
-
-// DeleteFingerprint deletes a sequence's fingerprint, if it has one.
-func (t *Table) DeleteFingerprint(ctx context.Context, sequence string) error {
-	name := seqrow.FingerprintName(sequence)
-	return t.run(ctx, name, func(ctx context.Context, s session) error {
-		return s.transact(ctx, func() error {
-			var args []any
-			query := "DELETE FROM " + s.table + " WHERE " + s.nameIn(&args, []string{name})
-			_, err := s.conn.ExecContext(ctx, query, args...)
-			return err
-		})
-	})
-}

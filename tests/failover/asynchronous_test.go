@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -28,26 +27,18 @@ func TestAsynchronousFailoverWithNoOperatorRepeatsNumbers(t *testing.T) {
 		issued = append(issued, lost...)
 		p.failOver(t)
 
-		// The process that made the lost claims notices, and stops.
-		_, err := busy.Seq.Next(t.Context(), sequence)
-		require.ErrorIs(t, err, seqplugin.ErrRegressed)
-
-		// One whose claims all arrived does not, and neither does a new one.
+		// A process whose claims all arrived notices nothing.
 		fromIdle := nextN(t, idle, 100)
 		require.Subset(t, lost, fromIdle)
-		fromNew := nextN(t, p.app(t), 2000)
 
-		// They have pushed the row past the lost claims, so the first goes on.
-		var resumed int64
-		require.Eventually(t, func() bool {
-			resumed, err = busy.Seq.Next(t.Context(), sequence)
-			return err == nil
-		}, traffic.Patience, 10*time.Millisecond)
-		require.Greater(t, resumed, slices.Max(lost))
+		// The one that made the lost claims fails once, and lifts the row past them for every process.
+		_, err := busy.Seq.Next(t.Context(), sequence)
+		require.ErrorIs(t, err, seqplugin.ErrRegressed)
+		later := slices.Concat(nextN(t, p.app(t), 2000), nextN(t, busy, 1))
 
-		repeats := traffic.Repeats(slices.Concat(issued, fromIdle, fromNew))
+		repeats := traffic.Repeats(slices.Concat(issued, fromIdle, later))
 		t.Logf("claims for %d numbers were lost, and %d numbers repeated", len(lost), repeats)
-		require.Equal(t, len(lost), repeats)
+		require.Equal(t, len(fromIdle), repeats)
 	})
 }
 
