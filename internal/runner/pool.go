@@ -150,7 +150,7 @@ func (r Runner) dialPatiently() {
 		return
 	}
 	defer r.dialling.Unlock()
-	ctx, cancel := context.WithTimeout(r.life, patience*r.config.Timeout)
+	ctx, cancel := r.WithPatience(r.life)
 	defer cancel()
 	if conn, err := r.config.Pool.Conn(ctx); err == nil {
 		_ = conn.Close()

@@ -80,7 +80,7 @@ func (r Runner) Connect(ctx context.Context, name string, do func(context.Contex
 		defer cancel()
 		return r.Explain(ctx, name, do(ctx, r.via))
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience*r.config.Timeout)
+	ctx, cancel := r.WithPatience(ctx)
 	defer cancel()
 	stop := context.AfterFunc(r.life, cancel)
 	defer stop()
@@ -89,6 +89,11 @@ func (r Runner) Connect(ctx context.Context, name string, do func(context.Contex
 
 	err := r.attemptOnPool(ctx, name, do)
 	return r.Explain(retries, name, r.retryOnPool(retries, name, do, err))
+}
+
+// WithPatience bounds a step of many statements, which on a slow link would never fit into one time-out.
+func (r Runner) WithPatience(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, patience*r.config.Timeout)
 }
 
 // Close ends the statements on the claim pool, and closes that if the library opened it.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -49,14 +50,17 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 		cursors[i] = request.Cursor
 	}
 	floored := slices.ContainsFunc(requests, func(r Request) bool { return r.TimeFloor })
+	began := time.Now()
 	tick, err := s.reread(ctx, floored, cursors...)
 	if err != nil {
 		return nil, err
 	}
+	// Floored rows start ahead of the clock by enough for the update to arrive, judged by how long the reads took.
+	start := tick + min(headStart+time.Since(began).Microseconds(), claim.TicksPerSecond/2)
 	var moves []rowMove
 	for _, request := range requests {
 		rule := s.ruleFor(request)
-		rule.Tick = tick + headStart
+		rule.Tick = start
 		if m, err := rule.PlanPastFloor(request.Cursor.Row()); err == nil {
 			moves = append(moves, rowMove{request, m})
 		}
@@ -66,7 +70,7 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 	}
 	u := s.updateOfAll(moves)
 	if floored { // The statement could wait in a pooler through a failover, so it expires with its head start.
-		u.Guard = s.dialect.Traits().Tick + " <= " + s.dialect.Bind(&u.Args, tick+headStart)
+		u.Guard = s.dialect.Traits().Tick + " <= " + s.dialect.Bind(&u.Args, start)
 	}
 	if _, changed, err := s.dialect.Update(ctx, s.conn, u); err != nil || changed != int64(len(moves)) {
 		return nil, err
