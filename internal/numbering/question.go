@@ -1,6 +1,7 @@
 package numbering
 
 import (
+	"cmp"
 	"database/sql"
 	"fmt"
 	"slices"
@@ -17,10 +18,7 @@ import (
 )
 
 const (
-	// Where no index leads to the numbers, only the newest records are read: the table's, or with
-	// an index on the scopes each scope's. One statement reads at most mostRecords of them.
-	newestRecords, mostRecords = 10_000, 100_000
-
+	newestRecords        = 10_000 // how many are read if no index leads to the numbers
 	searchesPerStatement = 200
 	valuesPerPage        = 5000 // Vitess refuses results of over 10,000
 	codesAhead           = 16   // how many codes after the drawn ones are asked for at first
@@ -175,20 +173,9 @@ func (w questionWriter) writeSelect(table string, searches []*search) dialect.Re
 	}
 	w.WriteString(" END, " + w.column + w.question.target.Dialect().Traits().AsText + " AS stored_value FROM ")
 	w.writeSource(table, searches)
-	w.WriteString(" WHERE (")
-	for i, s := range searches {
-		if i > 0 {
-			w.WriteString(" OR ")
-		}
-		w.writeAlike(s)
-		if s.sorts() {
-			w.writeRange(s)
-		} else {
-			w.writeCodes(s)
-		}
-	}
-	w.WriteString(")")
-	if w.question.where != "" {
+	w.WriteString(" WHERE ")
+	w.writeAny(searches, w.writeRange)
+	if w.question.where != "" && w.question.byNumber {
 		w.WriteString(" AND (" + w.question.where + ")")
 	}
 	limit := valuesPerPage
@@ -202,35 +189,38 @@ func (w questionWriter) writeSelect(table string, searches []*search) dialect.Re
 	return dialect.Read{Selects: []string{w.SQL.String()}, Limit: limit}
 }
 
-// writeSource writes the table, or its newest records.
+// writeSource writes the table, or else its newest records. With an index on the scopes, those are the searches' own.
 func (w questionWriter) writeSource(table string, searches []*search) {
 	q, quote := w.question, w.question.target.Dialect().Quote
 	if q.byNumber {
 		w.WriteString(table)
 		return
 	}
-	columns, order := w.column, ""
+	w.WriteString("(SELECT " + w.column)
 	for _, column := range q.columns {
-		columns += ", " + quote(column.DBName)
+		w.WriteString(", " + quote(column.DBName))
 	}
-	if q.where != "" {
-		columns = "*"
+	w.WriteString(" FROM " + table + " WHERE " + cmp.Or(q.where, "1 = 1"))
+	if q.byScope {
+		w.WriteString(" AND ")
+		w.writeAny(searches, func(*search) { w.WriteString("1 = 1") })
 	}
 	if key := q.field.Column.Schema.PrioritizedPrimaryField; key != nil && !q.table.Denies(key.DBName) {
-		order = " ORDER BY " + quote(key.DBName) + " DESC"
+		w.WriteString(" ORDER BY " + quote(key.DBName) + " DESC")
 	}
-	if !q.byScope {
-		w.WriteString(fmt.Sprintf("(SELECT %s FROM %s%s LIMIT %d) newest", columns, table, order, newestRecords))
-		return
-	}
+	w.WriteString(fmt.Sprintf(" LIMIT %d) newest", newestRecords))
+}
+
+// writeAny writes that a record has the values of some search, and meets the condition that writeMore adds for it.
+func (w questionWriter) writeAny(searches []*search, writeMore func(*search)) {
 	before := "("
 	for _, s := range searches {
-		w.WriteString(before + "SELECT * FROM (SELECT " + columns + " FROM " + table + " WHERE ")
+		w.WriteString(before)
 		w.writeAlike(s)
-		w.WriteString(fmt.Sprintf("1 = 1%s LIMIT %d) of_scope", order, min(newestRecords, mostRecords/len(searches))))
-		before = " UNION ALL "
+		writeMore(s)
+		before = " OR "
 	}
-	w.WriteString(") newest")
+	w.WriteString(")")
 }
 
 // writeAlike writes that a record has the search's values, and ends where another condition can follow.
@@ -246,6 +236,10 @@ func (w questionWriter) writeAlike(s *search) {
 }
 
 func (w questionWriter) writeRange(s *search) {
+	if !s.sorts() {
+		w.writeCodes(s)
+		return
+	}
 	if s.below != "" {
 		w.compare(w.column+" < ", s.below)
 		w.WriteString(" AND ")
