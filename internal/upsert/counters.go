@@ -66,6 +66,16 @@ func (u *Upsert) columnsThatShowCounters() (columns []*schema.Field) {
 	return columns
 }
 
+// noteMoves makes each counter pass the numbers that the update may have moved into it.
+func (u *Upsert) noteMoves(found matches) {
+	for _, n := range u.call.Numbers {
+		keptItsNumber := found.has(n.Record) && (!found.holds(&n) || u.expected.holds(&n))
+		if keptItsNumber && slices.ContainsFunc(n.Field.InputColumns(), u.assigns) {
+			u.call.NotePreset(n.Field, n.Place, found[n.Record].Value(n.Field.Column).String())
+		}
+	}
+}
+
 // fieldsThatMayRepeatByMoving returns the strings whose scope the statement updates, and that no unique key protects.
 func (u *Upsert) fieldsThatMayRepeatByMoving() (fields []*model.Field) {
 	for _, f := range u.model.Fields {
@@ -108,8 +118,7 @@ func (u *Upsert) numbersThatMove(f *model.Field, scopes sentColumns) (moved []tu
 			continue
 		}
 		number, sent := r.Value(f.Column).Text, scopes.of(i)
-		generated := slices.ContainsFunc(u.proposal.generated[i], func(n *numbering.Number) bool { return n.Field.Column == f.Column })
-		if hits && (number == "" || generated || !u.assigns(f.Column)) {
+		if hits && (number == "" || u.proposal.generatesAny(i, f.Column.DBName) || !u.assigns(f.Column)) {
 			number = stored.Value(f.Column).Unpadded().Text
 		}
 		holders[sent.identity+number]++

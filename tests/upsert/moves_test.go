@@ -43,6 +43,17 @@ func onWaybills(t *testing.T, test func(t *testing.T, a *apptest.App, updateAll 
 	}
 }
 
+func TestCounterPassesTheNumberOfARecordThatMovedIn(t *testing.T) {
+	onWaybills(t, func(t *testing.T, a *apptest.App, updateAll *gorm.DB) {
+		moved := Waybill{Depot: 2, Ref: "c"}
+		require.NoError(t, updateAll.Create(&moved).Error)
+		require.Equal(t, "W-3", moved.No)
+		for i := range 3 {
+			a.Create(&Waybill{Depot: 2, Ref: fmt.Sprint(i)})
+		}
+	})
+}
+
 func TestRecordIsNotMovedOntoANumberThatIsTaken(t *testing.T) {
 	onWaybills(t, func(t *testing.T, a *apptest.App, updateAll *gorm.DB) {
 		var loaded Waybill
