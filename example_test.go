@@ -43,7 +43,7 @@ func onChristmas() time.Time { return time.Date(2026, 12, 25, 12, 0, 0, 0, time.
 func Example() {
 	type Order struct {
 		ID int64  `gorm:"primaryKey;autoIncrement:false" seq:"order_id"`
-		No string `gorm:"size:32;uniqueIndex" seq:"order_no,format=SO-{seq:6}"`
+		No string `gorm:"size:32;uniqueIndex" seq:"order_no,format=SO-{seq:6},gapless"`
 	}
 
 	db, seq := openDB(), seqplugin.New()
@@ -54,15 +54,15 @@ func Example() {
 
 	orders := make([]Order, 2)
 	check(db.Create(&orders).Error)
-	fmt.Println(orders)
-	// It prints: [{1 SO-000001} {2 SO-000002}]
+	fmt.Println(orders[0].No, orders[1].No)
+	// It prints: SO-000001 SO-000002
 }
 
 func Example_invoices() {
 	type Invoice struct {
-		ID       int64 `seq:"invoice_id"`
-		TenantID int64
-		No       string `gorm:"size:32" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless"`
+		ID       int64  `seq:"invoice_id"`
+		TenantID int64  `gorm:"uniqueIndex:tenant_no"`
+		No       string `gorm:"size:32;uniqueIndex:tenant_no" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless"`
 	}
 	db, seq := start(&Invoice{})
 	defer seq.Close()
@@ -92,7 +92,7 @@ func ExampleWithTag() {
 func ExamplePlugin_Setup() {
 	type Ticket struct {
 		ID int64
-		No string `gorm:"size:16" seq:"ticket,format=T-{seq:5}"`
+		No string `gorm:"size:16;uniqueIndex" seq:"ticket,format=T-{seq:5}"`
 	}
 	db, seq := openDB(), seqplugin.New()
 	defer seq.Close()
@@ -155,7 +155,7 @@ func ExamplePlugin_NextGapless() {
 func ExamplePlugin_Assign() {
 	type Quote struct {
 		ID int64
-		No string `gorm:"<-:create" seq:"quote,format=Q{seq:4},gapless,manual"`
+		No *string `gorm:"size:16;uniqueIndex" seq:"quote,format=Q{seq:4},gapless,manual"`
 	}
 	db, seq := start(&Quote{})
 	defer seq.Close()
@@ -164,7 +164,7 @@ func ExamplePlugin_Assign() {
 	check(db.Create(&quote).Error)
 	for range 2 { // a double click
 		check(db.Transaction(func(tx *gorm.DB) error { return seq.Assign(tx, &quote) }))
-		fmt.Println(quote.No)
+		fmt.Println(*quote.No)
 	}
 	// It prints:
 	// Q0001
@@ -175,7 +175,7 @@ func ExamplePlugin_Peek() {
 	type Bill struct {
 		ID     int64
 		Branch string
-		No     string `seq:"bill,format={.Branch}/{fy:2}-{fyend:2}/{seq:4+},scope=Branch,reset=yearly,fiscal=4,gapless"`
+		No     string `gorm:"size:32;uniqueIndex" seq:"bill,format={.Branch}/{fy:2}-{fyend:2}/{seq:4+},scope=Branch,reset=yearly,fiscal=4,gapless"`
 	}
 	db, seq := start(&Bill{})
 	defer seq.Close()
@@ -192,8 +192,8 @@ func ExamplePlugin_Peek() {
 func ExamplePlugin_SetNext() {
 	type Order struct {
 		ID       int64
-		TenantID int64
-		No       string `seq:"order_no,format=#{seq},scope=TenantID,start=1001,gapless"`
+		TenantID int64  `gorm:"uniqueIndex:tenant_no"`
+		No       string `gorm:"size:32;uniqueIndex:tenant_no" seq:"order_no,format=#{seq},scope=TenantID,start=1001,gapless"`
 	}
 	db, seq := start(&Order{})
 	defer seq.Close()
@@ -225,8 +225,8 @@ func ExamplePlugin_Parse() {
 func ExamplePlugin_Advance() {
 	type Invoice struct {
 		ID       int64
-		TenantID int64
-		No       string `seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless"`
+		TenantID int64  `gorm:"uniqueIndex:tenant_no"`
+		No       string `gorm:"size:32;uniqueIndex:tenant_no" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless"`
 	}
 	db, seq := start(&Invoice{})
 	defer seq.Close()
@@ -265,7 +265,7 @@ func ExamplePlugin_Extend() {
 func ExamplePlugin_Sync() {
 	type Invoice struct {
 		ID int64
-		No string `seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,gapless"`
+		No string `gorm:"size:32;uniqueIndex" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,gapless"`
 	}
 	db, seq := start(&Invoice{})
 	defer seq.Close()
@@ -283,7 +283,7 @@ func ExamplePlugin_Sync() {
 func ExamplePlugin_Audit() {
 	type Invoice struct {
 		ID int64
-		No string `seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,gapless"`
+		No string `gorm:"size:32;uniqueIndex" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,gapless"`
 	}
 	db, seq := start(&Invoice{})
 	defer seq.Close()
@@ -304,11 +304,11 @@ func ExampleNewAllocator() {
 	check(err)
 	defer db.Close()
 
-	seq, err := seqplugin.NewAllocator(db, seqplugin.WithoutCycle())
+	seq, err := seqplugin.NewAllocator(db)
 	check(err)
 	defer seq.Close()
 	check(seq.CreateTable(ctx))
-	check(seq.Define(ctx, seqplugin.Sequence{Name: "event_id", Max: 1<<53 - 1}))
+	check(seq.Define(ctx, seqplugin.Sequence{Name: "event_id"}))
 
 	ids := seq.Counter("event_id")
 	for range 3 {

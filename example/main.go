@@ -27,7 +27,7 @@ import (
 // Order gets both numbers when it is created.
 type Order struct {
 	ID   int64  `gorm:"primaryKey;autoIncrement:false" seq:"example_order_id"`
-	No   string `gorm:"size:32;uniqueIndex;<-:create"  seq:"example_order_no,string,code=001"`
+	No   string `gorm:"size:32;uniqueIndex"  seq:"example_order_no,string,code=001"`
 	Item string
 }
 

@@ -20,7 +20,7 @@ type Invoice struct {
 	Branch   string
 	Date     time.Time
 	Cents    int64
-	No       *string `gorm:"size:32;uniqueIndex:tenant_no;<-:create" seq:"example_invoice,format=.Format,fields=Branch,scope=TenantID,reset=.Period,fiscal=.FirstMonth,zone=.Zone,date=Date,gapless,manual"`
+	No       *string `gorm:"size:32;uniqueIndex:tenant_no" seq:"example_invoice,format=.Format,fields=Branch,scope=TenantID,reset=.Period,fiscal=.FirstMonth,zone=.Zone,date=Date,gapless,manual"`
 }
 
 // Format gives the tag the tenant's format, which may print {.Branch}.

@@ -129,12 +129,14 @@ func parseDate(cell string) (time.Time, error) {
 	return time.Parse("2006-01-02 15:04", cell)
 }
 
-var readmeRow = regexp.MustCompile("(?m)^\\|.*\\| `seq:\"(.*)\"` \\| `(.*)` \\|$")
+var tagAndNumber = regexp.MustCompile("(?m)\\| `seq:\"(.*)\"` \\| `(.*)` \\|$")
 
 // It runs on SQLite, where the time floor follows the test's clock.
-func TestEveryTagOfTheReadmeGivesWhatItShows(t *testing.T) {
-	rows := readmeRow.FindAllStringSubmatch(read(t, "../../README.md"), -1)
-	require.Len(t, rows, 5)
+func TestEveryTagOfTheReadmeAndTheReferenceGivesWhatItShows(t *testing.T) {
+	text := read(t, "../../README.md") + read(t, "../../docs/tags.md")
+	rows := tagAndNumber.FindAllStringSubmatch(text, -1)
+	require.NotEmpty(t, rows)
+	require.Len(t, rows, strings.Count(text, "| `seq:"), "each tag needs its number")
 	for _, row := range rows {
 		tag, want := row[1], row[2]
 		field := "ID"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
@@ -51,20 +52,46 @@ func TestPrunedDaysStayAwayIfAuditAndSyncLeaveTheirRecordsOut(t *testing.T) {
 		a.Create([]Pickup{{ShopID: 1, Day: longAgo}, {ShopID: 2, Day: longAgo}, {ShopID: 1, Day: cutOff}})
 		a.Create(&Invoice{TenantID: 7, IssuedAt: longAgo})
 
-		// From docs/counters.md:
 		rows, err := seq.List(ctx)
+		require.NoError(t, err)
 		for _, row := range rows {
-			_, day, ok := strings.Cut(row.Name, ":p=")
-			if ok && strings.HasPrefix(row.Name, "pickup:") && day < "20260101" {
-				err = errors.Join(err, db.Delete(&row).Error)
+			if _, day, ok := strings.Cut(row.Name, ":p="); ok && strings.HasPrefix(row.Name, "pickup:") && day < "20260101" {
+				require.NoError(t, db.Delete(&row).Error)
 			}
 		}
-		// End of the page's code.
-		require.NoError(t, err)
 
 		apptest.RequireAllOK(t, a.Audit(db.Where("day >= ?", cutOff), &Pickup{}))
 		require.NoError(t, seq.Sync(db.Where("day >= ?", cutOff), &Pickup{}))
 		require.Equal(t, []string{"invoice", "invoice:s=7:p=2025", "invoice_id", "pickup", "pickup:s=1:p=20260101"},
 			slices.Sorted(maps.Keys(a.Counters())))
+	})
+}
+
+func TestImportMovesTheCounters(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		db, seq := a.Migrate(&Invoice{}).DB, a.Seq
+		invoices := []Invoice{{TenantID: 7, IssuedAt: apptest.Christmas, No: "INV-2026-00417"}}
+		// From docs/counters.md:
+		err := db.Transaction(func(tx *gorm.DB) error {
+			if err := tx.Clauses(seqplugin.AllowPreset()).CreateInBatches(invoices, 500).Error; err != nil {
+				return err
+			}
+			return seq.Sync(tx, &Invoice{})
+		})
+		// End of the page's code.
+		require.NoError(t, err)
+		require.EqualValues(t, 417, a.Row("invoice:s=7:p=2026").Value)
+	})
+}
+
+func TestWiderFormatGoesOnWithNoExtend(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		narrow := a.Restart(t, Document{}, "invoice,format=I{seq:1},gapless,start=9").Migrate(&Document{})
+		narrow.Create(&Document{Date: apptest.Christmas})
+		record := Document{Date: apptest.Christmas}
+		require.ErrorIs(t, narrow.DB.Create(&record).Error, seqplugin.ErrExhausted)
+
+		a.Restart(t, Document{}, "invoice,format=I{seq:2},gapless,start=9").Migrate(&Document{}).Create(&record)
+		require.Equal(t, "I10", record.No)
 	})
 }

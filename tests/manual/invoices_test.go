@@ -21,7 +21,7 @@ type Invoice struct {
 	ID       int64     `gorm:"primaryKey;autoIncrement:false" seq:"invoice_id"`
 	TenantID int64     `gorm:"uniqueIndex:tenant_no;index:tenant_date"`
 	IssuedAt time.Time `gorm:"index:tenant_date"`
-	No       string    `gorm:"size:20;uniqueIndex:tenant_no;<-:create" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,date=IssuedAt,scope=TenantID,gapless"`
+	No       string    `gorm:"size:20;uniqueIndex:tenant_no" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,date=IssuedAt,scope=TenantID,gapless"`
 }
 
 // End of the page's code.
@@ -79,9 +79,9 @@ func TestNumbersFollowDatesUnderRacingWriters(t *testing.T) {
 
 type Voided struct {
 	ID       int64
-	TenantID int64
+	TenantID int64 `gorm:"uniqueIndex:tenant_voided"`
 	Reason   string
-	No       string `gorm:"size:20" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless"`
+	No       string `gorm:"size:20;uniqueIndex:tenant_voided" seq:"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless"`
 }
 
 func void(tx *gorm.DB, invoice Invoice, reason string) error {
@@ -108,13 +108,11 @@ func TestVoidedNumberIsNotMissing(t *testing.T) {
 func TestTenantSetsItsNextNumber(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		db, seq := a.Migrate(&Invoice{}).DB, a.Seq
+		check := func(err error) { require.NoError(t, err) }
 		// From docs/invoices.md:
 		sample := &Invoice{TenantID: 7, IssuedAt: time.Now()}
-		err := seq.SetNext(db, sample, "No", 8201)
-		// End of the page's code.
-		require.NoError(t, err)
-		// From docs/invoices.md:
-		next, err := seq.Peek(db, &Invoice{TenantID: 7, IssuedAt: time.Now()}, "No") // INV-2026-08201
+		check(seq.SetNext(db, sample, "No", 8201))
+		next, err := seq.Peek(db, sample, "No") // INV-2026-08201
 		// End of the page's code.
 		require.NoError(t, err)
 		require.Equal(t, sample.IssuedAt.UTC().Format("INV-2006-")+"08201", next)

@@ -13,7 +13,7 @@ import (
 // From docs/production.md:
 
 func ready(ctx context.Context, seq *seqplugin.Plugin) error {
-	if err := seq.Define(ctx, seqplugin.Sequence{Name: "ready", Step: 1, Max: 1<<53 - 1}); err != nil {
+	if err := seq.Define(ctx, seqplugin.Sequence{Name: "ready", Step: 1}); err != nil {
 		return err
 	}
 	_, err := seq.Next(ctx, "ready")

@@ -29,6 +29,7 @@ func TestProgramsPrintWhatTheySay(t *testing.T) {
 			}
 		}
 	}
+	programs["restart"] = pageNamed(t, "README.md").snippets[0].code + restartCheck
 	// The examples of go doc have no database in their own module, so there they are only compiled.
 	programs["godoc"] = strings.NewReplacer(
 		`"gorm.io/driver/mysql"`, `"github.com/glebarez/sqlite"`,
@@ -46,6 +47,17 @@ func TestProgramsPrintWhatTheySay(t *testing.T) {
 		})
 	}
 }
+
+// restartCheck runs the README's program twice on one database.
+const restartCheck = `
+func Example() {
+	main()
+	main()
+	// Output:
+	// SO-000001 SO-000002
+	// SO-000003 SO-000004
+}
+`
 
 var (
 	outputComment = regexp.MustCompile(`// Output:.*\n(\s*//.*\n)*`)

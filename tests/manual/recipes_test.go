@@ -18,15 +18,14 @@ import (
 type Ticket struct {
 	ID        int64
 	ProjectID int64   `gorm:"uniqueIndex:project_no"`
-	No        *string `gorm:"size:16;uniqueIndex:project_no;<-:create" seq:"ticket,format=T-{seq},scope=ProjectID,gapless"`
+	No        *string `gorm:"size:16;uniqueIndex:project_no" seq:"ticket,format=T-{seq},scope=ProjectID,gapless"`
 }
 
 func move(tx *gorm.DB, seq *seqplugin.Plugin, ticket *Ticket, project int64) error {
-	err := tx.Table("tickets").Where("id = ?", ticket.ID).Updates(map[string]any{"project_id": project, "no": nil}).Error
+	err := tx.Model(ticket).Updates(map[string]any{"project_id": project, "no": nil}).Error
 	if err != nil {
 		return err
 	}
-	ticket.ProjectID = project
 	return seq.Assign(tx, ticket, "No")
 }
 

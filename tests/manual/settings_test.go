@@ -56,6 +56,25 @@ func TestSettingsPageSavesAllOrNothing(t *testing.T) {
 	})
 }
 
+func TestTenantChangesThePeriodWithNoFurtherStep(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		tenant := Tenant{ID: 7, Format: "{yyyy}{MM}-{seq}", Period: "yearly"}
+		issue := func() string {
+			bill := Bill{TenantID: tenant.ID, Tenant: tenant}
+			a.Create(&bill)
+			return bill.No
+		}
+		a.Migrate(&Tenant{}, &Bill{})
+		require.Equal(t, []string{"202612-1", "202612-2", "202612-3"}, []string{issue(), issue(), issue()})
+
+		tenant.Period = "monthly"
+		preview, err := saveSettings(a.DB, a.Seq, tenant, 0)
+		require.NoError(t, err)
+		require.Equal(t, "202612-4", preview)
+		require.Equal(t, preview, issue())
+	})
+}
+
 func TestSettingsPageWorksBehindPgBouncerUnderRowSecurity(t *testing.T) {
 	owner := apptest.On(t, testdb.NewOnly(t, testdb.Postgres, "PgBouncer and row-level security")).Migrate(&Tenant{}, &Bill{})
 	owner.Exec("ALTER TABLE bills ENABLE ROW LEVEL SECURITY")
