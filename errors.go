@@ -14,7 +14,7 @@ var (
 	ErrExhausted = fault.ErrExhausted
 
 	// ErrRegressed is returned when a sequence is behind numbers that are in
-	// use: its row went back, or an upsert generated a key that is stored.
+	// use: its counter went back, or gave a number that a record holds.
 	ErrRegressed = fault.ErrRegressed
 
 	// ErrInvalidSequence is returned when a row's settings or the table's

@@ -24,8 +24,8 @@ import (
 // If the table has no min column, or the row is one that other rows are derived from, an
 // unused counter jumps like a used one.
 //
-// SetNext goes by the counter and reads no record, so call [Plugin.Sync] after an import.
-// It refuses a counter with timefloor, and a row that [WithJavaInterop] shares.
+// A number that a record holds is ErrRegressed too.
+// SetNext refuses a counter with timefloor, and a row that [WithJavaInterop] shares.
 func (p *Plugin) SetNext(tx *gorm.DB, record any, field string, next int64) error {
 	return gormfill.SetNext(p.made().app, tx, record, field, next)
 }

@@ -22,7 +22,7 @@ func TestFirstExampleOfTheREADME(t *testing.T) {
 
 	type Order struct {
 		ID int64  `gorm:"primaryKey;autoIncrement:false" seq:"order_id"`
-		No string `gorm:"size:32;uniqueIndex" seq:"order_no,format=SO-{seq:6}"`
+		No string `gorm:"size:32;uniqueIndex" seq:"order_no,format=SO-{seq:6},gapless"`
 	}
 
 	seq := seqplugin.New()

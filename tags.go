@@ -26,8 +26,8 @@ func WithTag(model any, field, tag string) Option {
 //
 //	db.Clauses(seqplugin.AllowPreset()).Create(&oldInvoices)
 //
-// Call [Plugin.Sync] afterwards. Without the clause such an insert is an error,
-// since the number may be left over from a transaction that rolled back.
+// Without the clause such an insert is an error, since the number may be left
+// over from a transaction that rolled back.
 func AllowPreset() clause.Expression { return gormfill.AllowPreset{} }
 
 // RowName returns the name of the row that counts for one scope and period of

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 type (
@@ -133,4 +135,32 @@ func onEngine(t *testing.T, engine string) *apptest.App {
 		t.Skip("only on " + engine)
 	}
 	return a
+}
+
+func TestSyncOfOneTenantLetsTheOthersGoOnUnderRowSecurity(t *testing.T) {
+	owner := apptest.On(t, testdb.NewOnly(t, testdb.Postgres, "row-level security")).Define()
+	owner.Holding([]Invoice{{ID: 1, TenantID: 8, No: "INV-2026-00417"}, {ID: 2, TenantID: 7, No: "INV-2026-00001"}})
+	owner.Exec("ALTER TABLE invoices ENABLE ROW LEVEL SECURITY")
+	owner.Exec("CREATE POLICY tenants ON invoices USING (tenant_id::text = current_setting('app.tenant', true))")
+	a := apptest.Via(t, owner.Server, apptest.DSNWithoutDDL(t, owner.Server))
+	db, seq, tenant := a.DB, a.Seq, 7
+	require.ErrorIs(t, seq.Setup(t.Context(), &Invoice{}), seqplugin.ErrNotFound)
+
+	// From docs/adoption.md:
+	err := db.Transaction(func(tx *gorm.DB) error {
+		if err := tx.Exec("SELECT set_config('app.tenant', ?, true)", fmt.Sprint(tenant)).Error; err != nil {
+			return err
+		}
+		return seq.Sync(tx, &Invoice{})
+	})
+	// End of the page's code.
+	require.NoError(t, err)
+	require.NoError(t, seq.Setup(t.Context(), &Invoice{}))
+
+	invoice := Invoice{TenantID: 8, IssuedAt: apptest.Christmas}
+	require.NoError(t, db.Transaction(func(tx *gorm.DB) error {
+		require.NoError(t, tx.Exec("SELECT set_config('app.tenant', '8', true)").Error)
+		return tx.Create(&invoice).Error
+	}))
+	require.Equal(t, "INV-2026-00418", invoice.No)
 }

@@ -69,7 +69,6 @@ func TestFormatThatIsStoredWithItsRecordStaysReadable(t *testing.T) {
 	})
 }
 
-// These are the steps of "When a tenant changes the period" in docs/invoices.md.
 func TestChangeOfPeriodRepeatsNoNumber(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		a.Migrate(&customer{}, &statement{})
