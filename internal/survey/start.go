@@ -189,7 +189,8 @@ func (c *column) requireWholeTable() error {
 		return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "would start from %s, which is a view or a partition, so numbers "+
 			"could repeat; name one sequence in the tag instead of pertable, and call Sync on the whole table, with db.Table", name)
 	case restricted && c.scanned:
-		s.warn("starts from the part of %s that row-level security shows; call Sync for every other tenant too, before any of them writes", name)
+		s.warn("starts from the part of %s that row-level security shows; "+
+			"call Sync for every other tenant too, before any of them writes", name)
 		return nil
 	case restricted:
 		return fault.Sequence(fault.ErrNotFound, s.sequence, "has no row, and row-level security may hide numbers that %s holds; %s",
@@ -307,8 +308,9 @@ func (s *survey) newRow() (row seqrow.Row, err error) {
 	timeFloor := slices.ContainsFunc(s.columns, (*column).hasTimeFloor)
 	switch reach := min(n.most, n.printable); {
 	case timeFloor && reach < claim.TimeFloorMax:
-		return row, fault.Sequence(fault.ErrInvalidSequence, s.sequence, "has a time floor, which needs numbers up to %d, but could end at %d; "+
-			"widen its fields and formats, and make the sequence table's value and max columns bigints", claim.TimeFloorMax, reach)
+		return row, fault.Sequence(fault.ErrInvalidSequence, s.sequence, "has a time floor, which needs numbers up to %d, "+
+			"but could end at %d; widen its fields and formats, and make the sequence table's value and max columns bigints",
+			claim.TimeFloorMax, reach)
 	case highest > n.most:
 		return row, fault.Sequence(fault.ErrExhausted, s.sequence,
 			"would start at %d, but one of its columns or formats ends at %d; widen it, or give it another sequence", highest, n.most)

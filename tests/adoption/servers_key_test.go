@@ -99,7 +99,9 @@ func TestTableNamedWithItsDatabaseAndSchemaIsRead(t *testing.T) {
 func TestServersKeyIsFoundAmongOtherTableOptions(t *testing.T) {
 	a := apptest.On(t, testdb.NewOnly(t, testdb.MySQL, "table options"))
 	a.Exec("CREATE TABLE members (id bigint PRIMARY KEY AUTO_INCREMENT, name text) TABLESPACE innodb_system COMMENT 'AUTO_INCREMENT=900'")
-	a.Exec("INSERT INTO members (id) VALUES (1), (2), (3), (4)")
+	a.Exec("INSERT INTO members (id) VALUES (1)")
+	a.Exec("ANALYZE TABLE members") // MySQL 8 now keeps the next key in information_schema for a day.
+	a.Exec("INSERT INTO members (id) VALUES (2), (3), (4)")
 	a.Exec("DELETE FROM members WHERE id > 1")
 	require.EqualValues(t, 5, models.CreateMember(a, a.DB))
 }

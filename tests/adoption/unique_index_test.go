@@ -80,7 +80,8 @@ func TestUniqueIndexThatLacksAHiddenScope(t *testing.T) {
 			require.Len(t, warnings, 1, tag)
 			require.Contains(t, warnings[0], `"by_number`)
 		}
-		for _, tag := range []string{"f,format={scope}-{seq},scope=TenantID", "g,format=P{seq},scope=Schema", "h,format=.Branch,scope=TenantID"} {
+		suited := []string{"f,format={scope}-{seq},scope=TenantID", "g,format=P{seq},scope=Schema", "h,format=.Branch,scope=TenantID"}
+		for _, tag := range suited {
 			require.Empty(t, setUp(deploy(old, tag)).Warnings.All(), tag)
 		}
 	})

@@ -250,7 +250,8 @@ func TestAuditKeepsNoNumbersThatThePrimaryKeyHoldsApart(t *testing.T) {
 	const count = 20_000
 	a := apptest.OnSQLite(t)
 	a.Exec("CREATE TABLE events (id integer PRIMARY KEY, tenant_id integer)")
-	a.Exec("WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO events SELECT i * 1000, 7 FROM n", count)
+	a.Exec("WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < ?) "+
+		"INSERT INTO events SELECT i * 1000, 7 FROM n", count)
 	var live []int64 // the heap at each batch
 	require.NoError(t, a.DB.Callback().Query().After("gorm:query").Register("heap", func(db *gorm.DB) {
 		if db.RowsAffected > 1 {
