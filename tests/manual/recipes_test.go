@@ -82,7 +82,7 @@ func TestTillNumbersOfflineAndTheServerFindsWhatIsMissing(t *testing.T) {
 
 type Parcel struct {
 	ID      int64
-	No      string `gorm:"size:16" seq:"parcel,format=P{seq:6},gapless"`
+	No      string `gorm:"size:16;uniqueIndex" seq:"parcel,format=P{seq:6},gapless"`
 	Barcode string
 }
 
@@ -111,8 +111,8 @@ type Permit struct{ ID, FirstNo, LastNo int64 }
 
 type Receipt struct {
 	ID       int64
-	PermitID int64
-	No       int64 `seq:"receipt,scope=PermitID,gapless"`
+	PermitID int64 `gorm:"uniqueIndex:permit_no"`
+	No       int64 `gorm:"uniqueIndex:permit_no" seq:"receipt,scope=PermitID,gapless"`
 }
 
 func register(tx *gorm.DB, seq *seqplugin.Plugin, permit *Permit) error {
