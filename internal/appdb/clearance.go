@@ -2,6 +2,7 @@ package appdb
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"sync"
 
@@ -21,28 +22,36 @@ type Clearance struct {
 	Variants    []uint64        // hashes of the text beside the number, and of the values in KeyColumns
 	KeyColumns  []*schema.Field // those of a unique key that may differ within the counter
 
-	// The table was last asked for a record at Place, about numbers from Origin. Both are nil until then.
-	Place  *model.Place
+	// The table was last asked for this row, about numbers from Origin. Both are unset until then.
+	Row    string
 	Origin *counter.Origin
 
-	Given    int64 // the highest number that was given since
-	Doubts   int   // the collisions since, each of which disproves the range
-	Inserted bool  // the app has stored a number of its own since, which may be uncommitted
-	TooSlow  bool  // a question timed out, so later ones look only at the newest records
+	Given   int64   // the highest number that was given since
+	Preset  int64   // the lowest number above Given that the app has set itself, which may be uncommitted; 0 if none
+	Refused []int64 // numbers that a unique key has refused, whether or not their records can be read
+	// SeeOwn says that the app's transactions may hold numbers that the counter did not give.
+	SeeOwn bool
 }
 
 // counterUse is a counter as one field of one table uses it.
 type counterUse struct {
-	field      *model.Field
-	table, row string
+	field *model.Field
+	table tableKey
+	row   string
+}
+
+// useOf leaves out a period whose kind the records choose, so that a return to an earlier kind is noticed.
+func (t Target) useOf(f *model.Field, p *model.Place) counterUse {
+	use := counterUse{f, t.key(), p.ID.Name}
+	if f.Tag.ResetFrom != "" || f.Tag.FiscalFrom != "" {
+		use.row, _, _ = strings.Cut(use.row, ":p=")
+	}
+	return use
 }
 
 // Clearance returns that of a place's counter. At first it is empty, except that a key's covers all numbers.
 func (t Target) Clearance(f *model.Field, p *model.Place) *Clearance {
-	use := counterUse{f, t.plainTable(), p.ID.Name}
-	if f.Tag.Varies() { // Its periods share one, so that a return to an earlier kind of period is noticed.
-		use.row, _, _ = strings.Cut(use.row, ":p=")
-	}
+	use := t.useOf(f, p)
 	known, ok := t.App.clearances.Get(use)
 	if ok {
 		return known
@@ -52,4 +61,13 @@ func (t Target) Clearance(f *model.Field, p *model.Place) *Clearance {
 		known.Last = math.MaxInt64
 	}
 	return t.App.clearances.PutIfAbsent(use, known)
+}
+
+// Revoke empties a counter's clearance, and adds to its refused numbers. The clearance is
+// replaced, so that the answer to a question that is under way does not restore it.
+func (t Target) Revoke(f *model.Field, p *model.Place, refused ...int64) {
+	old := t.Clearance(f, p)
+	old.Lock()
+	defer old.Unlock()
+	t.App.clearances.Put(t.useOf(f, p), &Clearance{Preset: old.Preset, Refused: slices.Concat(old.Refused, refused), SeeOwn: true})
 }

@@ -20,8 +20,8 @@ type Reader struct {
 //
 // That is the statement's own connection, unless it is a transaction with a snapshot. A read there
 // may miss records, and under SERIALIZABLE makes other writers fail, so the claim pool reads instead.
-// With ownToo, read is then called for the transaction as well, which alone sees what it has stored.
-func (t Target) ReadCommitted(table *dialect.Table, ownToo bool, read func(Reader) error) error {
+// With seeOwn, read is then called for the transaction as well, which alone sees what it has stored.
+func (t Target) ReadCommitted(table *dialect.Table, seeOwn bool, read func(Reader) error) error {
 	ctx, cancel := t.WithTimeout()
 	defer cancel()
 	latest, err := t.ReadsLatest(ctx)
@@ -30,7 +30,7 @@ func (t Target) ReadCommitted(table *dialect.Table, ownToo bool, read func(Reade
 	}
 	if !latest && table != nil && !table.View && !table.Guarded { // The claim pool has no tenant set.
 		shared, _ := t.SharesDatabase()
-		if shared && read(t.claimPoolReader(table)) == nil && !ownToo {
+		if shared && read(t.claimPoolReader(table)) == nil && !seeOwn {
 			return nil
 		}
 	}

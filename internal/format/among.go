@@ -30,18 +30,30 @@ func (l Layout) Sorts() bool {
 	return !coding.Scramble && !coding.alphabet().HasBothCases() && !checkComesFirst
 }
 
-// Prefix returns what v prints before a number whose width varies, and false if the width is fixed.
-func (l Layout) Prefix(v Values) (prefix string, varies bool) {
-	if _, fixed := l.Max(); fixed || l == nil {
-		return "", false
+// Varies reports whether the number's width depends on the number.
+func (l Layout) Varies() bool {
+	_, fixed := l.Max()
+	return !fixed && l != nil
+}
+
+// Around returns what v prints before the number, and after it up to any check digit. Both are empty for the standard format.
+func (l Layout) Around(v Values) (before, after string) {
+	if l == nil {
+		return "", ""
 	}
-	return l[:l.numberIndex()].Print(v), true
+	at := l.numberIndex()
+	end := at + 1
+	for end < len(l) && l[end].kind != checkDigit {
+		end++
+	}
+	return l[:at].Print(v), l[at+1 : end].Print(v)
 }
 
 // Hash adds to h all that v prints beside the number.
 func (l Layout) Hash(h *maphash.Hash, v Values) {
 	for _, p := range l.parts() {
 		h.WriteString(p.textOf(&v))
+		maphash.WriteComparable(h, p.width)
 		if Year <= p.kind && p.kind <= DayOfMonth {
 			maphash.WriteComparable(h, v.Day.part(p.kind, v.FirstMonth))
 		}

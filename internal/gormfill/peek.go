@@ -36,7 +36,7 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	}
 	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated())
 	if err == nil && (!s.field.IsKey() || !s.target.Sequences.Caches()) { // A cached key is given without a question.
-		n, _, err = s.firstFree(place, n, origin)
+		n, err = s.firstFree(place, n, origin)
 	}
 	if err != nil {
 		return "", err
@@ -71,8 +71,8 @@ func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error)
 	return n, origin, err
 }
 
-// firstFree returns what the record would get if its counter gave n, and whether a stored record holds n.
-func (s *subject) firstFree(place *model.Place, n int64, origin *counter.Origin) (free int64, taken bool, err error) {
+// firstFree returns what the record would get if its counter gave n.
+func (s *subject) firstFree(place *model.Place, n int64, origin *counter.Origin) (int64, error) {
 	call := numbering.NewCall(s.target, s.model, []record.Record{s.record}, nil)
 	return call.FirstFree(s.field, place, n, origin)
 }

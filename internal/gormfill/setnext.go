@@ -78,10 +78,10 @@ func (s *subject) requireFit(place *model.Place, next int64) error {
 	if next < 1 || next > most {
 		return fault.Sequence(fault.ErrExhausted, place.ID.Name, "gives this field numbers from 1 to %d, which %d is not", most, next)
 	}
-	free, taken, err := s.firstFree(place, next, &counter.Origin{Code: row.Code, Max: row.Max})
-	if taken && next > row.Value { // The counter itself refuses what it has passed.
+	free, err := s.firstFree(place, next, &counter.Origin{Code: row.Code, Max: row.Max})
+	if free > next && next > row.Value { // The counter itself refuses what it has passed.
 		return fault.Sequence(fault.ErrRegressed, place.ID.Name,
-			"cannot give %d, which a record holds; the lowest number that is allowed is %d", next, free)
+			"cannot give %d, since a record holds that or a later number; the next that it can give is %d", next, free)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -192,9 +191,4 @@ func within(text string, most int) error {
 
 func (f *Field) badInput(role string, in *input, cause error) error {
 	return fault.Tag(f.Label, fmt.Errorf("its %s %s %w", role, in.name, cause))
-}
-
-// SharesSettingsWith reports whether both places have one counter, format and kind of period.
-func (p *Place) SharesSettingsWith(other *Place) bool {
-	return p.ID == other.ID && (p.Series == other.Series || reflect.DeepEqual(p.Series, other.Series))
 }

@@ -19,20 +19,25 @@ import (
 // Doubt follows a duplicate key. It makes the call's counters ask the table at their next
 // use, unless cause names a key that holds no generated number. It sends nothing.
 func (c *Call) Doubt(cause error) {
-	if table := c.Target.Described(); table != nil && c.blamesOtherKey(table.Keys, cause) {
+	keys := c.uniqueKeys(c.Target.Described())
+	if c.blamesOtherKey(keys, cause) {
 		return
 	}
+	key := c.violatedKey(keys, cause)
 	for _, n := range c.Numbers {
-		c.AskAgain(n.Field, n.Place)
+		switch {
+		case key != nil && len(c.Records) == 1 && hasColumnOf(*key, n.Field) && n.Field.Tag.Gapless:
+			c.Target.Revoke(n.Field, n.Place, n.N) // It would come again for ever if its record cannot be read.
+			c.refused = n.Field
+		default:
+			c.Target.Revoke(n.Field, n.Place)
+		}
 	}
 }
 
-// AskAgain makes the counter of a place ask the table at its next use.
-func (c *Call) AskAgain(f *model.Field, p *model.Place) {
-	known := c.Target.Clearance(f, p)
-	known.Lock()
-	defer known.Unlock()
-	known.Doubts++
+func errCollision(f *model.Field) error {
+	return fmt.Errorf("%w: %s got a number from sequence %q that a stored record already has; "+
+		"the sequence moves past the stored numbers, so try again", fault.ErrRegressed, f.Label, f.Sequence)
 }
 
 // FindCollision follows a write that failed with the duplicate cause. If stored records hold numbers
@@ -41,6 +46,9 @@ func (c *Call) AskAgain(f *model.Field, p *model.Place) {
 func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (collision error) {
 	if len(c.Numbers) == 0 {
 		return nil
+	}
+	if c.refused != nil {
+		return errCollision(c.refused)
 	}
 	if table := c.Target.Described(); table != nil && c.violatedKey(table.Keys, cause) == nil {
 		c.Target.Forget() // The key may have been added since.
@@ -60,8 +68,7 @@ func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (co
 		}
 		if !mayBeOwn || !allStored || c.storedAhead(t, fields) {
 			c.moveCachedCounters(t, fields)
-			collision = fmt.Errorf("%w: %s got a number from sequence %q that a stored record already has; "+
-				"the sequence moves past the stored numbers, so try again", fault.ErrRegressed, fields[0].Label, fields[0].Sequence)
+			collision = errCollision(fields[0])
 		}
 		return true
 	})

@@ -21,7 +21,10 @@ const (
 	newestRecords        = 10_000 // how many are read if no index leads to the numbers
 	searchesPerStatement = 200
 	valuesPerPage        = 5000 // Vitess refuses results of over 10,000
-	codesAhead           = 16   // how many codes after the drawn ones are asked for at first
+	codesAhead           = 2000 // how many codes after the drawn ones a call asks for, which spans the gap of a restart
+
+	// Numbers of varying width do not sort, so their range is read whole. Beyond this one they are asked for as codes are.
+	longestScan = 1_000_000
 )
 
 // question is the searches for one field under one key, which share their statements.
@@ -40,9 +43,12 @@ type question struct {
 
 // plan chooses how to read, by the table's indexes.
 func (q *question) plan() {
-	t := q.field.Tag
-	hidesStoredScope := len(q.field.ScopeColumns()) > 0 && len(t.HiddenScopes()) > 0 && t.FormatFrom == ""
-	q.sharedByScopes = q.unique && len(q.columns) == 0 && hidesStoredScope && !t.Coding.Scramble
+	t, scopes := q.field.Tag, q.field.ScopeColumns()
+	for i, scope := range scopes {
+		printed := len(scopes) == len(t.Scopes) && !slices.Contains(t.HiddenScopes(), t.Scopes[i]) || len(t.HiddenScopes()) == 0
+		separates := printed || t.FormatFrom != "" || t.Coding.Scramble || slices.Contains(q.columns, scope)
+		q.sharedByScopes = q.sharedByScopes || !separates
+	}
 	if q.byNumber = q.unique; q.unique {
 		return
 	}
@@ -74,7 +80,8 @@ func (q *question) valuesOf(r record.Record) []any {
 func (s *search) sorts() bool {
 	column, listed := s.table.Column(s.field.Column.DBName)
 	ofOtherType := listed && s.target.Sequences.Caches() && (column.Capacity > 0) == s.field.Tag.Text
-	return !ofOtherType && s.place.Series.Layout.Sorts()
+	layout := s.place.Series.Layout
+	return !ofOtherType && layout.Sorts() && !(layout.Varies() && s.check.from > longestScan)
 }
 
 // ask reads many searches with each statement, which as a rule returns nothing.
@@ -102,9 +109,8 @@ func (q *question) ask(reader appdb.Reader, searches []*search) error {
 // readLowerPages goes on below a full page, unless the highest number is all that counts.
 func (s *search) readLowerPages(reader appdb.Reader, page []string) (err error) {
 	defer func() { s.below = "" }()
-	_, varies := s.prefix()
 	for len(page) == valuesPerPage && err == nil {
-		if s.check.maySkip && !varies && len(s.check.taken) > 1 {
+		if s.check.maySkip && !s.place.Series.Layout.Varies() && len(s.check.taken) > 1 {
 			s.check.many = true
 			return nil
 		}
@@ -128,16 +134,10 @@ func (s *search) readLaterCodes(reader appdb.Reader) (err error) {
 }
 
 func (s *search) numbersAfter(n, count int64) (numbers []int64) {
-	for i := range min(count, s.last()-n) {
+	for i := range min(count, s.check.to-n) {
 		numbers = append(numbers, n+1+i)
 	}
 	return numbers
-}
-
-// last returns the highest number to ask for. Beyond a row's max lies another writer's range, as in a rolling deploy.
-func (s *search) last() int64 {
-	printable, _ := s.place.Series.Layout.Max()
-	return min(s.check.to, printable)
 }
 
 // read sends one statement, and adds what it finds to the searches. It returns those values, from the highest down for a single search.
@@ -246,12 +246,17 @@ func (w questionWriter) writeRange(s *search) {
 	}
 	if !s.field.Tag.Text {
 		w.compare(w.column+" BETWEEN ", s.check.from)
-		w.compare(" AND ", s.last())
+		w.compare(" AND ", s.check.to)
 		return
 	}
-	lowest, highest := s.print(min(s.check.from, s.last())), s.print(s.last())
-	prefix, varies := s.prefix()
-	if !varies {
+	lowest, highest := s.print(min(s.check.from, s.check.to)), s.print(s.check.to)
+	layout := s.place.Series.Layout
+	prefix, suffix := layout.Around(s.field.Values(s.place, 0, s.check.draw.origin()))
+	if suffix != "" { // Under {seq}/{yyyy} the range also holds the other years.
+		w.compare("REPLACE("+w.column+", ", suffix)
+		w.WriteString(", '') <> " + w.column + " AND ")
+	}
+	if !layout.Varies() {
 		w.compare(w.column+" BETWEEN ", lowest)
 		w.compare(" AND ", highest)
 		return
@@ -268,7 +273,7 @@ func (w questionWriter) writeRange(s *search) {
 func (w questionWriter) writeCodes(s *search) {
 	if s.codes == nil {
 		for _, b := range s.check.draw.Blocks {
-			s.codes = append(s.codes, s.numbersAfter(b.First-1, b.Len()+codesAhead)...)
+			s.codes = append(s.codes, s.numbersAfter(b.First-1, b.Len()+codesAhead/int64(len(s.searches)*len(s.check.draw.Blocks)))...)
 		}
 	}
 	w.WriteString(w.column + " IN (NULL")

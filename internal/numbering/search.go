@@ -29,30 +29,31 @@ type search struct {
 }
 
 // ask adds to the checks the numbers that records hold.
-func (c *Call) ask(t appdb.Target, checks []*check, ownToo, tooSlow bool) error {
+func (c *Call) ask(t appdb.Target, checks []*check, seeOwn bool) error {
 	table, err := t.DescribeOnce()
 	if err != nil {
 		return err
 	}
 	// Another plugin may rewrite the name of a table that the server does not list, so a question may fail.
-	if table == nil && t.InTransaction() && t.Dialect().Traits().FailureAborts {
+	mustNotFail := t.InTransaction() && t.Dialect().Traits().FailureAborts
+	if table == nil && mustNotFail {
 		return nil
 	}
 	questions := c.questionsAbout(t, table, checks)
 	if len(questions) == 0 {
 		return nil
 	}
-	err = t.ReadCommitted(table, ownToo, func(reader appdb.Reader) error {
+	err = t.ReadCommitted(table, seeOwn, func(reader appdb.Reader) error {
 		for _, q := range questions {
-			if tooSlow {
-				q.byNumber, q.byScope = false, false
-			}
 			if err := q.ask(reader, q.searches); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	if class := t.Dialect().Classify(err); !mustNotFail && (table == nil || class == dialect.Denied || class == dialect.MissingTable) {
+		err = nil // A table that cannot be read must not keep records from being stored.
+	}
 	for _, k := range checks {
 		for _, s := range k.searches {
 			if len(s.otherCase) == 0 || err != nil {
@@ -150,7 +151,7 @@ func hasColumnOf(key dialect.Key, f *model.Field) bool {
 }
 
 // equalsConstant matches kind = 'bill', also as PostgreSQL rewrites it.
-var equalsConstant = regexp.MustCompile(`(\w+)\W*(?:::[\w ]+?)?\s*=\s*(?:'|\d|true|false)`)
+var equalsConstant = regexp.MustCompile(`(\w+)[\s)"\x60]*(?:::[\w ]+?)?\s*=\s*(?:'|\d|true|false)`)
 
 // selectorsOf returns the columns by which a partial key picks its records. Asking for the new
 // record's values in them finds nothing if that record is not in the key.
@@ -199,9 +200,16 @@ func (s *search) print(n int64) string {
 	return s.place.Series.Layout.Print(s.field.Values(s.place, n, s.check.draw.origin()))
 }
 
-// prefix returns what stands before a number whose width varies, and false for an integer or a fixed width.
-func (s *search) prefix() (string, bool) {
-	return s.place.Series.Layout.Prefix(s.field.Values(s.place, 0, s.check.draw.origin()))
+// shareWithOthers counts the draw's numbers as stored for the call's other counters, which may print the same values.
+func (k *check) shareWithOthers() {
+	for _, s := range k.searches {
+		others := slices.DeleteFunc(slices.Clone(s.searches), func(other *search) bool { return other.check.draw.Name <= k.draw.Name })
+		for _, b := range k.draw.Blocks {
+			for i := range b.Len() {
+				addToAlike(others, s.alike, s.print(min(b.First+i, k.to)))
+			}
+		}
+	}
 }
 
 // keyColumnsOf returns the columns that were asked about, and that may differ between the records of one counter.

@@ -1,15 +1,14 @@
 package numbering
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
 	"hash/maphash"
+	"math"
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/counter"
-	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/runner"
@@ -17,7 +16,7 @@ import (
 )
 
 // maxVariants ends the questions about a format that prints another text for most records, such as a customer's ID.
-const maxVariants = 16
+const maxVariants = 64
 
 var variantSeed = maphash.MakeSeed()
 
@@ -39,6 +38,7 @@ func (c *Call) passTaken(blanks []Number) error {
 				unsure = append(unsure, k.numbers...)
 			}
 			c.remember(k)
+			k.shareWithOthers()
 		}
 	}
 	for _, n := range blanks {
@@ -72,16 +72,16 @@ func (c *Call) isClear(n *Number) bool {
 	known := c.Target.Clearance(n.Field, n.Place)
 	known.Lock()
 	defer known.Unlock()
-	inRange := known.Doubts == 0 && known.First <= lowest && highest <= known.Last
+	inRange := known.First <= lowest && highest <= known.Last
 	if !inRange || n.Field.IsKey() {
 		return inRange
 	}
 	return isAboutSameCounter(known, n) && (len(known.Variants) >= maxVariants || slices.Contains(known.Variants, c.variantOf(n, known)))
 }
 
-// isAboutSameCounter reports whether the settings have stayed as they were, and no claim has found that the row went back.
+// isAboutSameCounter reports whether the record's period has the same row, and no claim has found that the row went back.
 func isAboutSameCounter(known *appdb.Clearance, n *Number) bool {
-	return known.Place != nil && known.Place.SharesSettingsWith(n.Place) && known.Origin.Epoch == n.draw.origin().Epoch
+	return known.Row == n.draw.Name && known.Origin.Epoch == n.draw.origin().Epoch
 }
 
 // variantOf tells apart the records of one counter that could not repeat each other's numbers.
@@ -131,11 +131,11 @@ func (c *Call) NotePreset(f *model.Field, p *model.Place, value string) {
 	known := c.Target.Clearance(f, p)
 	known.Lock()
 	defer known.Unlock()
-	if known.Origin == nil {
-		known.Inserted = true
-	} else if n, _ := f.NumberIn(p, known.Origin, value); n > known.Given {
-		known.Inserted, known.Last = true, min(known.Last, n-1)
+	n, _ := f.NumberIn(p, cmp.Or(known.Origin, &counter.Origin{}), value)
+	if n > known.Given {
+		known.Preset, known.Last = min(n, cmp.Or(known.Preset, n)), min(known.Last, n-1)
 	}
+	known.SeeOwn = known.SeeOwn || n > known.Given || known.Origin == nil
 }
 
 // check is what the table says about the numbers of one draw.
@@ -143,7 +143,7 @@ type check struct {
 	draw     *draw
 	numbers  []Number
 	searches []*search
-	doubts   map[*appdb.Clearance]int // as they were before the question
+	known    map[*model.Field]*appdb.Clearance // from before the question
 
 	from, to int64   // the numbers that were asked about
 	taken    []int64 // those of them that records hold, in order
@@ -159,63 +159,49 @@ func (k *check) holds(n int64) bool {
 }
 
 // check asks the table about the numbers' draws, and returns the answers in the order of their rows.
-func (c *Call) check(t appdb.Target, numbers []Number) ([]*check, error) {
-	var checks []*check
-	var ownToo, tooSlow bool
+func (c *Call) check(t appdb.Target, numbers []Number) (checks []*check, err error) {
+	seeOwn := false
 	byDraw := map[*draw]*check{}
 	for _, n := range numbers {
 		k := byDraw[n.draw]
 		if k == nil {
-			k = &check{draw: n.draw, doubts: map[*appdb.Clearance]int{}, to: n.draw.origin().Max}
+			k = &check{draw: n.draw, known: map[*model.Field]*appdb.Clearance{}, to: n.draw.origin().Max}
 			k.from, _ = n.draw.span()
 			k.isNew = !n.Field.IsKey() && k.from == max(n.Field.Tag.Start, 1)
 			k.maySkip = (k.isNew || !n.Field.Tag.Gapless) && !t.App.Allocator.MayWrap(n.draw.ID)
 			byDraw[n.draw], checks = k, append(checks, k)
 		}
-		k.numbers = append(k.numbers, n)
-		known := t.Clearance(n.Field, n.Place)
-		known.Lock()
-		k.doubts[known] = known.Doubts
-		ownToo, tooSlow = ownToo || known.Inserted || known.Doubts > 0, tooSlow || known.TooSlow
-		known.Unlock()
+		printable, _ := n.Place.Series.Layout.Max()
+		k.numbers, k.to = append(k.numbers, n), min(k.to, printable)
+		if k.known[n.Field] == nil {
+			known := t.Clearance(n.Field, n.Place)
+			known.Lock()
+			known.Refused = slices.DeleteFunc(known.Refused, func(refused int64) bool { return refused < k.from })
+			k.known[n.Field], k.taken = known, append(k.taken, known.Refused...)
+			seeOwn = seeOwn || known.SeeOwn || known.Row != "" && known.Row != n.draw.Name
+			known.Unlock()
+		}
 	}
 	slices.SortFunc(checks, func(a, b *check) int { return byName(&a.draw.Draw, &b.draw.Draw) })
-	if err := c.ask(t, checks, ownToo, tooSlow); err != nil {
-		return checks, c.afterFailedQuestion(t, checks, err)
+	if err := c.ask(t, checks, seeOwn); err != nil {
+		t.Forget() // A right may have been revoked, which the next description shows.
+		return nil, fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; %s", numbers[0].Field.Label, err, runner.RunAgain)
 	}
 	return checks, nil
-}
-
-// afterFailedQuestion returns nil if the table cannot be read at all, which must not keep records from being stored.
-func (c *Call) afterFailedQuestion(t appdb.Target, checks []*check, err error) error {
-	class := t.Dialect().Classify(err)
-	switch {
-	case t.Context().Err() != nil:
-	case errors.Is(err, context.DeadlineExceeded):
-		for _, k := range checks {
-			for known := range k.doubts {
-				known.Lock()
-				known.TooSlow = true
-				known.Unlock()
-			}
-		}
-	case class == dialect.Conflict || class == dialect.Blocked || class == dialect.Lost:
-	case t.InTransaction() && t.Dialect().Traits().FailureAborts:
-		t.Forget() // A right may have been revoked, which the next description shows.
-	default:
-		return nil
-	}
-	return fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; %s", checks[0].draw.field.Label, err, runner.RunAgain)
 }
 
 // skipsUpTo returns the number after which the counter goes on, or 0 if it passes only those that are taken.
 // A new counter goes on after the highest stored number, and so does a cached one that meets any.
 func (c *Call) skipsUpTo(k *check) int64 {
-	below, _ := slices.BinarySearch(k.taken, k.to) // A record at the very end must not use the counter up.
+	highest := k.to
+	for k.holds(highest) { // Records at the very end of the range must not use the counter up.
+		highest--
+	}
+	below, _ := slices.BinarySearch(k.taken, highest)
 	if below == 0 || !k.maySkip {
 		return 0
 	}
-	highest := k.taken[below-1]
+	highest = k.taken[below-1]
 	meets := k.many || slices.ContainsFunc(k.draw.Blocks, func(b counter.Block) bool { return k.firstTakenFrom(b.First) <= b.Last })
 	// What lies below a cached counter's next number may have gone to faster calls.
 	if meets || k.draw.field.Tag.Gapless || k.isNew && highest >= nextOf(c.Target, k.draw.ID) {
@@ -246,6 +232,7 @@ func (c *Call) redraw(k *check) (settled bool, err error) {
 	if len(k.taken) == 0 {
 		return true, nil
 	}
+	slices.Sort(k.taken)
 	d, skipsUpTo := k.draw, c.skipsUpTo(k)
 	more := &draw{Draw: d.Draw, field: d.field}
 	d.Blocks, settled = nil, true
@@ -289,18 +276,18 @@ func (c *Call) remember(k *check) {
 	if slices.ContainsFunc(k.searches, func(s *search) bool { return s.sharedByScopes }) {
 		last = 0 // The other scopes' counters take numbers at any time, so each call has to ask.
 	}
-	for _, n := range k.numbers {
-		known := c.Target.Clearance(n.Field, n.Place)
+	for i, n := range k.numbers {
+		known := k.known[n.Field]
 		known.Lock()
-		if doubts, first := k.doubts[known]; first {
-			delete(k.doubts, known)
-			stillHolds := known.Doubts == 0 && known.First <= lowest && highest <= known.Last && isAboutSameCounter(known, &n)
-			if !stillHolds {
+		if i == slices.IndexFunc(k.numbers, func(other Number) bool { return other.Field == n.Field }) {
+			if stillHolds := known.First <= lowest && highest <= known.Last && isAboutSameCounter(known, &n); !stillHolds {
 				known.Last, known.Given, known.Variants = last, 0, nil
 			}
-			known.First, known.Last = lowest, min(known.Last, last)
-			known.Place, known.Origin, known.KeyColumns = n.Place, k.draw.origin(), k.keyColumnsOf(n.Field)
-			known.Doubts, known.Inserted = max(known.Doubts-doubts, 0), false
+			if known.Preset <= highest {
+				known.Preset = 0
+			}
+			known.First, known.Last = lowest, min(known.Last, last, cmp.Or(known.Preset, math.MaxInt64)-1)
+			known.Row, known.Origin, known.KeyColumns = k.draw.Name, k.draw.origin(), k.keyColumnsOf(n.Field)
 		}
 		if variant := c.variantOf(&n, known); len(known.Variants) < maxVariants && !slices.Contains(known.Variants, variant) {
 			known.Variants = append(known.Variants, variant)
@@ -309,18 +296,17 @@ func (c *Call) remember(k *check) {
 	}
 }
 
-// FirstFree returns what the call's one record would get if its counter gave n, and whether a record holds n. It moves nothing.
-func (c *Call) FirstFree(f *model.Field, p *model.Place, n int64, origin *counter.Origin) (free int64, taken bool, err error) {
+// FirstFree returns what the call's one record would get if its counter gave n. It moves nothing.
+func (c *Call) FirstFree(f *model.Field, p *model.Place, n int64, origin *counter.Origin) (int64, error) {
 	d := &draw{field: f}
 	d.ID, d.Count, d.Blocks = p.ID, 1, []counter.Block{{First: n, Last: n, Origin: origin}}
 	checks, err := c.check(c.Target, []Number{{Field: f, Place: p, draw: d}})
 	if err != nil {
-		return 0, false, err
+		return 0, err
 	}
-	k := checks[0]
-	free = k.firstFreeFrom(n, c.skipsUpTo(k))
+	free := checks[0].firstFreeFrom(n, c.skipsUpTo(checks[0]))
 	if free != n {
-		c.AskAgain(f, p) // The next Create must come to the same number.
+		c.Target.Revoke(f, p) // The next Create must come to the same number.
 	}
-	return free, k.many || k.holds(n), nil
+	return free, nil
 }

@@ -170,12 +170,7 @@ func TestManyStoredNumbersArePassed(t *testing.T) {
 func TestATypedNumberIsPassedAndOpensNoGap(t *testing.T) {
 	onEachShop(t, func(_ *testing.T, s *shop) {
 		s.deploy("bill,format=K-{seq:5},scope=TenantID").requireNext("K-00001")
-		typed := func(no string) *Bill {
-			bill := s.bill()
-			bill.No = &no
-			return bill
-		}
-		require.NoError(s.T, s.DB.Clauses(seqplugin.AllowPreset()).Create([]*Bill{typed("K-00003"), typed("K-00900")}).Error)
+		require.NoError(s.T, s.DB.Clauses(seqplugin.AllowPreset()).Create([]*Bill{s.typed("K-00003"), s.typed("K-00900")}).Error)
 		if s.gapless {
 			s.requireNext("K-00002", "K-00004", "K-00005")
 		} else {
@@ -187,16 +182,64 @@ func TestATypedNumberIsPassedAndOpensNoGap(t *testing.T) {
 func TestAnImportIsSeenBeforeItCommits(t *testing.T) {
 	onEachShop(t, func(t *testing.T, s *shop) {
 		s.deploy("bill,format=K-{seq:5},scope=TenantID")
-		imported, beside, after := s.bill(), s.bill(), s.bill()
-		imported.No = apptest.Ptr("K-00001")
+		beside, after := s.bill(), s.bill()
 		require.NoError(t, s.DB.Transaction(func(tx *gorm.DB) error {
-			require.NoError(t, tx.Clauses(seqplugin.AllowPreset()).Create(imported).Error)
-			sameInsert := s.bill()
-			sameInsert.No = apptest.Ptr("K-00002")
-			require.NoError(t, tx.Clauses(seqplugin.AllowPreset()).Create([]*Bill{beside, sameInsert}).Error)
+			require.NoError(t, tx.Clauses(seqplugin.AllowPreset()).Create(s.typed("K-00001")).Error)
+			require.NoError(t, tx.Clauses(seqplugin.AllowPreset()).Create([]*Bill{beside, s.typed("K-00002")}).Error)
+			require.NoError(t, tx.Clauses(seqplugin.AllowPreset()).Create([]*Bill{s.typed("K-00004"), s.typed("K-00006")}).Error)
+			require.NoError(t, tx.Create(s.bill()).Error)
 			return tx.Create(after).Error
 		}))
-		require.Equal(t, []string{"K-00003", "K-00004"}, []string{*beside.No, *after.No})
+		require.Equal(t, "K-00003", *beside.No)
+		require.Greater(t, *after.No, "K-00006")
+		s.requireNoRepeat()
+	})
+}
+
+func TestATypedNumberIsKeptInMindUntilItCommits(t *testing.T) {
+	s := newShop(t, apptest.OnServer(t), false, false).deploy(scopedTag)
+	require.NoError(t, s.DB.Transaction(func(tx *gorm.DB) error {
+		require.NoError(t, tx.Create(s.typed("I-003")).Error)
+		return s.DB.Create(s.bill()).Error // on another connection
+	}))
+	s.requireNext("I-002", "I-004")
+}
+
+func TestTwoKindsOfPeriodInOneTransactionRepeatNoString(t *testing.T) {
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		s.deploy("bill,format=.Format,reset=.Period,scope=TenantID")
+		bill := func(period string) *Bill {
+			bill := s.bill()
+			bill.Format, bill.Period = "{yyyy}{MM}{dd}-{seq:3}", period
+			return bill
+		}
+		require.NoError(t, s.DB.Transaction(func(tx *gorm.DB) error {
+			require.NoError(t, tx.Create([]*Bill{bill("yearly"), bill("monthly")}).Error)
+			return tx.Create(bill("daily")).Error
+		}))
+		s.requireNoRepeat()
+	})
+}
+
+func TestCodesAreFoundBeyondTheGapOfARestart(t *testing.T) {
+	const tag = "bill,format={seq:8},alphabet=base32,scramble,step=1000"
+	s := newShop(t, apptest.OnServer(t), false, false)
+	s.deploy(tag).Create(s.bill())
+	s.deploy(tag).Create(s.bill())
+	s.Exec("UPDATE t_sequence SET value = 1 WHERE name = 'bill'")
+	s.deploy(tag).Create(s.bill())
+	bills := make([]*Bill, 1001)
+	for i := range bills {
+		bills[i] = s.bill()
+	}
+	s.Create(bills)
+	s.requireNoRepeat()
+}
+
+func TestStrayNumbersAtTheEndDoNotUseACounterUp(t *testing.T) {
+	onEachShop(t, func(_ *testing.T, s *shop) {
+		s.deploy(scopedTag).store("I-005", "I-998", "I-999")
+		s.requireNext("I-006")
 	})
 }
 

@@ -155,3 +155,32 @@ func TestCallsThatQueueForAConnectionDoNotFailOnImportedKeys(t *testing.T) {
 	})
 	require.LessOrEqual(t, failed.Load(), int64(connections))
 }
+
+func TestAQuestionThatFailsIsAskedAgain(t *testing.T) {
+	server := testdb.NewOnly(t, testdb.Postgres, "statement_timeout")
+	s := newShop(t, apptest.On(t, server), false, false).deploy(scopedTag)
+	s.store("I-001", "I-002")
+	a := apptest.Via(t, server, server.DSN("statement_timeout=1000"), seqplugin.WithTag(Bill{}, "No", scopedTag))
+	db := a.DB.Session(&gorm.Session{SkipDefaultTransaction: true})
+
+	held := s.Hold("LOCK TABLE bills")
+	require.Error(t, db.Create(s.bill()).Error)
+	require.NoError(t, held.Rollback())
+	require.NoError(t, db.Create(s.bill()).Error)
+	s.requireNoRepeat()
+}
+
+func TestAFirstUseDoesNotReadTheNumbersOfOtherYears(t *testing.T) {
+	const tag = "bill,format={seq:5}/{yyyy},reset=yearly,date=IssuedAt"
+	s := newShop(t, apptest.OnServer(t), true, true).deploy(tag)
+	var old []*Bill
+	for n := range 6000 {
+		old = append(old, s.typed(fmt.Sprintf("%05d/2025", n+1)))
+	}
+	require.NoError(t, s.WithoutPlugin().CreateInBatches(old, 1000).Error)
+
+	link := relay.Start(t, s.Server.Addr)
+	s.App = apptest.Via(t, s.Server, s.Server.DSNVia(link.Addr(), apptest.Unprepared(s.Server)), seqplugin.WithTag(Bill{}, "No", tag+",gapless"))
+	s.requireNext("00001/2026")
+	require.Less(t, link.Received(), int64(len(old)*len("00001/2025")))
+}

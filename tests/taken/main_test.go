@@ -70,7 +70,7 @@ func (s *shop) process(tag string) *apptest.App {
 	}
 	if s.gapless {
 		tag += ",gapless"
-	} else {
+	} else if !strings.Contains(tag, "step=") {
 		tag += ",step=1"
 	}
 	a := s.AnotherProcess(seqplugin.WithTag(Bill{}, field, tag), seqplugin.WithSecret([]byte("0123456789abcdef")))
@@ -119,4 +119,23 @@ func (s *shop) store(numbers ...string) {
 	for _, no := range numbers {
 		s.Exec("INSERT INTO bills (id, tenant_id, branch, issued_at, no) VALUES (?, 7, 'x', ?, ?)", s.bill().ID, february, no)
 	}
+}
+
+// typed returns a new record that brings its own number.
+func (s *shop) typed(no string) *Bill {
+	bill := s.bill()
+	bill.No = &no
+	return bill
+}
+
+// onEachGaplessShop is onEachShop for one kind of shop, which has no index yet.
+func onEachGaplessShop(t *testing.T, test func(*testing.T, *shop)) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) { test(t, newShop(t, a, true, false)) })
+}
+
+func (s *shop) requireNoRepeat() {
+	s.T.Helper()
+	var stored []string
+	require.NoError(s.T, s.DB.Model(&Bill{}).Pluck("no", &stored).Error)
+	apptest.RequireDistinct(s.T, stored)
 }

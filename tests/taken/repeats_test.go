@@ -72,7 +72,36 @@ func TestScopesUnderAKeyOnTheNumberAlonePassEachOthersNumbers(t *testing.T) {
 				bill.TenantID = 8 - n%2
 				s.requireGets(bill, fmt.Sprintf("I-%03d", n+2))
 			}
+			other := s.bill()
+			other.TenantID = 8
+			s.Create([]*Bill{s.bill(), other})
 		}
+	})
+}
+
+func TestScopesThatAKeyLacksPassEachOthersNumbers(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, true, true).deploy(scopedTag)
+		s.requireNext("I-001")
+		s.deploy(scopedTag + "+Branch")
+		for i := range 4 {
+			bill := s.bill()
+			bill.Branch = fmt.Sprint(i % 2)
+			s.requireGets(bill, fmt.Sprintf("I-%03d", i+2))
+		}
+	})
+}
+
+func TestAKeyThatCannotBeAskedAboutDoesNotJamAGaplessCounter(t *testing.T) {
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		s.Exec("ALTER TABLE bills ADD alive int DEFAULT 1")
+		s.Exec("CREATE UNIQUE INDEX bill_count ON bills (tenant_id, count, alive)")
+		s.deploy("bill,scope=TenantID").requireNext("1")
+		s.Exec("INSERT INTO bills (id, tenant_id, count) VALUES (101, 7, 2), (102, 7, 3)")
+		for range 2 {
+			require.ErrorIs(t, s.DB.Create(s.bill()).Error, seqplugin.ErrRegressed)
+		}
+		s.requireNext("4")
 	})
 }
 
