@@ -20,23 +20,22 @@ linters:
             - gorm.io/driver/mysql
             - github.com/go-sql-driver/mysql
             - github.com/seqplugin/seqplugin/internal
-        gormfill:
+        gormapi:
           list-mode: strict
-          files: ["**/internal/gormfill/*.go", "!$test"]
+          files: ["**/internal/gormapi/*.go", "!$test"]
           allow:
             - $gostd
             - gorm.io/gorm
             - github.com/seqplugin/seqplugin/internal/upsert
             - github.com/seqplugin/seqplugin/internal/numbering
-            - github.com/seqplugin/seqplugin/internal/survey
-            - github.com/seqplugin/seqplugin/internal/secret
+            - github.com/seqplugin/seqplugin/internal/reconcile
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
-            - github.com/seqplugin/seqplugin/internal/runner
-            - github.com/seqplugin/seqplugin/internal/seqrow
+            - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
         upsert:
@@ -50,7 +49,6 @@ linters:
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/store
-            - github.com/seqplugin/seqplugin/internal/runner
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/fault
         numbering:
@@ -59,44 +57,29 @@ linters:
           allow:
             - $gostd
             - gorm.io/gorm
-            - github.com/seqplugin/seqplugin/internal/survey
-            - github.com/seqplugin/seqplugin/internal/secret
+            - github.com/seqplugin/seqplugin/internal/reconcile
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/alloc
             - github.com/seqplugin/seqplugin/internal/store
-            - github.com/seqplugin/seqplugin/internal/runner
-            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/fault
-        survey:
+        reconcile:
           list-mode: strict
-          files: ["**/internal/survey/*.go", "!$test"]
+          files: ["**/internal/reconcile/*.go", "!$test"]
           allow:
             - $gostd
             - gorm.io/gorm
-            - github.com/seqplugin/seqplugin/internal/secret
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/store
-            - github.com/seqplugin/seqplugin/internal/claim
-            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/tag
             - github.com/seqplugin/seqplugin/internal/format
-            - github.com/seqplugin/seqplugin/internal/numberset
-            - github.com/seqplugin/seqplugin/internal/fault
-        secret:
-          list-mode: strict
-          files: ["**/internal/secret/*.go", "!$test"]
-          allow:
-            - $gostd
-            - github.com/seqplugin/seqplugin/internal/appdb
-            - github.com/seqplugin/seqplugin/internal/model
-            - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/fault
         appdb:
@@ -109,9 +92,9 @@ linters:
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/alloc
             - github.com/seqplugin/seqplugin/internal/store
-            - github.com/seqplugin/seqplugin/internal/runner
             - github.com/seqplugin/seqplugin/internal/dialect
-            - github.com/seqplugin/seqplugin/internal/ff1
+            - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
         model:
@@ -122,13 +105,11 @@ linters:
             - gorm.io/gorm
             - github.com/seqplugin/seqplugin/internal/record
             - github.com/seqplugin/seqplugin/internal/alloc
-            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/tag
-            - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/counter
-            - github.com/seqplugin/seqplugin/internal/sqltype
-            - github.com/seqplugin/seqplugin/internal/ff1
+            - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/fault
         record:
           list-mode: strict
@@ -142,44 +123,20 @@ linters:
           allow:
             - $gostd
             - github.com/seqplugin/seqplugin/internal/store
-            - github.com/seqplugin/seqplugin/internal/claim
-            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
-            - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/fault
         store:
           list-mode: strict
           files: ["**/internal/store/*.go", "!$test"]
           allow:
             - $gostd
-            - github.com/seqplugin/seqplugin/internal/runner
-            - github.com/seqplugin/seqplugin/internal/claim
-            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/counter
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/bounded
-            - github.com/seqplugin/seqplugin/internal/fault
-        runner:
-          list-mode: strict
-          files: ["**/internal/runner/*.go", "!$test"]
-          allow:
-            - $gostd
-            - github.com/seqplugin/seqplugin/internal/dialect
-            - github.com/seqplugin/seqplugin/internal/fault
-        claim:
-          list-mode: strict
-          files: ["**/internal/claim/*.go", "!$test"]
-          allow:
-            - $gostd
-            - github.com/seqplugin/seqplugin/internal/seqrow
-            - github.com/seqplugin/seqplugin/internal/counter
-            - github.com/seqplugin/seqplugin/internal/fault
-        seqrow:
-          list-mode: strict
-          files: ["**/internal/seqrow/*.go", "!$test"]
-          allow:
-            - $gostd
             - github.com/seqplugin/seqplugin/internal/fault
         dialect:
           list-mode: strict
@@ -187,8 +144,6 @@ linters:
           allow:
             - $gostd
             - github.com/go-sql-driver/mysql
-            - github.com/seqplugin/seqplugin/internal/sqltype
-            - github.com/seqplugin/seqplugin/internal/fault
         tag:
           list-mode: strict
           files: ["**/internal/tag/*.go", "!$test"]
@@ -196,20 +151,33 @@ linters:
             - $gostd
             - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/bounded
+        counter:
+          list-mode: strict
+          files: ["**/internal/counter/*.go", "!$test"]
+          allow:
+            - $gostd
             - github.com/seqplugin/seqplugin/internal/fault
         format:
           list-mode: strict
           files: ["**/internal/format/*.go", "!$test"]
           allow:
             - $gostd
-            - github.com/seqplugin/seqplugin/internal/ff1
-            - github.com/seqplugin/seqplugin/internal/fault
-        leaves:
+        seqrow:
           list-mode: strict
-          files: ["**/internal/{counter,sqltype,numberset,ff1,bounded,fault}/*.go", "!$test"]
+          files: ["**/internal/seqrow/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/seqplugin/seqplugin/internal/fault
+        bounded:
+          list-mode: strict
+          files: ["**/internal/bounded/*.go", "!$test"]
+          allow:
+            - $gostd
+        fault:
+          list-mode: strict
+          files: ["**/internal/fault/*.go", "!$test"]
+          allow:
+            - $gostd
 formatters:
   enable: [gofmt]
 issues:

@@ -2,7 +2,7 @@ package seqplugin
 
 import (
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/gormfill"
+	"github.com/seqplugin/seqplugin/internal/gormapi"
 	"github.com/seqplugin/seqplugin/internal/model"
 )
 
@@ -36,5 +36,5 @@ func WithSecret(secret []byte) Option {
 // It reads the sequence table if the format prints the row's code, and once to check
 // the secret if neither Setup nor a Create has. On SQLite that takes a free connection.
 func (p *Plugin) Parse(record any, field, text string) (number int64, stored string, err error) {
-	return gormfill.Parse(p.made().app, record, field, text)
+	return gormapi.Parse(p.made().app, record, field, text)
 }

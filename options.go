@@ -13,7 +13,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/ff1"
+	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/store"
@@ -36,7 +36,7 @@ type config struct {
 	timeFloors  []alloc.Use
 	dialect     func() dialect.Dialect // of an allocator
 	tags        model.Tags
-	cipher      *ff1.Cipher // nil without a secret
+	cipher      *format.Cipher // nil without a secret
 }
 
 // newConfig applies opts. Even with an error, the config is safe to use.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
-	"github.com/seqplugin/seqplugin/internal/gormfill"
+	"github.com/seqplugin/seqplugin/internal/gormapi"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -24,7 +24,7 @@ import (
 type Plugin struct {
 	allocator *Allocator
 	app       *appdb.App
-	callbacks *gormfill.Callbacks
+	callbacks *gormapi.Callbacks
 	optionErr error
 }
 
@@ -41,7 +41,7 @@ func New(opts ...Option) *Plugin {
 		Timeout:     a.config.counter.Timeout,
 		JavaInterop: a.config.javaInterop,
 	})
-	return &Plugin{allocator: a, app: app, callbacks: gormfill.NewCallbacks(app), optionErr: err}
+	return &Plugin{allocator: a, app: app, callbacks: gormapi.NewCallbacks(app), optionErr: err}
 }
 
 // unused stands in for a Plugin that was not made with New. It never gets a database, and its errors say so.

@@ -5,8 +5,8 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/seqplugin/seqplugin/internal/gormfill"
-	"github.com/seqplugin/seqplugin/internal/survey"
+	"github.com/seqplugin/seqplugin/internal/gormapi"
+	"github.com/seqplugin/seqplugin/internal/reconcile"
 )
 
 // Setup is the one start-up call, and is safe from many processes at once. It
@@ -26,7 +26,7 @@ import (
 // its stored keys or has a larger step than its tag, and of a database user who may
 // not update the sequence table.
 func (p *Plugin) Setup(ctx context.Context, models ...any) error {
-	return survey.Setup(ctx, p.made().app, models)
+	return reconcile.Setup(ctx, p.made().app, models)
 }
 
 // Assign numbers a record that is already stored, such as a draft that is being
@@ -39,7 +39,7 @@ func (p *Plugin) Setup(ctx context.Context, models ...any) error {
 // record; a date that is not stored yet comes from model. Afterwards model holds
 // the stored numbers. No hooks run and no other column changes.
 func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
-	return gormfill.Assign(p.made().app, tx, model, fields)
+	return gormapi.Assign(p.made().app, tx, model, fields)
 }
 
 // NextGapless takes the next number of the named row inside the transaction tx,
@@ -47,7 +47,7 @@ func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
 // and a rollback returns the number. The sequence never wraps, and from then on
 // this process refuses to take cached numbers from it.
 func (p *Plugin) NextGapless(tx *gorm.DB, name string) (int64, error) {
-	return gormfill.NextGapless(p.made().app, tx, name)
+	return gormapi.NextGapless(p.made().app, tx, name)
 }
 
 // Peek returns what the named field of record would get now, as text, even if it
@@ -55,14 +55,14 @@ func (p *Plugin) NextGapless(tx *gorm.DB, name string) (int64, error) {
 // may get that number first. For a cached counter it is only a forecast. record
 // is a struct, a pointer to one, or a map if db has a Model.
 func (p *Plugin) Peek(db *gorm.DB, record any, field string) (string, error) {
-	return gormfill.Peek(p.made().app, db, record, field)
+	return gormapi.Peek(p.made().app, db, record, field)
 }
 
 // RowNameOf returns the name of the row that counts for the named field of
 // record, for use with [Plugin.Advance]. If the field holds a number, the date
 // printed in it decides the period.
 func (p *Plugin) RowNameOf(record any, field string) (string, error) {
-	return gormfill.RowNameOf(p.made().app, record, field)
+	return gormapi.RowNameOf(p.made().app, record, field)
 }
 
 // Sync moves each counter of the models up to the highest number that their
@@ -82,7 +82,9 @@ func (p *Plugin) RowNameOf(record any, field string) (string, error) {
 // Select, Order and Limit are ignored, and blank values are skipped. A model with no
 // primary key is read in one query, without hooks and preloads. A key that has no row
 // yet starts above every stored key, also those that a Where leaves out.
-func (p *Plugin) Sync(db *gorm.DB, models ...any) error { return survey.Sync(p.made().app, db, models) }
+func (p *Plugin) Sync(db *gorm.DB, models ...any) error {
+	return reconcile.Sync(p.made().app, db, models)
+}
 
 // Audit compares the models' records with their counters, and returns a report
 // for each counter in the order of their rows' names. It changes nothing, and is
@@ -92,7 +94,7 @@ func (p *Plugin) Sync(db *gorm.DB, models ...any) error { return survey.Sync(p.m
 // the period of its record's date field, or else in none. A record whose own format
 // is invalid counts as unreadable too.
 func (p *Plugin) Audit(db *gorm.DB, models ...any) ([]Report, error) {
-	found, err := survey.Audit(p.made().app, db, models)
+	found, err := reconcile.Audit(p.made().app, db, models)
 	if err != nil {
 		return nil, err
 	}

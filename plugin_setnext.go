@@ -3,7 +3,7 @@ package seqplugin
 import (
 	"gorm.io/gorm"
 
-	"github.com/seqplugin/seqplugin/internal/gormfill"
+	"github.com/seqplugin/seqplugin/internal/gormapi"
 )
 
 // SetNext makes next the number that the named field gets next, as a settings page
@@ -27,5 +27,5 @@ import (
 // A number that a record holds is ErrRegressed too.
 // SetNext refuses a counter with timefloor, and a row that [WithJavaInterop] shares.
 func (p *Plugin) SetNext(tx *gorm.DB, record any, field string, next int64) error {
-	return gormfill.SetNext(p.made().app, tx, record, field, next)
+	return gormapi.SetNext(p.made().app, tx, record, field, next)
 }

@@ -3,7 +3,7 @@ package seqplugin
 import (
 	"gorm.io/gorm/clause"
 
-	"github.com/seqplugin/seqplugin/internal/gormfill"
+	"github.com/seqplugin/seqplugin/internal/gormapi"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
@@ -28,7 +28,7 @@ func WithTag(model any, field, tag string) Option {
 //
 // Without the clause such an insert is an error, since the number may be left
 // over from a transaction that rolled back.
-func AllowPreset() clause.Expression { return gormfill.AllowPreset{} }
+func AllowPreset() clause.Expression { return gormapi.AllowPreset{} }
 
 // RowName returns the name of the row that counts for one scope and period of
 // the sequence name: NAME[:s=SCOPE][:p=PERIOD]. The scope is the field's text,

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seqplugin/seqplugin"
-	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
@@ -19,7 +18,7 @@ func BenchmarkPrintCode(b *testing.B) {
 	require.NoError(b, err)
 	scrambled, err := plain.Coded(format.Coding{Alphabet: format.AlphabetNamed("base32"), Scramble: true})
 	require.NoError(b, err)
-	cipher, err := ff1.New(make([]byte, 32))
+	cipher, err := format.NewCipher(make([]byte, 32))
 	require.NoError(b, err)
 	printing := func(layout format.Layout) work {
 		values := format.Values{Cipher: cipher, Row: "order_code"}

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
@@ -18,7 +17,7 @@ type rowCounter struct {
 	cache     counter.Cache
 	allocator *Allocator
 	id        seqrow.ID
-	cursor    claim.Cursor // for the claim under way alone
+	cursor    store.Cursor // for the claim under way alone
 	limit     atomic.Int64 // the most that the latest records could hold; 0 if they did not say
 	highest   atomic.Int64 // of the numbers claimed on the claim pool
 	inTx      atomic.Bool  // a transaction of the app has drawn on it
@@ -27,7 +26,7 @@ type rowCounter struct {
 }
 
 func (a *Allocator) newRowCounter(id seqrow.ID) *rowCounter {
-	c := &rowCounter{allocator: a, id: id, cursor: claim.Cursor{ID: id}}
+	c := &rowCounter{allocator: a, id: id, cursor: store.Cursor{ID: id}}
 	c.cache.Init(id.Name, c, &a.config.Counter)
 	return c
 }
@@ -74,7 +73,7 @@ func (c *rowCounter) terms() (store.Terms, error) {
 	return store.Terms{Wrap: a.MayWrap(c.id), Limits: rules.limits, TimeFloor: rules.timeFloor, InTx: c.inTx.Load()}, nil
 }
 
-func (c *rowCounter) claimSucceeded(won claim.Block, took time.Duration, lastDay int32) counter.Block {
+func (c *rowCounter) claimSucceeded(won store.Block, took time.Duration, lastDay int32) counter.Block {
 	c.noteClaim(won, took)
 	block := blockOf(won)
 	block.LastDay = lastDay
@@ -100,7 +99,7 @@ func (c *rowCounter) claimFailed(err error, took time.Duration, demand counter.D
 	}
 }
 
-func blockOf(b claim.Block) counter.Block {
+func blockOf(b store.Block) counter.Block {
 	origin := &counter.Origin{Code: b.Row.Code, Min: b.Row.Min, Max: b.Row.Max, Repeat: b.Repeat, Epoch: b.Epoch}
 	return counter.Block{First: b.First, Last: b.Last, Origin: origin}
 }

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
+	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // Stats is what this process has seen of one row. The root package documents the fields.
@@ -56,7 +56,7 @@ func (c *rowCounter) hasClaimed() bool {
 }
 
 // noteClaim counts and reports a claim, by the tightest limit on its numbers.
-func (c *rowCounter) noteClaim(b claim.Block, took time.Duration) {
+func (c *rowCounter) noteClaim(b store.Block, took time.Duration) {
 	a, f := c.allocator, &c.figures
 	rules, wraps := a.uses.of(c.id), a.MayWrap(c.id)
 	limit, _ := rules.tightest(b.Row.Code)

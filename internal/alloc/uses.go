@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
+	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // Use is what a tag or a call says about a sequence.
@@ -121,9 +121,9 @@ func (r rules) checkTimeFloor(use Use) error {
 		return fmt.Errorf("sequence %q has both a time floor, which skips numbers, and a gapless use; give each its own sequence", use.Sequence)
 	}
 	limit, label := sum.tightest("")
-	if limit < claim.TimeFloorMax {
+	if limit < store.TimeFloorMax {
 		return fmt.Errorf("sequence %q has a time floor, which needs numbers up to %d (16 digits), but %s holds at most %d; "+
-			"widen that field, its format and its column, or drop the floor", use.Sequence, claim.TimeFloorMax, label, limit)
+			"widen that field, its format and its column, or drop the floor", use.Sequence, store.TimeFloorMax, label, limit)
 	}
 	return nil
 }

@@ -17,14 +17,14 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/bounded"
-	"github.com/seqplugin/seqplugin/internal/ff1"
+	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
 )
 
 // Config is what an App needs from the plugin's options.
 type Config struct {
 	Tags        model.Tags
-	Cipher      *ff1.Cipher      // nil without a secret
+	Cipher      *format.Cipher   // nil without a secret
 	Clock       func() time.Time // nil for the system's
 	Location    *time.Location
 	Timeout     time.Duration

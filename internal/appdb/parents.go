@@ -7,7 +7,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/record"
-	"github.com/seqplugin/seqplugin/internal/runner"
+	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // LockParents takes now the locks that an insert of the records would take on the parents
@@ -26,7 +26,7 @@ func (t Target) LockParents(model *schema.Schema, records []record.Record) (lock
 			return false, nil
 		}
 	}
-	return false, fmt.Errorf("seqplugin: %s: waiting for a record that it refers to: %w; %s", model.Name, err, runner.RunAgain)
+	return false, fmt.Errorf("seqplugin: %s: waiting for a record that it refers to: %w; %s", model.Name, err, store.RunAgain)
 }
 
 func (t Target) lockParents(model *schema.Schema, records []record.Record) (locked bool, err error) {

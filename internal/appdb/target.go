@@ -10,7 +10,6 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/runner"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -79,7 +78,7 @@ func (t Target) ReadsLatest(ctx context.Context) (latest bool, err error) {
 		return false, nil
 	}
 	if _, err := dialect.One(ctx, t.Conn(), query, nil, &latest); err != nil {
-		return false, fmt.Errorf("seqplugin: asking about the transaction: %w; %s", err, runner.RunAgain)
+		return false, fmt.Errorf("seqplugin: asking about the transaction: %w; %s", err, store.RunAgain)
 	}
 	return latest, nil
 }

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/seqplugin/seqplugin/internal/sqltype"
 )
 
 // mysqlServer is what identify finds out.
@@ -113,13 +111,13 @@ func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server 
 			return err
 		}
 		column := Column{
-			Capacity: sqltype.Max(sqlType), Length: sqltype.Length(sqlType), Respell: sqltype.RespellOf(sqlType),
+			Capacity: MaxOfType(sqlType), Length: LengthOfType(sqlType), Respell: RespellOf(sqlType),
 			Date: sqlType == "date", Zone: server.zone, Truncates: server.truncates, Denied: denied.Bool,
 		}
 		switch {
 		case server.mariaDB && column.Date: // it never rounds a date
 		case server.rounds:
-			column.Rounds = sqltype.PrecisionOf(sqlType, time.Second)
+			column.Rounds = PrecisionOf(sqlType, time.Second)
 		case server.roundsNanos:
 			column.Rounds = time.Microsecond
 		}
@@ -180,7 +178,7 @@ func (*mysql) capacity(result *sql.Rows) (int64, bool) {
 		precision, scale, _ := columns[0].DecimalSize()
 		name = fmt.Sprintf("decimal(%d,%d)", precision, scale)
 	}
-	return sqltype.Max(name), name != ""
+	return MaxOfType(name), name != ""
 }
 
 func (m *mysql) CreateTable(ctx context.Context, conn Conn, table, columns string) error {

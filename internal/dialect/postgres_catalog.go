@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
-
-	"github.com/seqplugin/seqplugin/internal/sqltype"
 )
 
 const (
@@ -35,12 +33,12 @@ func (*postgres) Describe(ctx context.Context, conn Conn, table string) (*Table,
 		var name, sqlType string
 		var column Column
 		err := rows.Scan(&t.Name, &t.View, &t.Partition, &t.Durable, &t.Guarded, &name, &sqlType, &column.AlwaysGenerated, &column.Denied)
-		column.Capacity = sqltype.Max(sqlType)
-		column.Length = sqltype.Length(sqlType)
-		column.Respell = sqltype.RespellOf(sqlType)
+		column.Capacity = MaxOfType(sqlType)
+		column.Length = LengthOfType(sqlType)
+		column.Respell = RespellOf(sqlType)
 		column.Date = sqlType == "date"
 		column.DropsZone = strings.HasPrefix(sqlType, "timestamp") && strings.HasSuffix(sqlType, "without time zone")
-		precision := sqltype.PrecisionOf(sqlType, 0)
+		precision := PrecisionOf(sqlType, 0)
 		if precision > time.Microsecond { // the drivers cut off the rest
 			column.Rounds = precision
 		}

@@ -7,8 +7,6 @@ import (
 	"math"
 	"regexp"
 	"strings"
-
-	"github.com/seqplugin/seqplugin/internal/sqltype"
 )
 
 func (s sqlite) Describe(ctx context.Context, conn Conn, table string) (*Table, error) {
@@ -43,7 +41,7 @@ func (s sqlite) readColumns(ctx context.Context, conn Conn, t *Table) error {
 			return err
 		}
 		if integer {
-			column.Respell = sqltype.PlainInteger
+			column.Respell = PlainInteger
 		}
 		t.Columns[strings.ToLower(name)] = column
 		if primary {

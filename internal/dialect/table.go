@@ -3,8 +3,6 @@ package dialect
 import (
 	"strings"
 	"time"
-
-	"github.com/seqplugin/seqplugin/internal/sqltype"
 )
 
 // Table is what the server says about a table.
@@ -39,7 +37,7 @@ type Column struct {
 	Length    int    // of the longest text that it holds; 0 if its type names none
 	KeyLength string // what follows its name in an index, which MySQL needs for TEXT and BLOB
 
-	Respell sqltype.Respell // nil if it gives every text back as it was sent
+	Respell Respell // nil if it gives every text back as it was sent
 
 	DropsZone bool           // it keeps what the clock of a time shows, and not the instant
 	Date      bool           // it holds a calendar date
@@ -69,7 +67,7 @@ func (t *Table) Denies(name string) bool {
 // MayRespell reports whether some column of the engine gives that text back otherwise.
 // Most texts need no question about their column.
 func MayRespell(d Dialect, text string) bool {
-	return d.Traits().RespellsAnyText || sqltype.MayRespell(text)
+	return d.Traits().RespellsAnyText || someTypeRespells(text)
 }
 
 // addKeyColumn appends the column to the last key, or to a new one if key is another.

@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/seqplugin/seqplugin/internal/ff1"
 )
 
 // Coding says how a number is printed. Its zero value is plain decimal.
@@ -60,14 +58,14 @@ func (c Coding) checkWidth(number *part) error {
 	if !number.fixedWidth() {
 		return errors.New("alphabet and scramble need a number of fixed width; give the format a {seq:N}, as in format=ord_{seq:8}")
 	}
-	narrowest := c.WidthFor(ff1.MinDomain - 1)
+	narrowest := c.WidthFor(MinDomain - 1)
 	switch {
 	case !c.Scramble:
 	case number.width < narrowest:
 		return fmt.Errorf("{seq:%d} has fewer than a million codes in %s, which is too few to scramble; use {seq:%d} or wider",
 			number.width, c.alphabet(), narrowest)
-	case number.width > ff1.MaxLength:
-		return fmt.Errorf("{seq:%d} is too wide to scramble; use at most {seq:%d}", number.width, ff1.MaxLength)
+	case number.width > MaxLength:
+		return fmt.Errorf("{seq:%d} is too wide to scramble; use at most {seq:%d}", number.width, MaxLength)
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/format"
 )
 
@@ -40,7 +39,7 @@ func mustCode(t testing.TB, text string, alphabet *format.Alphabet, scramble boo
 func secretValues(t testing.TB) format.Values {
 	t.Helper()
 	key := sha256.Sum256([]byte("0123456789abcdef"))
-	cipher, err := ff1.New(key[:])
+	cipher, err := format.NewCipher(key[:])
 	require.NoError(t, err)
 	return format.Values{Day: 20261225, Cipher: cipher, Row: "order_code"}
 }
@@ -81,7 +80,7 @@ func TestGoldenCodes(t *testing.T) {
 func TestCodesOfEveryWidthAreReadBack(t *testing.T) {
 	random, v := rand.New(rand.NewPCG(1, 1)), secretValues(t)
 	for _, a := range alphabets {
-		for width := 6; width <= ff1.MaxLength; width++ {
+		for width := 6; width <= format.MaxLength; width++ {
 			for _, scramble := range []bool{false, true} {
 				layout := mustCode(t, fmt.Sprintf("{yyyy}{seq:%d}{check:luhn}", width), a.Alphabet, scramble)
 				most, _ := layout.Max()

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 	"unicode/utf8"
-
-	"github.com/seqplugin/seqplugin/internal/ff1"
 )
 
 // Values are what a layout prints.
@@ -20,7 +18,7 @@ type Values struct {
 	Digits      int // the padding of the standard format
 
 	// Only for a scrambled number.
-	Cipher *ff1.Cipher
+	Cipher *Cipher
 	Row    string // the name of its counter's row
 }
 

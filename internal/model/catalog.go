@@ -9,20 +9,20 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
-	"github.com/seqplugin/seqplugin/internal/ff1"
+	"github.com/seqplugin/seqplugin/internal/format"
 )
 
 // Catalog holds the models that one plugin has met. It is safe for concurrent use.
 type Catalog struct {
 	tags     Tags
-	cipher   *ff1.Cipher
+	cipher   *format.Cipher
 	declare  func(...alloc.Use) error
 	models   sync.Map // *schema.Schema -> *Model, nil for one without tags
 	settings rowSettings
 }
 
 // NewCatalog returns a catalog that tells declare how each tag uses its sequence. cipher may be nil.
-func NewCatalog(tags Tags, cipher *ff1.Cipher, declare func(...alloc.Use) error) *Catalog {
+func NewCatalog(tags Tags, cipher *format.Cipher, declare func(...alloc.Use) error) *Catalog {
 	return &Catalog{tags: tags, cipher: cipher, declare: declare}
 }
 

@@ -10,11 +10,11 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/alloc"
+	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/ff1"
+	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/record"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
-	"github.com/seqplugin/seqplugin/internal/sqltype"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
@@ -29,7 +29,7 @@ type Field struct {
 	inputs  inputs
 	limit   int64 // the largest integer that fits
 	size    int   // the longest string that fits; 0 if unknown
-	cipher  *ff1.Cipher
+	cipher  *format.Cipher
 }
 
 func bindField(s *schema.Schema, column *schema.Field, text string) (*Field, error) {
@@ -64,12 +64,12 @@ func (f *Field) bindColumn() error {
 		return errors.New("it is in the key, by which Assign finds a record, so Assign cannot fill it; remove manual")
 	}
 	if f.Tag.Text {
-		f.size = cmp.Or(sqltype.Length(string(f.Column.DataType)), f.Column.Size)
+		f.size = cmp.Or(dialect.LengthOfType(string(f.Column.DataType)), f.Column.Size)
 		return nil
 	}
 	zero := reflect.Zero(record.ScalarType(f.Column.FieldType))
 	unsigned := zero.CanUint()
-	f.limit = min(sqltype.MaxInteger(zero.Type().Bits(), unsigned), declaredLimit(f.Column, unsigned))
+	f.limit = min(dialect.MaxInteger(zero.Type().Bits(), unsigned), declaredLimit(f.Column, unsigned))
 	return nil
 }
 
@@ -90,11 +90,11 @@ func checkType(t reflect.Type, text bool) error {
 // declaredLimit returns the most that a column holds according to its gorm tag.
 func declaredLimit(column *schema.Field, unsigned bool) int64 {
 	if column.DataType != schema.Int && column.DataType != schema.Uint {
-		return cmp.Or(sqltype.Max(string(column.DataType)), math.MaxInt64)
+		return cmp.Or(dialect.MaxOfType(string(column.DataType)), math.MaxInt64)
 	}
 	for _, bits := range []int{8, 16, 24, 32} { // the widths that GORM maps a size to
 		if 0 < column.Size && column.Size <= bits {
-			return sqltype.MaxInteger(bits, unsigned)
+			return dialect.MaxInteger(bits, unsigned)
 		}
 	}
 	return math.MaxInt64

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/ff1"
+	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
@@ -14,17 +14,17 @@ import (
 const shortestSecret = 16 // bytes
 
 // NewCipher returns the cipher that scrambles codes under a secret. It keeps no copy of that.
-func NewCipher(secret []byte) (*ff1.Cipher, error) {
+func NewCipher(secret []byte) (*format.Cipher, error) {
 	if len(secret) < shortestSecret {
 		return nil, fmt.Errorf("%w: WithSecret got %d bytes, so its codes could be guessed; pass at least %d random bytes",
 			fault.ErrInvalidSequence, len(secret), shortestSecret)
 	}
 	key := sha256.Sum256(secret)
-	return ff1.New(key[:])
+	return format.NewCipher(key[:])
 }
 
 // bindCoding gives a scrambled field the plugin's cipher, which may be nil.
-func (f *Field) bindCoding(cipher *ff1.Cipher) error {
+func (f *Field) bindCoding(cipher *format.Cipher) error {
 	coding := f.Tag.Coding
 	if coding.Scramble && cipher == nil {
 		return fault.Sequence(fault.ErrInvalidSequence, f.Sequence,

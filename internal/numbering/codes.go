@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/secret"
+	"github.com/seqplugin/seqplugin/internal/reconcile"
 )
 
 // admitCodes refuses, before any number is taken, the blanks whose codes could repeat.
@@ -14,7 +14,7 @@ func (c *Call) admitCodes(fields []*model.Field, blanks []Number) error {
 		if f.Tag.Coding.IsPlain() || !slices.ContainsFunc(blanks, func(n Number) bool { return n.Field == f }) {
 			continue
 		}
-		if err := secret.Admit(c.Target, f); err != nil {
+		if err := reconcile.AdmitCodes(c.Target, f); err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/runner"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
+	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // NextGapless takes one number from the named row, in the target's transaction and for no record.
@@ -86,11 +86,11 @@ func (c *Call) requireTransaction(label string) error {
 	}
 	savepoint, err := t.Sequences.Savepoint(t.Context(), t.Conn())
 	if err != nil {
-		return fmt.Errorf("seqplugin: %s: %w; %s", label, err, runner.RunAgain)
+		return fmt.Errorf("seqplugin: %s: %w; %s", label, err, store.RunAgain)
 	}
 	if savepoint == nil {
 		return fmt.Errorf("seqplugin: %s: %w: a gapless number needs a transaction, but this one has ended, as after a deadlock, "+
-			"or a wrapper around the pool never began it; %s, on a real one", label, gorm.ErrInvalidTransaction, runner.RunAgain)
+			"or a wrapper around the pool never began it; %s, on a real one", label, gorm.ErrInvalidTransaction, store.RunAgain)
 	}
 	if !owns {
 		c.savepoint = savepoint

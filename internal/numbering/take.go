@@ -10,7 +10,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/survey"
+	"github.com/seqplugin/seqplugin/internal/reconcile"
 )
 
 // draw is the numbers that the call takes from one row.
@@ -154,7 +154,7 @@ func (c *Call) createRows(all draws, list []*alloc.Draw) error {
 		if !f.CreatesItsRow() {
 			continue
 		}
-		if err := survey.EnsureRow(c.Target, c.Model, f, c.InAppTransaction()); err != nil {
+		if err := reconcile.EnsureRow(c.Target, c.Model, f, c.InAppTransaction()); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/runner"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -185,7 +184,7 @@ func (c *Call) check(t appdb.Target, numbers []Number) (checks []*check, err err
 	slices.SortFunc(checks, func(a, b *check) int { return byName(&a.draw.Draw, &b.draw.Draw) })
 	if err := c.ask(t, checks, seeOwn); err != nil {
 		t.Forget() // A right may have been revoked, which the next description shows.
-		return nil, fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; %s", numbers[0].Field.Label, err, runner.RunAgain)
+		return nil, fmt.Errorf("seqplugin: %s: reading the stored numbers: %w; %s", numbers[0].Field.Label, err, store.RunAgain)
 	}
 	return checks, nil
 }

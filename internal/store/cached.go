@@ -7,11 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/runner"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
@@ -20,21 +18,21 @@ type Terms struct {
 	Limits    seqrow.Limits
 	Wrap      bool // start again after the max
 	TimeFloor bool // lift the row to the clock first; never together with Wrap
-	InTx      bool // transactions of the app may wait for the claim; see [runner.Runner.ForClaim]
+	InTx      bool // transactions of the app may wait for the claim; see [Runner.ForClaim]
 }
 
 // Request asks for a block from the cursor's row.
 type Request struct {
-	Cursor *claim.Cursor
+	Cursor *Cursor
 	Demand counter.Demand
 	Terms
 }
 
 // Claim claims a block on the claim pool, usually with one statement. A claim
 // whose outcome is unknown is dropped.
-func (t *Table) Claim(ctx context.Context, request Request) (block claim.Block, err error) {
+func (t *Table) Claim(ctx context.Context, request Request) (block Block, err error) {
 	if !t.caches {
-		request.Cursor = &claim.Cursor{ID: request.Cursor.ID} // rollbacks move the row back
+		request.Cursor = &Cursor{ID: request.Cursor.ID} // rollbacks move the row back
 	}
 	c := request.Cursor
 	err = t.forClaim(request.InTx).run(ctx, c.Name, func(ctx context.Context, s session) (err error) {
@@ -52,7 +50,7 @@ func (t *Table) Claim(ctx context.Context, request Request) (block claim.Block, 
 
 // Foresee returns the first number that a claim on row would win now, or its refusal.
 func (t *Table) Foresee(ctx context.Context, id seqrow.ID, row seqrow.Row, terms Terms) (int64, error) {
-	r := t.ruleFor(Request{Cursor: &claim.Cursor{ID: id}, Demand: counter.Demand{Total: 1, Oldest: 1, OldestAsked: 1}, Terms: terms})
+	r := t.ruleFor(Request{Cursor: &Cursor{ID: id}, Demand: counter.Demand{Total: 1, Oldest: 1, OldestAsked: 1}, Terms: terms})
 	stored := seqrow.Stored{Row: row, Capacity: math.MaxInt64}
 	if r.TimeFloor {
 		err := t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {
@@ -73,9 +71,9 @@ func (t *Table) Foresee(ctx context.Context, id seqrow.ID, row seqrow.Row, terms
 	return m.Start + m.Skip + 1, err
 }
 
-func (s *state) ruleFor(request Request) claim.Rule {
+func (s *state) ruleFor(request Request) Rule {
 	c := request.Cursor
-	r := claim.Rule{
+	r := Rule{
 		Demand: request.Demand, Limits: request.Limits, Wrap: request.Wrap, TimeFloor: request.TimeFloor, Exact: !s.caches,
 		Highest: c.Highest(),
 	}
@@ -83,17 +81,17 @@ func (s *state) ruleFor(request Request) claim.Rule {
 	return r
 }
 
-func (s session) claim(ctx context.Context, c *claim.Cursor, r claim.Rule) (claim.Block, error) {
+func (s session) claim(ctx context.Context, c *Cursor, r Rule) (Block, error) {
 	for attempt := 0; ; attempt++ {
 		pinned := r.Exact || s.valueHidden.Load()
 		fresh := !c.Known() || attempt > 0 || pinned
 		if fresh {
 			if err := s.refresh(ctx, c, &r, attempt); err != nil {
-				return claim.Block{}, err
+				return Block{}, err
 			}
 			row, err := s.grow(ctx, c.Row(), r)
 			if err != nil {
-				return claim.Block{}, err
+				return Block{}, err
 			}
 			c.Saw(row)
 		}
@@ -109,7 +107,7 @@ func (s session) claim(ctx context.Context, c *claim.Cursor, r claim.Rule) (clai
 			_ = s.lift(ctx, s.columns.Value, []change{{name: c.Name, to: c.Highest()}})
 		}
 		if err != nil {
-			return claim.Block{}, err
+			return Block{}, err
 		}
 		var lead time.Duration
 		if fresh {
@@ -120,7 +118,7 @@ func (s session) claim(ctx context.Context, c *claim.Cursor, r claim.Rule) (clai
 		}
 		last, err := s.apply(ctx, c, r, m, pinned)
 		if err != nil {
-			return claim.Block{}, err
+			return Block{}, err
 		}
 		if last > 0 {
 			block := c.Won(last, m.N)
@@ -131,10 +129,10 @@ func (s session) claim(ctx context.Context, c *claim.Cursor, r claim.Rule) (clai
 }
 
 // refresh reads the cursor's row again, and the tick if r needs it.
-func (s session) refresh(ctx context.Context, c *claim.Cursor, r *claim.Rule, attempt int) error {
+func (s session) refresh(ctx context.Context, c *Cursor, r *Rule, attempt int) error {
 	const attemptsOfAWrap = 3 // any more mean a race
 	if attempt > attemptsOfAWrap {
-		if err := runner.Pause(ctx, 1); err != nil {
+		if err := Pause(ctx, 1); err != nil {
 			return err
 		}
 	}
@@ -156,7 +154,7 @@ func (s session) refresh(ctx context.Context, c *claim.Cursor, r *claim.Rule, at
 
 // reread shows the cursors their rows, and returns the tick if withTick is set. It creates
 // a derived row that is missing, above whatever the cursor claimed before the row was deleted.
-func (s session) reread(ctx context.Context, withTick bool, cursors ...*claim.Cursor) (tick int64, err error) {
+func (s session) reread(ctx context.Context, withTick bool, cursors ...*Cursor) (tick int64, err error) {
 	ids := make([]seqrow.ID, len(cursors))
 	for i, c := range cursors {
 		ids[i] = c.ID
@@ -180,7 +178,7 @@ func (s session) reread(ctx context.Context, withTick bool, cursors ...*claim.Cu
 
 // apply runs m and returns the last number that it won, or 0 if it won none.
 // A pinned move applies only to the value just read, so it needs no reply.
-func (s session) apply(ctx context.Context, c *claim.Cursor, r claim.Rule, m claim.Move, pinned bool) (int64, error) {
+func (s session) apply(ctx context.Context, c *Cursor, r Rule, m Move, pinned bool) (int64, error) {
 	value, delta := s.columns.Value, m.Skip+m.N
 	if m.N == 0 {
 		_, done, err := s.update(ctx, c.Row(), assignment{n: c.Row().Floor(), subject: value, from: m.From})
@@ -196,7 +194,7 @@ func (s session) apply(ctx context.Context, c *claim.Cursor, r claim.Rule, m cla
 	case r.TimeFloor:
 		a = s.lifted(c, m)
 	case pinned:
-		a.from = claim.Only(c.Row().Value)
+		a.from = Only(c.Row().Value)
 	}
 	last, done, err := s.update(ctx, c.Row(), a)
 	switch {
@@ -218,7 +216,7 @@ type assignment struct {
 	n      int64
 
 	subject string // must lie in from
-	from    claim.Interval
+	from    Interval
 
 	bounded string // if set, must be at most bound
 	bound   int64

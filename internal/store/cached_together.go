@@ -7,10 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 // MostTogether is the most rows for one ClaimTogether.
@@ -22,7 +20,7 @@ const MostTogether = rowsPerStatement
 // It leaves out the rows that it cannot serve, or all if one is locked or broken. Claim
 // then serves each alone, or says what is wrong with it. So its only errors are those
 // that another try would just repeat: a time-out, and Close.
-func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[string]claim.Block, err error) {
+func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[string]Block, err error) {
 	// An attempt takes two round trips, so further ones would soon cost more than a claim for each row.
 	attempts := min(len(requests)/2, 20)
 	err = t.forClaim(requests[0].InTx).run(ctx, requests[0].Cursor.Name, func(ctx context.Context, s session) (err error) {
@@ -32,7 +30,7 @@ func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[
 			if class != dialect.Tripped && !class.IsLockTimeout() {
 				return err
 			}
-			if class.IsLockTimeout() || attempt >= attempts || runner.Pause(ctx, attempt) != nil {
+			if class.IsLockTimeout() || attempt >= attempts || Pause(ctx, attempt) != nil {
 				return nil
 			}
 		}
@@ -44,8 +42,8 @@ func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[
 }
 
 // claimTogether reads the rows, and raises those that the claim rule lets give a block.
-func (s session) claimTogether(ctx context.Context, requests []Request) (map[string]claim.Block, error) {
-	cursors := make([]*claim.Cursor, len(requests))
+func (s session) claimTogether(ctx context.Context, requests []Request) (map[string]Block, error) {
+	cursors := make([]*Cursor, len(requests))
 	for i, request := range requests {
 		cursors[i] = request.Cursor
 	}
@@ -56,7 +54,7 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 		return nil, err
 	}
 	// Floored rows start ahead of the clock by enough for the update to arrive, judged by how long the reads took.
-	start := tick + min(headStart+time.Since(began).Microseconds(), claim.TicksPerSecond/2)
+	start := tick + min(headStart+time.Since(began).Microseconds(), TicksPerSecond/2)
 	var moves []rowMove
 	for _, request := range requests {
 		rule := s.ruleFor(request)
@@ -75,10 +73,10 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 	if _, changed, err := s.dialect.Update(ctx, s.conn, u); err != nil || changed != int64(len(moves)) {
 		return nil, err
 	}
-	won := make(map[string]claim.Block, len(moves))
+	won := make(map[string]Block, len(moves))
 	for _, m := range moves {
 		block := m.Cursor.Won(m.Start+m.N, m.N)
-		block.Lead = claim.Rule{TimeFloor: m.TimeFloor, Tick: tick}.LeadOf(m.Move)
+		block.Lead = Rule{TimeFloor: m.TimeFloor, Tick: tick}.LeadOf(m.Move)
 		won[m.Cursor.Name] = block
 	}
 	return won, nil
@@ -87,7 +85,7 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 // rowMove is the move that was planned for a request.
 type rowMove struct {
 	Request
-	claim.Move
+	Move
 }
 
 // updateOfAll returns a statement that makes all the moves, or fails with dialect.Tripped if any row has

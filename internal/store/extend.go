@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
@@ -46,7 +45,7 @@ func (t *Table) Extend(ctx context.Context, row seqrow.Row, id seqrow.ID, newMax
 }
 
 // grow returns the row, after raising its max if it has run out and its format has been widened.
-func (s session) grow(ctx context.Context, row seqrow.Stored, rule claim.Rule) (seqrow.Stored, error) {
+func (s session) grow(ctx context.Context, row seqrow.Stored, rule Rule) (seqrow.Stored, error) {
 	newMax := rule.Limits.GrownMax(row)
 	if rule.Wrap || newMax == row.Max {
 		return row, nil

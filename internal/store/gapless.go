@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
@@ -22,12 +21,12 @@ type Want struct {
 
 // ClaimIn claims on the app's transaction, and returns the blocks by row. wants
 // must be in name order: as every call locks in that order, two cannot deadlock.
-func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map[string][]claim.Block, error) {
+func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map[string][]Block, error) {
 	if err := t.prepareFor(ctx, tx, idsOf(wants)); err != nil {
 		return nil, err
 	}
 	joined := t.Via(tx)
-	claimed := make(map[string][]claim.Block, len(wants))
+	claimed := make(map[string][]Block, len(wants))
 	if err := joined.claimAllAtOnce(ctx, wants, claimed); err != nil {
 		return nil, err
 	}
@@ -69,7 +68,7 @@ func idsOf(wants []Want) []seqrow.ID {
 }
 
 // claimLocked locks the rows, plans their claims, and writes their values.
-func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[string][]claim.Block) error {
+func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[string][]Block) error {
 	rows, err := s.lock(ctx, idsOf(wants))
 	if err != nil {
 		return err
@@ -81,7 +80,7 @@ func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[stri
 	var changes []change
 	for _, w := range wants {
 		row := rows[w.Name]
-		rule := claim.Rule{Wrap: w.Wrap, Limits: w.Limits, TimeFloor: w.TimeFloor, Tick: tick}
+		rule := Rule{Wrap: w.Wrap, Limits: w.Limits, TimeFloor: w.TimeFloor, Tick: tick}
 		rule.Oldest = w.Count
 		if row, err = s.grow(ctx, row, rule); err != nil {
 			return err

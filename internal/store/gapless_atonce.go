@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/bounded"
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/dialect"
-	"github.com/seqplugin/seqplugin/internal/runner"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
@@ -56,7 +54,7 @@ func (s *state) newAtOnce(d *description) *atOnce {
 }
 
 // claimAllAtOnce serves the wants that need no wrap and no error, if the engine can.
-func (t *Table) claimAllAtOnce(ctx context.Context, wants []Want, claimed map[string][]claim.Block) error {
+func (t *Table) claimAllAtOnce(ctx context.Context, wants []Want, claimed map[string][]Block) error {
 	if _, ok := t.dialect.(dialect.AtOnceClaimer); !ok {
 		return nil
 	}
@@ -83,7 +81,7 @@ func (t *Table) claimAllAtOnce(ctx context.Context, wants []Want, claimed map[st
 }
 
 // claimAtOnce runs the general statement.
-func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[string][]claim.Block) error {
+func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[string][]Block) error {
 	var claims dialect.Claims
 	counts := make(map[string]int64, len(wants))
 	for _, w := range wants {
@@ -93,7 +91,7 @@ func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[stri
 		counts[w.Name] = w.Count
 	}
 	var rows []seqrow.Stored
-	err := runner.AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		claims.Wait = wait
 		query, args := s.atOnce.statement(claims)
 		rows, err = s.scanRows(ctx, query, args)
@@ -109,27 +107,27 @@ func (s session) claimAtOnce(ctx context.Context, wants []Want, claimed map[stri
 		if len(wants) == 1 {
 			s.atOnce.raiserOf.Put(row.Name, s.raiserFor(row))
 		}
-		claimed[row.Name] = []claim.Block{claim.Given(row, row.Value, counts[row.Name])}
+		claimed[row.Name] = []Block{Given(row, row.Value, counts[row.Name])}
 	}
 	return nil
 }
 
 // claimAgain raises a single row that has the settings that it had last time. That costs less
 // than the general statement, and later claims of the transaction pass its versions faster.
-func (s session) claimAgain(ctx context.Context, w *Want, claimed map[string][]claim.Block) (done bool, err error) {
+func (s session) claimAgain(ctx context.Context, w *Want, claimed map[string][]Block) (done bool, err error) {
 	known, _ := s.atOnce.raiserOf.Get(w.Name)
 	if known == nil {
 		return false, nil
 	}
 	var last int64
-	err = runner.AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+	err = AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		last, done, err = known.raise(ctx, s.conn, w.Name, w.Count, wait)
 		return err
 	})
 	if done {
 		row := known.settings
 		row.Name = w.Name
-		claimed[w.Name] = []claim.Block{claim.Given(row, last, w.Count)}
+		claimed[w.Name] = []Block{Given(row, last, w.Count)}
 	}
 	return done, err
 }

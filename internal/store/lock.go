@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
-	"github.com/seqplugin/seqplugin/internal/runner"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
@@ -31,7 +30,7 @@ func (s session) lock(ctx context.Context, ids []seqrow.ID) (map[string]seqrow.S
 	selects, args := s.lookUps(names)
 	read := dialect.Read{Selects: selects, Lock: dialect.Exclusive}
 	var rows []seqrow.Stored
-	err := runner.AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		read.Wait = wait
 		rows, err = s.scanRows(ctx, s.dialect.Select(read), args)
 		return err

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
-	"github.com/seqplugin/seqplugin/internal/runner"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
@@ -40,7 +39,7 @@ func (t *Table) Create(ctx context.Context) error {
 			return err
 		}
 		if err := t.dialect.CreateTable(ctx, conn, t.name, strings.Join(ColumnDefinitions(t.columns), ", ")); err != nil {
-			return fmt.Errorf("%w: %w", runner.ErrCreating, err)
+			return fmt.Errorf("%w: %w", ErrCreating, err)
 		}
 		return nil
 	})

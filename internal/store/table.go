@@ -8,7 +8,6 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
-	"github.com/seqplugin/seqplugin/internal/runner"
 )
 
 const maxRowsRemembered = 100_000
@@ -21,7 +20,7 @@ type Config struct {
 	Pool        *sql.DB // for claims
 	OwnPool     bool    // the table sizes and closes Pool
 	JavaInterop bool
-	Timeout     time.Duration    // see runner.Config
+	Timeout     time.Duration    // see runnerConfig
 	AppTimeout  time.Duration    // likewise
 	Clock       func() time.Time // for the time floor of an engine without a server; nil for the system's
 }
@@ -29,7 +28,7 @@ type Config struct {
 // Table is a sequence table, together with the runner that reaches it. It is safe for concurrent use.
 type Table struct {
 	*state
-	runner.Runner
+	Runner
 }
 
 // state is what a Table shares with its views from Via.
@@ -63,7 +62,7 @@ func NewTable(config Config) *Table {
 		seen:    bounded.Map[string, struct{}]{Limit: maxRowsRemembered},
 	}
 	s.selectList = selectListOf(s.dialect, s.columns)
-	onPool := runner.New(runner.Config{
+	onPool := newRunner(runnerConfig{
 		Dialect: d, Table: config.Table, Pool: config.Pool, OwnPool: config.OwnPool, Timeout: config.Timeout, AppTimeout: config.AppTimeout,
 	})
 	return &Table{state: s, Runner: onPool}

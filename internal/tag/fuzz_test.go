@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/seqplugin/seqplugin/internal/ff1"
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
@@ -72,7 +71,7 @@ func requireNoRepeat(t *testing.T, series *tag.Series) {
 		number int64
 	}
 	limit, _ := series.Layout.Max()
-	cipher, err := ff1.New(make([]byte, 32))
+	cipher, err := format.NewCipher(make([]byte, 32))
 	require.NoError(t, err)
 	sources := map[string]source{}
 	for _, day := range []format.Day{20260125, 20261125, 20261225, 20261226, 20270125, 20271225} {

@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/seqplugin/seqplugin"
-	"github.com/seqplugin/seqplugin/internal/claim"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
@@ -83,7 +82,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	m := &model{wrap: rapid.Bool().Draw(t, "wrap"), java: rapid.Bool().Draw(t, "java")}
 	config.JavaInterop = m.java
 	table := store.NewTable(config)
-	_, err := table.Claim(t.Context(), store.Request{Cursor: &claim.Cursor{ID: seqrow.ID{Name: "warm-up"}}}) // finds out about the trigger
+	_, err := table.Claim(t.Context(), store.Request{Cursor: &store.Cursor{ID: seqrow.ID{Name: "warm-up"}}}) // finds out about the trigger
 	require.NoError(t, err)
 
 	base := rapid.SampledFrom([]int64{0, math.MaxInt32 - 30, 1<<53 - 30, math.MaxInt64 - 60}).Draw(t, "base")
@@ -101,7 +100,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	configure(t)
 	setValue(t)
 
-	var cursors [3]claim.Cursor
+	var cursors [3]store.Cursor
 	var highest [3]int64
 	claim := func(t *rapid.T) {
 		who, need := rapid.IntRange(0, 2).Draw(t, "who"), rapid.Int64Range(1, 30).Draw(t, "need")
@@ -145,7 +144,7 @@ func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 		{1, 1e9, 7, 1e6, 7},
 	} {
 		server.Exec("UPDATE t_sequence SET value = 0, step = ?, max = ?", c.step, c.max)
-		request := store.Request{Cursor: &claim.Cursor{ID: seqrow.ID{Name: "s"}}, Demand: counter.Demand{Total: c.need, Forecast: c.want}}
+		request := store.Request{Cursor: &store.Cursor{ID: seqrow.ID{Name: "s"}}, Demand: counter.Demand{Total: c.need, Forecast: c.want}}
 		got, err := table.Claim(t.Context(), request)
 		require.NoError(t, err)
 		require.Equal(t, c.size, got.Last, "%+v", c)
@@ -160,7 +159,7 @@ func TestDemandBeyondTheRangeClaimsOnlyForTheFirstCaller(t *testing.T) {
 	})
 	require.NoError(t, table.Create(t.Context()))
 	require.NoError(t, table.Define(t.Context(), seqrow.Row{Name: "s", Max: 9999, Step: 10}))
-	request := store.Request{Cursor: &claim.Cursor{ID: seqrow.ID{Name: "s"}}, Demand: counter.Demand{Total: 20_001, Oldest: 1, OldestAsked: 1}}
+	request := store.Request{Cursor: &store.Cursor{ID: seqrow.ID{Name: "s"}}, Demand: counter.Demand{Total: 20_001, Oldest: 1, OldestAsked: 1}}
 	got, err := table.Claim(t.Context(), request)
 	require.NoError(t, err)
 	require.EqualValues(t, 10, got.Last)

@@ -70,7 +70,7 @@ func TestServerEndsTheTransactionOfAHostThatFellSilent(t *testing.T) {
 	a := apptest.OnServer(t, seqplugin.WithTimeout(time.Minute)).Migrate(&parcel{})
 	doomed, link := a.ViaRelay()
 	link.SilenceAfter("INSERT") // of the new rows
-	defer link.Cut() // a driver waits for ever for the answer to a ROLLBACK
+	defer link.Cut()            // a driver waits for ever for the answer to a ROLLBACK
 	keepCalling(t, func(ctx context.Context) { _, _ = doomed.Seq.Next(ctx, parcelRow(1)) })
 	apptest.Eventually(t, "the host falls silent", link.Stalled)
 

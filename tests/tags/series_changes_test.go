@@ -110,4 +110,3 @@ func TestSyncMovesTheCountersOfANewPeriod(t *testing.T) {
 		require.EqualValues(t, 1, a.Row(row).Value)
 	})
 }
-

@@ -1,0 +1,143 @@
+package gormapi
+
+import (
+	"errors"
+	"reflect"
+
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/bounded"
+)
+
+// GORM's names for its callbacks.
+const (
+	beginCallback    = "gorm:begin_transaction"
+	hooksCallback    = "gorm:before_create"
+	insertCallback   = "gorm:create"
+	childrenCallback = "gorm:save_after_associations"
+	commitCallback   = "gorm:commit_or_rollback_transaction"
+)
+
+// Callbacks are one plugin's create callbacks, for all its shards.
+type Callbacks struct {
+	app         *appdb.App
+	unconfirmed bounded.Map[unconfirmed, struct{}]
+}
+
+// NewCallbacks returns the callbacks that fill the app's records.
+func NewCallbacks(app *appdb.App) *Callbacks {
+	return &Callbacks{app: app, unconfirmed: bounded.Map[unconfirmed, struct{}]{Limit: maxUnconfirmed}}
+}
+
+// Register adds the steps of a Create to db. They run in this order, among GORM's callbacks:
+//
+//	before_begin    takes cached numbers ahead, before a connection is held
+//	fill            fills the fields that depend on nothing, for the hooks to see
+//	before_insert   fills the rest: gapless fields, and those with a scope or a date
+//	after_insert    notes the outcome, and settles an upsert
+//	before_commit   notes that any later failure is the commit's
+//	finish          keeps the numbers, or takes them back
+//
+// The steps wrap GORM's callbacks, so the app's own have the same place whether they are
+// registered before or after these. GORM runs a callback last if the one that it should
+// precede was removed. So each step also makes up for the one before it, and none runs twice.
+func (cb *Callbacks) Register(db *gorm.DB) error {
+	create := db.Callback().Create()
+	errs := []error{cb.registerUpdates(db)}
+	wrap := func(name string, wrapper func(inner func(*gorm.DB)) func(*gorm.DB)) {
+		if inner := create.Get(name); inner != nil {
+			errs = append(errs, create.Replace(name, wrapper(inner)))
+		}
+	}
+	// precede also registers the step on its own, where it runs only if the app has replaced the wrapper.
+	precede := func(name, stepName string, step func(*gorm.DB)) {
+		wrap(name, func(inner func(*gorm.DB)) func(*gorm.DB) { return inSequence(step, inner) })
+		wrapper := reflect.ValueOf(create.Get(name)).Pointer()
+		errs = append(errs, create.Before(name).Register(stepName, func(db *gorm.DB) {
+			if now := create.Get(name); now == nil || reflect.ValueOf(now).Pointer() != wrapper {
+				step(db)
+			}
+		}))
+	}
+	afterInsert := step(cb.currentOrNew, (*creation).afterInsert)
+
+	wrap(childrenCallback, withoutSkipped)
+	for _, runsHooks := range []string{hooksCallback, "gorm:save_before_associations", childrenCallback, "gorm:after_create"} {
+		wrap(runsHooks, rollingBackOnPanic)
+	}
+	wrap(insertCallback, func(insert func(*gorm.DB)) func(*gorm.DB) { return inSequence(insert, afterInsert) })
+	if create.Get(beginCallback) != nil { // SkipDefaultTransaction leaves it out
+		precede(beginCallback, "seqplugin:before_begin", step(cb.newIfBeginning, (*creation).beforeBegin))
+	}
+	precede(hooksCallback, "seqplugin:fill", step(cb.currentOrNew, (*creation).beforeHooks))
+	precede(insertCallback, "seqplugin:before_insert", step(cb.currentOrNew, (*creation).beforeInsert))
+	errs = append(errs, create.Before(childrenCallback).Register("seqplugin:after_insert", afterInsert))
+	precede(commitCallback, "seqplugin:before_commit", step(current, (*creation).beforeCommit))
+	return errors.Join(append(errs, create.After("*").Register("seqplugin:finish", step(current, (*creation).finish)))...)
+}
+
+func inSequence(first, second func(*gorm.DB)) func(*gorm.DB) {
+	return func(db *gorm.DB) {
+		first(db)
+		second(db)
+	}
+}
+
+// step returns a callback that does nothing for a statement without a creation.
+func step(creationOf func(*gorm.DB) *creation, do func(*creation) error) func(*gorm.DB) {
+	return func(db *gorm.DB) {
+		if c := creationOf(db); c != nil {
+			c.fail(do(c))
+		}
+	}
+}
+
+// withoutSkipped hides from the callback the records that an upsert skipped.
+func withoutSkipped(callback func(*gorm.DB)) func(*gorm.DB) {
+	return func(db *gorm.DB) {
+		if c := current(db); c != nil && c.upsert != nil {
+			all := db.Statement.ReflectValue
+			defer func() { db.Statement.ReflectValue = all }()
+			db.Statement.ReflectValue = c.upsert.WithoutSkipped()
+		}
+		callback(db)
+	}
+}
+
+// rollingBackOnPanic ends the transaction that GORM began, which a hook's panic
+// would leave open with its gapless rows locked, and takes the numbers back. It
+// cannot wrap the insert: after a panic inside database/sql, Rollback hangs.
+func rollingBackOnPanic(callback func(*gorm.DB)) func(*gorm.DB) {
+	return func(db *gorm.DB) {
+		returned := false
+		defer func() {
+			if returned {
+				return
+			}
+			if startedTransaction(db) {
+				db.Rollback()
+			}
+			if c := current(db); c != nil {
+				c.undoUnlessStored()
+			}
+		}()
+		callback(db)
+		returned = true
+	}
+}
+
+func startedTransaction(db *gorm.DB) bool {
+	_, started := db.InstanceGet("gorm:started_transaction")
+	return started
+}
+
+// savesAssociation reports whether GORM made the statement, to save the associations of another record.
+// Ask before the statement has saved its own, which leaves the same setting on it.
+func savesAssociation(db *gorm.DB) bool {
+	if !db.DisableNestedTransaction {
+		return false
+	}
+	_, saves := db.Get("gorm:saved_association_map")
+	return saves
+}

@@ -1,0 +1,317 @@
+package gormapi
+
+import (
+	"fmt"
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/numbering"
+	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/upsert"
+)
+
+// creation follows one Create of a tagged model through the callbacks. It
+// rides in the statement's clauses, which unlike its settings are not passed on
+// to associations.
+type creation struct {
+	callbacks *Callbacks
+	db        *gorm.DB
+	conn      gorm.ConnPool // the statement's, before GORM began a transaction on it
+	call      numbering.Call
+	progress  progress
+	err       error // the plugin's own
+
+	isAssociation bool // GORM made the statement, to save the associations of another record
+	startedEarly  bool // before GORM's BEGIN
+	lockedParents bool // see lockParents
+	duplicate     bool // the insert met a unique key
+
+	insert  insertSettings
+	upsert  *upsert.Upsert     // nil for a plain insert
+	retried []numbering.Number // the unconfirmed numbers that the records came with
+}
+
+// progress is how far the records have come.
+type progress int
+
+const (
+	started     progress = iota
+	filledEarly          // the fields that depend on nothing have their numbers
+	inserting            // GORM's insert runs, with the plugin's settings
+	notStored            // the insert failed, or was not sent
+	maybeStored          // the reply to a statement that commits was lost
+	inserted
+	committing
+)
+
+const creationClause = "seqplugin:creation"
+
+// Build writes nothing. It only lets a creation be a clause.
+func (*creation) Build(clause.Builder) {}
+
+// current returns the statement's creation, if it has one.
+func current(db *gorm.DB) *creation {
+	c, ok := db.Statement.Clauses[creationClause].Expression.(*creation)
+	if !ok || c.db.Statement != db.Statement {
+		return nil
+	}
+	return c
+}
+
+// newIfBeginning is currentOrNew for a statement for which GORM is about to begin a transaction, and otherwise nil.
+func (cb *Callbacks) newIfBeginning(db *gorm.DB) *creation {
+	switch db.Statement.ConnPool.(type) {
+	case gorm.TxBeginner, gorm.ConnPoolBeginner:
+		if !db.SkipDefaultTransaction {
+			return cb.currentOrNew(db)
+		}
+	}
+	return nil
+}
+
+// currentOrNew returns the statement's creation, and starts it if need be. It returns
+// nil for a model without tags.
+func (cb *Callbacks) currentOrNew(db *gorm.DB) *creation {
+	stmt := db.Statement
+	if c := current(db); c != nil {
+		return c
+	}
+	if db.Error != nil || stmt.Schema == nil {
+		return nil
+	}
+	m, err := cb.app.Models.Of(db, stmt.Schema)
+	if m == nil {
+		return nil
+	}
+	c := &creation{callbacks: cb, db: db, conn: stmt.ConnPool, isAssociation: savesAssociation(db)}
+	stmt.Clauses[creationClause] = clause.Clause{Expression: c}
+	if err == nil && !db.DryRun {
+		err = c.startCall(m)
+	}
+	c.fail(err)
+	return c
+}
+
+func (c *creation) startCall(m *model.Model) error {
+	target, err := c.callbacks.app.Target(c.db, m.Fields[0].Sequence)
+	if err != nil {
+		return err
+	}
+	c.call = numbering.NewCall(target, m, nil, func() bool { return startedTransaction(c.db) })
+	return c.findRecords()
+}
+
+func (c *creation) findRecords() error {
+	stmt := c.db.Statement
+	if upsert.Is(stmt) {
+		stmt.ReflectValue = upsert.WithoutRepeats(stmt.ReflectValue)
+	}
+	records, err := record.ToCreate(stmt)
+	if err != nil {
+		return err
+	}
+	c.call.Records = records
+	return nil
+}
+
+// beforeBegin does what needs the claim pool while the call holds no connection. Behind
+// a pooler, a claim would queue for the connections of the transactions that wait for it.
+// It changes no record, since the app's own callbacks may come next.
+func (c *creation) beforeBegin() error {
+	c.startedEarly = true
+	if c.progress != started || !c.willInsert() || !c.call.Target.Sequences.Caches() {
+		return nil
+	}
+	fields, err := c.automaticFields()
+	if err == nil {
+		err = c.call.Target.LearnForGapless(fields...)
+	}
+	if err == nil {
+		err = c.call.TakeAhead(slices.DeleteFunc(fields, (*model.Field).FillsAfterHooks))
+	}
+	if c.call.Target.Dialect().Classify(err) == dialect.MissingTable {
+		return nil // the transaction may be given another table or search path, and the next steps try again
+	}
+	return err
+}
+
+// beforeHooks fills the fields that depend on nothing, so that the hooks see their numbers.
+func (c *creation) beforeHooks() error {
+	if c.progress != started || !c.willInsert() {
+		return nil
+	}
+	if c.startedEarly { // a callback of the app's may have changed them since
+		if err := c.findRecords(); err != nil {
+			return err
+		}
+	}
+	fields, err := c.automaticFields()
+	if err != nil {
+		return err
+	}
+	if err := c.call.Fill(slices.DeleteFunc(fields, (*model.Field).FillsAfterHooks)); err != nil {
+		return err
+	}
+	c.progress = filledEarly
+	return nil
+}
+
+// beforeInsert fills all that is still blank. It runs after the hooks and
+// belongs-to keys, which may have changed the fields, their inputs and the clauses.
+func (c *creation) beforeInsert() error {
+	if c.progress >= inserting || !c.willInsert() {
+		return nil
+	}
+	c.progress = inserting
+	c.insert = settingsOf(c.db)
+	written, err := c.writtenFields()
+	if err != nil {
+		return err
+	}
+	c.forgetReplaced(written)
+	presets := c.presets(written)
+	automatic := slices.DeleteFunc(written, func(f *model.Field) bool { return f.Tag.Manual })
+
+	if err := c.refuseOmittedInputs(automatic); err != nil {
+		return err
+	}
+	if err := c.lockParents(automatic); err != nil {
+		return err
+	}
+	err = c.fillRest(automatic, presets)
+	c.learnLockOrder(err)
+	if err == nil {
+		err = c.call.RequireRoom()
+	}
+	if err != nil || !c.call.Records[0].IsMap() {
+		return err
+	}
+	return c.insert.protectMaps(&c.call, c.fillsAll(automatic))
+}
+
+// fillRest fills the fields, and prepares an upsert. Only that may have presets, or blanks whose counter cannot be told.
+func (c *creation) fillRest(fields []*model.Field, presets []numbering.Number) (err error) {
+	isUpsert := upsert.Is(c.db.Statement)
+	if len(presets) > 0 && !isUpsert {
+		return numbering.ErrPreset(presets[0])
+	}
+	if err := c.stampDates(fields); err != nil {
+		return err
+	}
+	c.insert.selectToo(fields, c.call.Records)
+	if !isUpsert {
+		return c.call.Fill(fields)
+	}
+	options := upsert.Options{FillsAll: c.fillsAll(fields), IsAssociation: c.isAssociation, Presets: presets}
+	if options.Unplaced, err = c.call.FillWherePossible(fields); err != nil {
+		return err
+	}
+	c.upsert = upsert.New(&c.call, options)
+	return c.upsert.Prepare()
+}
+
+// afterInsert runs before the associations that need the record's key.
+func (c *creation) afterInsert() error {
+	if c.progress > inserting {
+		return nil
+	}
+	if c.progress < inserting {
+		c.progress = notStored
+		if !c.willInsert() {
+			return nil
+		}
+		return fmt.Errorf("seqplugin: %s: the callback %s was removed or moved, so numbers cannot be filled before the insert; "+
+			"change it with Replace instead", c.call.Model.Schema.Name, insertCallback)
+	}
+	defer c.insert.restore()
+	c.insert.takeReturnedMaps()
+	c.progress = c.outcome()
+	c.duplicate = c.err == nil && c.failedAsDuplicate()
+	if c.duplicate { // Other calls may be waiting for this connection, with numbers that they took ahead.
+		c.call.Doubt(c.db.Error)
+	}
+	if c.upsert == nil {
+		return nil
+	}
+	defer c.upsert.Restore()
+	if c.err != nil {
+		return nil
+	}
+	return c.upsert.Settle()
+}
+
+func (c *creation) beforeCommit() error {
+	err := c.afterInsert()
+	if err == nil && c.db.Error == nil {
+		c.progress = committing
+	}
+	return err
+}
+
+// finish runs after the commit or rollback.
+func (c *creation) finish() error {
+	delete(c.db.Statement.Clauses, creationClause)
+	insertFailed := c.progress == notStored // even if a callback of the app's has cleared the error
+	if c.db.Error == nil && !insertFailed {
+		c.fail(c.call.Keep())
+	}
+	if c.db.Error != nil || insertFailed {
+		c.explainCollision()
+		c.cleanUp()
+	}
+	return nil
+}
+
+func (c *creation) willInsert() bool { return c.db.Error == nil && len(c.call.Records) > 0 }
+
+// writtenFields returns, in a new slice, the tagged fields that the INSERT may write.
+func (c *creation) writtenFields() ([]*model.Field, error) {
+	fields, err := c.call.Target.Fields(c.call.Model)
+	if err != nil {
+		return nil, err
+	}
+	var chosen map[string]bool
+	if stmt := c.db.Statement; len(stmt.Omits) > 0 {
+		chosen, _ = stmt.SelectAndOmitColumns(true, false)
+	}
+	return slices.DeleteFunc(slices.Clone(fields), func(f *model.Field) bool {
+		selected, named := chosen[f.Column.DBName]
+		return !f.Column.Creatable || named && !selected
+	}), nil
+}
+
+// automaticFields returns the written fields that are not manual.
+func (c *creation) automaticFields() ([]*model.Field, error) {
+	fields, err := c.writtenFields()
+	return slices.DeleteFunc(fields, func(f *model.Field) bool { return f.Tag.Manual }), err
+}
+
+// forgetReplaced drops the numbers that a hook has overwritten, and clears those that it has omitted.
+func (c *creation) forgetReplaced(written []*model.Field) {
+	c.call.Numbers = slices.DeleteFunc(c.call.Numbers, func(n numbering.Number) bool {
+		r := c.call.Records[n.Record]
+		if r.Value(n.Field.Column) != n.Value {
+			return true
+		}
+		omitted := !slices.Contains(written, n.Field)
+		if omitted {
+			r.Clear(n.Field.Column)
+		}
+		return omitted
+	})
+}
+
+// fillsAll reports whether filled has every tagged field that is not manual.
+func (c *creation) fillsAll(filled []*model.Field) bool {
+	automatic := 0
+	for _, f := range c.call.Model.Fields {
+		if !f.Tag.Manual {
+			automatic++
+		}
+	}
+	return len(filled) == automatic
+}

@@ -1,0 +1,137 @@
+package gormapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/numbering"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// fail makes err, if there is one, the statement's error.
+func (c *creation) fail(err error) {
+	if err == nil {
+		return
+	}
+	if c.db.Error != nil { // err explains it, so it goes first
+		err = fmt.Errorf("%w (%w)", err, c.db.Error)
+	}
+	// AddError would let a dialector replace it with the driver's error inside it.
+	c.err, c.db.Error = err, err
+}
+
+// outcome tells what the insert that has just run did to the records.
+func (c *creation) outcome() progress {
+	switch {
+	case c.db.Error == nil:
+		return inserted
+	case c.err == nil && !c.call.Target.InTransaction() && c.wentUnanswered():
+		return maybeStored
+	}
+	return notStored
+}
+
+func (c *creation) wentUnanswered() bool {
+	t, err := c.call.Target, c.db.Error
+	if !t.Sequences.Caches() { // there is no network
+		return false
+	}
+	if c.failedAsDuplicate() {
+		return t.Dialect().Traits().Replays
+	}
+	return t.Dialect().Classify(err) == dialect.Lost || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
+func (c *creation) failedAsDuplicate() bool { return isDuplicate(c.call.Target, c.db.Error) }
+
+func isDuplicate(t appdb.Target, err error) bool {
+	return t.Dialect().Classify(err) == dialect.Duplicate || errors.Is(err, gorm.ErrDuplicatedKey)
+}
+
+// explainCollision finds out whether the insert failed on a number that was stored
+// past the plugin. If so, its counter moves past the stored numbers.
+func (c *creation) explainCollision() {
+	upsertCollided := c.upsert != nil && errors.Is(c.err, fault.ErrRegressed)
+	if !c.duplicate && !upsertCollided {
+		return
+	}
+	if upsertCollided {
+		c.call.Doubt(nil)
+	}
+	collision := c.call.FindCollision(c.conn, c.db.Error, c.progress == maybeStored)
+	if collision == nil {
+		return
+	}
+	if c.progress == maybeStored {
+		c.progress = notStored
+	}
+	if !upsertCollided { // An upsert's own error says it all.
+		c.fail(collision)
+	}
+}
+
+// cleanUp leaves the records of a failed Create fit for a retry.
+func (c *creation) cleanUp() {
+	if len(c.call.Numbers) > 0 || c.call.HasSavepoint() {
+		c.takeNumbersBack()
+	}
+	c.restoreRetried()
+	if c.err != nil && !errors.Is(c.db.Error, c.err) { // a failed rollback hid the cause
+		c.db.Error = errors.Join(c.err, errors.Unwrap(c.db.Error))
+	}
+}
+
+func (c *creation) takeNumbersBack() {
+	t := c.call.Target
+	conflict := t.Dialect().Classify(c.db.Error) == dialect.Conflict
+	if conflict && c.err == nil {
+		c.explainConflict()
+	}
+	commitFailed := c.progress == committing && c.call.OwnsTransaction()
+	if commitFailed && t.Sequences.Caches() && !conflict {
+		c.progress = maybeStored
+	}
+	if c.progress == maybeStored {
+		// A retry must neither store the record again nor save a blank over its number.
+		c.rememberUnconfirmed()
+		c.call.Numbers = nil
+	}
+	c.call.Numbers = slices.DeleteFunc(c.call.Numbers, c.childrenMayCountOn)
+	c.undoUnlessStored()
+}
+
+// explainConflict is for a cluster, where a rival for a gapless row can end the transaction at any later statement.
+func (c *creation) explainConflict() {
+	for _, n := range c.call.Numbers {
+		if n.Field.Tag.Gapless {
+			c.fail(fmt.Errorf("seqplugin: %s: the transaction lost against another; %s", n.Field.Label, store.RunAgain))
+			return
+		}
+	}
+}
+
+// childrenMayCountOn reports whether n is a key that must stay, since children may
+// hold numbers that were counted in its scope.
+func (c *creation) childrenMayCountOn(n numbering.Number) bool {
+	relations := &c.call.Model.Schema.Relationships
+	reachedChildren := c.progress >= inserted && len(relations.HasOne)+len(relations.HasMany) > 0
+	cachedKey := n.Field.Column.PrimaryKey && !n.Field.Tag.Gapless && c.call.Target.Sequences.Caches()
+	return reachedChildren && cachedKey
+}
+
+// undoUnlessStored leaves its numbers to a record that outlives a failure.
+func (c *creation) undoUnlessStored() {
+	if len(c.call.Records) == 0 {
+		return
+	}
+	if c.progress < inserted || c.call.HasSavepoint() || c.call.OwnsTransaction() {
+		c.call.Undo()
+	}
+}

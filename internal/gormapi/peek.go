@@ -1,0 +1,124 @@
+package gormapi
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"gorm.io/gorm"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/counter"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/numbering"
+	"github.com/seqplugin/seqplugin/internal/reconcile"
+	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
+)
+
+// Peek returns what the named field of a record would get now.
+func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
+	if err := appdb.Usable(db, "Peek"); err != nil {
+		return "", err
+	}
+	s, err := subjectOf(app, db, value, name)
+	if err != nil {
+		return "", err
+	}
+	place, err := s.place()
+	if err != nil {
+		return "", err
+	}
+	if err := reconcile.CheckSecret(s.target, s.field); err != nil {
+		return "", err
+	}
+	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated())
+	if err == nil && (!s.field.IsKey() || !s.target.Sequences.Caches()) { // A cached key is given without a question.
+		n, err = s.firstFree(place, n, origin)
+	}
+	if err != nil {
+		return "", err
+	}
+	next, err := s.field.Render(place, n, origin)
+	if err != nil {
+		return "", err
+	}
+	return next.String(), nil
+}
+
+// next returns the next number in memory, or else in the row.
+func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error) {
+	t := s.target
+	n, origin, held := t.App.Allocator.Held(id.Name, dated)
+	if held {
+		return n, origin, nil
+	}
+	row, err := s.latestRow(id)
+	if t.Sequences.IsMissing(err) && s.field.CreatesItsRow() {
+		row = seqrow.Row{Name: id.Name, Max: math.MaxInt64, Step: seqrow.DefaultStep}
+		row.Value, err = reconcile.Largest(t, s.model, s.field)
+		row.Value = max(row.Value, t.App.Allocator.Claimed(id.Name))
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	n, origin, err = t.App.Allocator.Foresee(t.Context(), t.SequencesOutside(), id, row)
+	if errors.Is(err, fault.ErrExhausted) {
+		err = fmt.Errorf("%w; %s", err, s.field.HowToGoOn())
+	}
+	return n, origin, err
+}
+
+// firstFree returns what the record would get if its counter gave n.
+func (s *subject) firstFree(place *model.Place, n int64, origin *counter.Origin) (int64, error) {
+	call := numbering.NewCall(s.target, s.model, []record.Record{s.record}, nil)
+	return call.FirstFree(s.field, place, n, origin)
+}
+
+// latestRow returns the row with what the app's transaction has taken from it.
+func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
+	t := s.target
+	if s.field.Tag.Gapless && t.InTransaction() {
+		latest, err := t.ReadsLatest(t.Context())
+		if err != nil {
+			return seqrow.Row{}, err
+		}
+		if latest { // so no second connection is needed, for which a full pooler would wait
+			return findInside(t, id)
+		}
+	}
+	row, err := t.SequencesOutside().Find(t.Context(), id)
+	if t.Sequences.IsMissing(err) && t.InTransaction() && t.Sequences.MayBeUncommitted(id.Sequence()) {
+		return t.Sequences.Via(t.Conn()).Find(t.Context(), id) // Sync may have started it there
+	}
+	if err != nil || !s.field.Tag.Gapless || !mayHaveClaimed(t, id) {
+		return row, err
+	}
+	own, err := findInside(t, id)
+	if own.Value >= row.Value {
+		row.Value, row.Min = own.Value, own.Min // SetNext may have moved the min
+	}
+	return row, err
+}
+
+func findInside(t appdb.Target, id seqrow.ID) (seqrow.Row, error) {
+	inside, err := t.SequencesInside()
+	if err != nil {
+		return seqrow.Row{}, err
+	}
+	return inside.Find(t.Context(), id)
+}
+
+// mayHaveClaimed reports whether the app's transaction can have taken numbers from
+// a row. Asking it for one that is missing could lock the place where that must be created.
+func mayHaveClaimed(t appdb.Target, id seqrow.ID) bool {
+	if !t.InTransaction() {
+		return false
+	}
+	if !t.Dialect().Traits().CreatesRowsAhead {
+		return true
+	}
+	_, err := t.SequencesOutside().Find(t.Context(), seqrow.ID{Name: id.Name})
+	return !t.Sequences.IsMissing(err)
+}

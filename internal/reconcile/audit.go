@@ -1,0 +1,187 @@
+package reconcile
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
+	"github.com/seqplugin/seqplugin/internal/tag"
+)
+
+// Report is what an audit found for one counter. The root package documents it.
+type Report struct {
+	Row, Period      string
+	Scope            []string
+	Count, Highest   int64
+	Value, Remaining int64
+	Missing          [][2]int64
+	Repeated         []int64
+	Unreadable       []string
+	Wrapped          bool
+}
+
+// Audit compares the records with their counters.
+//
+// Writers may run meanwhile, so it reads the rows before and after the records. A gapless number up
+// to the earlier value was committed before the scan, and no scanned number is above the later value.
+func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
+	surveys, err := surveysThrough(app, db, "Audit", models)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range surveys {
+		s.inAudit, s.keepsAll = true, !s.keyRulesOutRepeats()
+		if err := s.checkSecret(false); err != nil {
+			return nil, err
+		}
+		if s.table, err = s.target().SequencesInside(); err != nil {
+			return nil, err
+		}
+	}
+	if err := readStored(surveys); err != nil {
+		return nil, err
+	}
+	var reports []Report
+	for _, s := range surveys {
+		latest, err := s.latestRows()
+		if err != nil {
+			return nil, err
+		}
+		s.addEmptyCounters()
+		for _, found := range s.findings {
+			reports = append(reports, s.report(found, latest))
+		}
+	}
+	slices.SortFunc(reports, func(a, b Report) int { return cmp.Compare(a.Row, b.Row) })
+	return reports, nil
+}
+
+// keyRulesOutRepeats reports whether the primary key keeps a counter's numbers apart, and gaps
+// do not matter. An audit then needs no memory for the numbers.
+func (s *survey) keyRulesOutRepeats() bool {
+	c := s.columns[0]
+	f, scopes := c.field, c.field.ScopeColumns()
+	allowsRepeats := func(part *schema.Field) bool { return part != f.Column && !slices.Contains(scopes, part) }
+	return len(s.columns) == 1 && !f.Tag.Gapless && f.Column.PrimaryKey && !slices.ContainsFunc(c.model.Schema.PrimaryFields, allowsRepeats)
+}
+
+// keepNumber remembers a number, so that gaps and repeats can be told.
+func (s *survey) keepNumber(found *finding, read *model.Reading) {
+	t := found.field.Tag
+	if found.numbers == nil {
+		found.numbers = map[format.Day]*numberSet{}
+		found.perDay = t.Text && !t.Gapless && read.Series.PrintsWholeDate() && s.app.Allocator.MayWrap(found.id)
+	}
+	var day format.Day
+	if found.perDay {
+		day = read.Day()
+	}
+	if found.numbers[day] == nil {
+		found.numbers[day] = &numberSet{}
+	}
+	found.numbers[day].Add(read.Number)
+}
+
+// latestRows returns each row at the highest value that the app's transaction or
+// the claim pool sees.
+func (s *survey) latestRows() (map[string]seqrow.Row, error) {
+	rows, err := s.rowsIn(s.target().SequencesOutside(), !s.partial)
+	if err != nil || !s.target().InTransaction() {
+		return rows, err
+	}
+	own, err := s.rowsIn(s.table, !s.partial)
+	for name, row := range own {
+		if rows != nil && row.Value >= rows[name].Value {
+			rows[name] = row
+		}
+	}
+	return rows, err
+}
+
+// addEmptyCounters adds the counters whose records are all gone, unless a
+// condition may be hiding them.
+func (s *survey) addEmptyCounters() {
+	if s.partial {
+		return
+	}
+	for name, row := range s.rows {
+		if s.findings[name] != nil || row.Value <= row.Floor() {
+			continue
+		}
+		place := model.Place{ID: seqrow.ID{Name: name}}
+		partsKnown := true
+		if name != s.sequence {
+			place.ID.Base = s.sequence
+			place.Scopes, place.Period, partsKnown = seqrow.Parts(name)
+		}
+		for _, c := range s.columns {
+			if mayCountAt(c.field.Tag, &place, partsKnown) {
+				s.findingAt(c.field, &place)
+			}
+		}
+	}
+}
+
+// mayCountAt reports whether a tag could have made a row. A hashed name does not tell its parts.
+func mayCountAt(t *tag.Tag, place *model.Place, partsKnown bool) bool {
+	if !partsKnown {
+		return t.Derived()
+	}
+	const anyDay = 20000101
+	periodFits := t.ResetFrom != "" || len(t.Series.PeriodOf(anyDay)) == len(place.Period)
+	return periodFits && len(place.Scopes) == len(t.Scopes)
+}
+
+func (s *survey) report(found *finding, latest map[string]seqrow.Row) Report {
+	row, stored := latest[found.id.Name]
+	if !stored {
+		row.Max = math.MaxInt64
+		if own, ok := latest[s.sequence]; ok {
+			row = own.Derived(found.id.Name)
+		}
+	}
+	last := min(row.Max, found.limit)
+	for _, c := range s.columns {
+		if found.id.Base == "" && c.field.UsesOwnRow() || found.id.Base != "" && c.field.Tag.Derived() {
+			last = min(last, c.field.Limit(row.Code))
+		}
+	}
+	r := Report{
+		Row:        found.id.Name,
+		Period:     found.period,
+		Scope:      found.scopes,
+		Count:      found.count,
+		Highest:    found.highest,
+		Value:      row.Value,
+		Remaining:  max(last-max(row.Value, row.Floor()), 0),
+		Unreadable: found.unreadable,
+		Wrapped:    stored && s.seemsWrapped(found, row),
+	}
+	for _, numbers := range found.numbers {
+		r.Repeated = append(r.Repeated, numbers.Repeats()...)
+	}
+	slices.Sort(r.Repeated)
+	r.Repeated = slices.Compact(r.Repeated)
+	r.Missing = s.missing(found)
+	return r
+}
+
+// missing returns the runs of a gapless counter's numbers that no record holds.
+func (s *survey) missing(found *finding) [][2]int64 {
+	if !found.field.Tag.Gapless {
+		return nil
+	}
+	before := s.rows[found.id.Name]
+	return cmp.Or(found.numbers[0], &numberSet{}).Missing(before.Floor()+1, before.Value)
+}
+
+func (s *survey) hasGaps() bool {
+	return slices.ContainsFunc(s.sortedFindings(), func(found *finding) bool { return len(s.missing(found)) > 0 })
+}

@@ -1,0 +1,229 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/seqplugin/seqplugin/internal/appdb"
+	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
+	"github.com/seqplugin/seqplugin/internal/store"
+)
+
+// maxUnreadable is how many unreadable values a finding keeps.
+const maxUnreadable = 100
+
+// readStored fills the surveys from the records that the caller's db finds, and from their rows.
+//
+// The rows are read before the records. But a partial survey learns only from its records which
+// rows it is about, so it reads the records a second time if that order leaves a doubt.
+func readStored(surveys []*survey) error {
+	var all, again []*column
+	for _, s := range surveys {
+		if err := s.noteIfPartial(); err != nil {
+			return err
+		}
+		if err := s.readRows(!s.partial); err != nil {
+			return err
+		}
+		all = append(all, s.columns...)
+	}
+	if err := scan(all); err != nil {
+		return err
+	}
+	for _, s := range surveys {
+		if !s.partial {
+			continue
+		}
+		lacksCode := s.mayLackACode()
+		if err := s.readRows(lacksCode); err != nil {
+			return err
+		}
+		if lacksCode || s.keepsAll && s.hasGaps() {
+			clear(s.findings)
+			again = append(again, s.columns...)
+		}
+	}
+	return scan(again)
+}
+
+// noteIfPartial finds out whether the survey may miss records. It refuses a pool from
+// which row-level security hides all records, since no tenant can have been set on a pool.
+func (s *survey) noteIfPartial() error {
+	for _, c := range s.columns {
+		restricted, err := c.rowSecurityApplies()
+		if err != nil {
+			return err
+		}
+		s.partial = s.partial || restricted || c.isFiltered() || c.isInOtherTable()
+		if _, pinned := c.target.Conn().(*sql.Conn); pinned || c.target.InTransaction() {
+			continue
+		}
+		hidden, err := c.rowSecurityHidesAll()
+		if err != nil {
+			return err
+		}
+		if hidden {
+			return fault.Sequence(fault.ErrNotFound, s.sequence, "cannot be compared with %s, since row-level security shows none of "+
+				"its records; pass a transaction in which a tenant is set, or the db of a role that bypasses it", c.target.Table())
+		}
+	}
+	return nil
+}
+
+// readRows notes the rows that rowsIn returns, and their codes.
+func (s *survey) readRows(all bool) (err error) {
+	s.rows, err = s.rowsIn(s.table, all)
+	s.codes = codesOf(s.table, s.sequence, s.rows)
+	return err
+}
+
+// rowsIn returns all the sequence's rows, or else only its own row and those of
+// the findings, so that one tenant does not pay for all the others.
+func (s *survey) rowsIn(table *store.Table, all bool) (map[string]seqrow.Row, error) {
+	if all {
+		return table.FamilyOrNone(s.context(), s.sequence)
+	}
+	rows, err := table.Pick(s.context(), append(slices.Sorted(maps.Keys(s.findings)), s.sequence))
+	if table.IsMissing(err) {
+		return nil, nil
+	}
+	return rows, err
+}
+
+// mayLackACode reports whether an unreadable value might print the code of a row that was not read.
+func (s *survey) mayLackACode() bool {
+	return slices.ContainsFunc(s.sortedFindings(), func(found *finding) bool {
+		t := found.field.Tag
+		return len(found.unreadable) > 0 && t.Code == "" && (t.FormatFrom != "" || t.Series.Layout.Prints(format.Code))
+	})
+}
+
+// Codes returns the codes that a stored string of the sequence may print.
+func Codes(ctx context.Context, table *store.Table, sequence string) ([]string, error) {
+	rows, err := table.FamilyOrNone(ctx, sequence)
+	return codesOf(table, sequence, rows), err
+}
+
+// codesOf returns each code once, and that of the sequence's own row first.
+func codesOf(table *store.Table, sequence string, rows map[string]seqrow.Row) []string {
+	codes := []string{table.DefaultCode()}
+	if row, ok := rows[sequence]; ok {
+		codes[0] = row.Code
+	}
+	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		if !slices.Contains(codes, rows[name].Code) {
+			codes = append(codes, rows[name].Code)
+		}
+	}
+	return codes
+}
+
+// scan adds the numbers in the columns to the findings of their surveys. It reads each table once.
+func scan(columns []*column) error {
+	unread := map[*appTable][]*column{}
+	for _, c := range columns {
+		unread[c.appTable] = append(unread[c.appTable], c)
+	}
+	for _, c := range columns {
+		if inTable, ok := unread[c.appTable]; ok {
+			delete(unread, c.appTable)
+			if err := c.scanTable(inTable); err != nil {
+				return err
+			}
+		}
+		c.scanned = true
+	}
+	return nil
+}
+
+// scanTable reads some of the table's columns, record by record.
+func (t *appTable) scanTable(columns []*column) error {
+	locator := t.target.Locator()
+	if slices.ContainsFunc(columns, func(c *column) bool { return c.field.DependsOnColumns() }) {
+		// The locator will need the catalog, and the connection may be busy with the scan by then.
+		table, err := t.describe()
+		if err != nil {
+			return err
+		}
+		locator.Describe = func() (*dialect.Table, error) { return table, nil }
+	}
+	err := appdb.EachRecord(t.db, t.target.Dialect(), t.model, func(r record.Record) error {
+		for _, c := range columns {
+			if err := c.readNumber(r, &locator); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, fault.ErrInvalidTag) {
+		return err
+	}
+	return t.explain(err)
+}
+
+// readNumber adds one record's number to the finding of its counter.
+func (c *column) readNumber(r record.Record, locator *model.Locator) error {
+	f, s := c.field, c.survey
+	if !f.Column.Readable { // Every record would seem blank.
+		return fault.Tag(f.Label, errors.New("GORM does not read its column; pass a model without ->:false"))
+	}
+	held := r.Value(f.Column)
+	if held.Text == "" && held.Number <= 0 {
+		return nil
+	}
+	read, err := locator.Read(f, r, s.codes)
+	switch {
+	case err != nil && !errors.Is(err, fault.ErrInvalidTag):
+		return err
+	case err != nil && read.ID.Name == "": // There is no counter to report the value under.
+		return c.errAboutRecord(r, err)
+	}
+	found := s.findingAt(f, &read.Place)
+	if read.Number == 0 {
+		if found.refusal == nil {
+			found.refusal = c.errAboutRecord(r, cmp.Or(err, read.NoScope))
+		}
+		if len(found.unreadable) < maxUnreadable {
+			found.unreadable = append(found.unreadable, held.String())
+		}
+		return nil
+	}
+	found.count++
+	if read.Number > found.highest {
+		found.highest, found.highestText = read.Number, held.Text
+		if f.Tag.FormatFrom != "" || found.count == 1 {
+			found.limit = f.LimitAt(&read.Place, read.Code)
+		}
+	}
+	if s.keepsAll {
+		s.keepNumber(found, &read)
+	}
+	return nil
+}
+
+// errAboutRecord returns the error for a record whose value cannot be read. cause is nil if its format did not print it.
+func (c *column) errAboutRecord(r record.Record, cause error) error {
+	which := "a record"
+	for _, field := range c.model.Schema.PrimaryFields {
+		value, _ := field.ValueOf(c.target.Context(), r.Struct())
+		text, _ := record.SQLText(value)
+		which += fmt.Sprintf(" with %s %.100q", field.Name, text)
+	}
+	why := errors.New("its tag would not give it that value; correct the record")
+	var refusal *fault.TagError
+	if errors.As(cause, &refusal) {
+		why = fmt.Errorf("%w, or load what it lacks with db.Preload", refusal.Cause)
+	}
+	return fault.Tag(c.field.Label,
+		fmt.Errorf("%s holds %.300q, but %w, or leave it out of Sync with db.Where", which, r.Value(c.field.Column).String(), why))
+}
