@@ -107,7 +107,7 @@ func (a *Allocator) Extend(ctx context.Context, name string, newMax int64) error
 		return err
 	}
 	id := seqrow.IDOf(name)
-	row, err := table.Find(ctx, id)
+	row, err := table.Row(ctx, id)
 	if err != nil || newMax <= row.Max {
 		return err
 	}

@@ -46,21 +46,21 @@ func (t Target) LearnForGapless(fields ...*model.Field) error {
 	return err
 }
 
-// SequencesInside returns the sequence table as the app's transaction sees it, if
-// there is one and it can. Otherwise it is SequencesOutside.
-func (t Target) SequencesInside() (*store.Table, error) {
+// InTx returns the sequence table as the app's transaction sees it, if
+// there is one and it can. Otherwise it is OnClaimPool.
+func (t Target) InTx() (*store.Table, error) {
 	if !t.InTransaction() {
-		return t.SequencesOutside(), nil
+		return t.OnClaimPool(), nil
 	}
 	sees, err := t.SeesSequences()
 	if err != nil {
 		return nil, err
 	}
 	if !sees {
-		return t.SequencesOutside(), nil
+		return t.OnClaimPool(), nil
 	}
-	return t.Sequences.Via(t.Conn()), nil
+	return t.Sequences.InTx(t.Conn()), nil
 }
 
-// SequencesOutside returns the sequence table for work that is no part of the app's transaction.
-func (t Target) SequencesOutside() *store.Table { return t.Sequences.Outside(t.Conn()) }
+// OnClaimPool returns the sequence table for work that is no part of the app's transaction.
+func (t Target) OnClaimPool() *store.Table { return t.Sequences.Outside(t.Conn()) }

@@ -35,7 +35,7 @@ func (s *subject) readTyped(place *model.Place, typed string) (number int64, sto
 	f, ctx := s.field, s.target.Context()
 	if f.PrintsRowsCode(place) {
 		// Most strings have the code of the sequence's own row, which spares reading all its rows.
-		own, err := s.target.Sequences.Find(ctx, seqrow.ID{Name: f.Sequence})
+		own, err := s.target.Sequences.Row(ctx, seqrow.ID{Name: f.Sequence})
 		if err != nil {
 			return 0, "", err
 		}

@@ -63,7 +63,7 @@ func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error)
 	if err != nil {
 		return 0, nil, err
 	}
-	n, origin, err = t.App.Allocator.Foresee(t.Context(), t.SequencesOutside(), id, row)
+	n, origin, err = t.App.Allocator.Foresee(t.Context(), t.OnClaimPool(), id, row)
 	if errors.Is(err, fault.ErrExhausted) {
 		err = fmt.Errorf("%w; %s", err, s.field.HowToGoOn())
 	}
@@ -88,9 +88,9 @@ func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 			return findInside(t, id)
 		}
 	}
-	row, err := t.SequencesOutside().Find(t.Context(), id)
+	row, err := t.OnClaimPool().Row(t.Context(), id)
 	if t.Sequences.IsMissing(err) && t.InTransaction() && t.Sequences.MayBeUncommitted(id.Sequence()) {
-		return t.Sequences.Via(t.Conn()).Find(t.Context(), id) // Sync may have started it there
+		return t.Sequences.InTx(t.Conn()).Row(t.Context(), id) // Sync may have started it there
 	}
 	if err != nil || !s.field.Tag.Gapless || !mayHaveClaimed(t, id) {
 		return row, err
@@ -103,11 +103,11 @@ func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 }
 
 func findInside(t appdb.Target, id seqrow.ID) (seqrow.Row, error) {
-	inside, err := t.SequencesInside()
+	inside, err := t.InTx()
 	if err != nil {
 		return seqrow.Row{}, err
 	}
-	return inside.Find(t.Context(), id)
+	return inside.Row(t.Context(), id)
 }
 
 // mayHaveClaimed reports whether the app's transaction can have taken numbers from
@@ -119,6 +119,6 @@ func mayHaveClaimed(t appdb.Target, id seqrow.ID) bool {
 	if !t.Dialect().Traits().CreatesRowsAhead {
 		return true
 	}
-	_, err := t.SequencesOutside().Find(t.Context(), seqrow.ID{Name: id.Name})
+	_, err := t.OnClaimPool().Row(t.Context(), seqrow.ID{Name: id.Name})
 	return !t.Sequences.IsMissing(err)
 }

@@ -55,7 +55,7 @@ func (s *subject) codes(ctx context.Context, place *model.Place) ([]string, erro
 	}
 	table := s.target.Sequences
 	if s.target.InTransaction() {
-		table = s.target.SequencesOutside()
+		table = s.target.OnClaimPool()
 	}
 	return reconcile.Codes(ctx, table, s.field.Sequence)
 }

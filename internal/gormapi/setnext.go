@@ -89,7 +89,7 @@ func (s *subject) requireFit(place *model.Place, next int64) error {
 func (s *subject) setNextIn(t appdb.Target, id seqrow.ID, next int64) error {
 	attempt := func() error {
 		return numbering.Atomically(t, s.model, s.field.Label, id.Name, func() error {
-			return t.App.Allocator.SetNext(t.Context(), t.Sequences.Via(t.Conn()), id, next)
+			return t.App.Allocator.SetNext(t.Context(), t.Sequences.InTx(t.Conn()), id, next)
 		})
 	}
 	err := attempt()

@@ -141,7 +141,7 @@ func nextOf(t appdb.Target, id seqrow.ID) int64 {
 	if next, _, held := t.App.Allocator.Held(id.Name, false); held {
 		return next
 	}
-	row, err := t.SequencesOutside().Find(t.Context(), id)
+	row, err := t.OnClaimPool().Row(t.Context(), id)
 	if err != nil {
 		return 0
 	}

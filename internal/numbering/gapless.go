@@ -64,7 +64,7 @@ func (c *Call) beginGapless(label, row string) error {
 			"store the model there, point WithClaimPool at this database, or give it a plugin of its own; "+
 			"behind a balancer, as for Galera, send all connections to one node", label)
 	}
-	if err := t.Sequences.Via(t.Conn()).RequireRollback(t.Context(), row); err != nil {
+	if err := t.Sequences.InTx(t.Conn()).RequireRollback(t.Context(), row); err != nil {
 		return err
 	}
 	if c.Model == nil {

@@ -263,7 +263,7 @@ func (c *Call) redraw(k *check) (settled bool, err error) {
 // advance moves the draw's counter so that the numbers up to used are not given.
 func (c *Call) advance(t appdb.Target, d *draw, used int64) error {
 	if c.claimsInTransaction(d.field) {
-		return t.Sequences.Via(t.Conn()).Advance(t.Context(), store.Mark{ID: d.ID, Value: used})
+		return t.Sequences.InTx(t.Conn()).Advance(t.Context(), store.Mark{ID: d.ID, Value: used})
 	}
 	return t.App.Allocator.Advance(t.Context(), d.Name, used)
 }

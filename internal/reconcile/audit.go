@@ -41,7 +41,7 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 		if err := s.checkSecret(false); err != nil {
 			return nil, err
 		}
-		if s.table, err = s.target().SequencesInside(); err != nil {
+		if s.table, err = s.target().InTx(); err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +92,7 @@ func (s *survey) keepNumber(found *finding, read *model.Reading) {
 // latestRows returns each row at the highest value that the app's transaction or
 // the claim pool sees.
 func (s *survey) latestRows() (map[string]seqrow.Row, error) {
-	rows, err := s.rowsIn(s.target().SequencesOutside(), !s.partial)
+	rows, err := s.rowsIn(s.target().OnClaimPool(), !s.partial)
 	if err != nil || !s.target().InTransaction() {
 		return rows, err
 	}

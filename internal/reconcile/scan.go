@@ -91,9 +91,9 @@ func (s *survey) readRows(all bool) (err error) {
 // the findings, so that one tenant does not pay for all the others.
 func (s *survey) rowsIn(table *store.Table, all bool) (map[string]seqrow.Row, error) {
 	if all {
-		return table.FamilyOrNone(s.context(), s.sequence)
+		return table.RowsOfSequence(s.context(), s.sequence)
 	}
-	rows, err := table.Pick(s.context(), append(slices.Sorted(maps.Keys(s.findings)), s.sequence))
+	rows, err := table.RowsUnchecked(s.context(), append(slices.Sorted(maps.Keys(s.findings)), s.sequence))
 	if table.IsMissing(err) {
 		return nil, nil
 	}
@@ -110,7 +110,7 @@ func (s *survey) mayLackACode() bool {
 
 // Codes returns the codes that a stored string of the sequence may print.
 func Codes(ctx context.Context, table *store.Table, sequence string) ([]string, error) {
-	rows, err := table.FamilyOrNone(ctx, sequence)
+	rows, err := table.RowsOfSequence(ctx, sequence)
 	return codesOf(table, sequence, rows), err
 }
 

@@ -31,12 +31,12 @@ func AdmitCodes(t appdb.Target, f *model.Field) error {
 	if err := t.ReserveWrite(); err != nil {
 		return err
 	}
-	ctx, b := t.Context(), Binding{t.App, t.SequencesOutside(), f}
+	ctx, b := t.Context(), Binding{t.App, t.OnClaimPool(), f}
 	bound, err := b.Check(ctx)
 	if err != nil || bound {
 		return err
 	}
-	if _, err := b.Table.Find(ctx, seqrow.ID{Name: f.Sequence}); err != nil { // A misspelled sequence must leave no row.
+	if _, err := b.Table.Row(ctx, seqrow.ID{Name: f.Sequence}); err != nil { // A misspelled sequence must leave no row.
 		return err
 	}
 	return b.Bind(ctx)
@@ -47,7 +47,7 @@ func CheckSecret(t appdb.Target, f *model.Field) error {
 	if !needsCheck(t, f) {
 		return nil
 	}
-	_, err := Binding{t.App, t.SequencesOutside(), f}.Check(t.Context())
+	_, err := Binding{t.App, t.OnClaimPool(), f}.Check(t.Context())
 	return err
 }
 
@@ -100,13 +100,13 @@ func (b Binding) IsBound(ctx context.Context) (bool, error) {
 	return true, b.accept(stored)
 }
 
-// CheckSecret is IsBound that also refuses a sequence which has given numbers without a fingerprint.
+// Check is IsBound that also refuses a sequence which has given numbers without a fingerprint.
 func (b Binding) Check(ctx context.Context) (bound bool, err error) {
 	bound, err = b.IsBound(ctx)
 	if err != nil || bound {
 		return bound, err
 	}
-	rows, err := b.Table.FamilyOrNone(ctx, b.Field.Sequence)
+	rows, err := b.Table.RowsOfSequence(ctx, b.Field.Sequence)
 	if err != nil || !seqrow.AnyHasGiven(rows) {
 		return false, err
 	}

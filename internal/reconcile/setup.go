@@ -37,7 +37,7 @@ func Setup(ctx context.Context, app *appdb.App, models []any) error {
 	for i, s := range surveys {
 		names[i] = s.sequence
 	}
-	rows, err := table.FindAll(ctx, names)
+	rows, err := table.Rows(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (s *survey) setUp(rows map[string]seqrow.Row) error {
 	if startErr == nil {
 		return nil
 	}
-	if row, err := s.table.Find(s.context(), s.ownRow()); err == nil { // Another process has started it meanwhile.
+	if row, err := s.table.Row(s.context(), s.ownRow()); err == nil { // Another process has started it meanwhile.
 		return s.checkRow(row)
 	}
 	var refusal *fault.TagError
@@ -147,7 +147,7 @@ func (c *column) warnIfBehind(row seqrow.Row) error {
 	if err != nil || largest <= max(row.Value, row.Floor()) {
 		return err
 	}
-	latest, err := s.table.Find(s.context(), s.ownRow()) // Another process may have taken that key since row was read.
+	latest, err := s.table.Row(s.context(), s.ownRow()) // Another process may have taken that key since row was read.
 	if err == nil && largest > latest.Value {
 		s.warn("stands at %d, behind the keys stored in %s, so inserts will collide; "+
 			"stop other writers and call Sync, or Advance it to the largest key", latest.Value, f.Label)

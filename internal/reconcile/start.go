@@ -28,7 +28,7 @@ const (
 // EnsureRow creates a pertable field's row, and the sequence table, if they are
 // missing. inAppTx says that t is in a transaction that the app began.
 func EnsureRow(t appdb.Target, m *model.Model, f *model.Field, inAppTx bool) error {
-	table, callers := t.SequencesOutside(), t.Context()
+	table, callers := t.OnClaimPool(), t.Context()
 	err := table.Prepare(callers, []seqrow.ID{{Name: f.Sequence}})
 	if !table.IsMissing(err) {
 		return err
@@ -115,7 +115,7 @@ func (c *column) requireOneSequenceTable(isNew bool) error {
 	if err != nil {
 		return err
 	}
-	other, mayBeCopy, err := s.table.Via(t.Conn()).OtherTableWith(s.context(), s.sequence, records, sees)
+	other, mayBeCopy, err := s.table.InTx(t.Conn()).OtherTableWith(s.context(), s.sequence, records, sees)
 	if other == "" {
 		return err
 	}

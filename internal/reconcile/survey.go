@@ -74,7 +74,7 @@ type finding struct {
 }
 
 func newSurvey(t appdb.Target, sequence string) *survey {
-	return &survey{app: t.App, sequence: sequence, table: t.SequencesOutside(), findings: map[string]*finding{}}
+	return &survey{app: t.App, sequence: sequence, table: t.OnClaimPool(), findings: map[string]*finding{}}
 }
 
 // newSurveys returns a survey for each sequence that the models feed through

@@ -66,7 +66,7 @@ func (s *survey) prepareToWrite() error {
 		return s.target().ReserveWrite()
 	}
 	// A transaction cannot use a sequence table that is newer than its snapshot.
-	if _, err := s.table.Pick(s.context(), []string{s.sequence}); !s.table.IsMissing(err) {
+	if _, err := s.table.RowsUnchecked(s.context(), []string{s.sequence}); !s.table.IsMissing(err) {
 		return err
 	}
 	return s.table.Create(s.context())
@@ -148,7 +148,7 @@ func (p *syncPlan) apply() error {
 		return err
 	}
 	// Gapless rows move in the app's transaction, which may hold their locks, and whose rollback must leave no gap.
-	inside, err := s.target().SequencesInside()
+	inside, err := s.target().InTx()
 	if err != nil {
 		return err
 	}

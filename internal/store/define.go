@@ -210,12 +210,12 @@ func (t *Table) Prepare(ctx context.Context, ids []seqrow.ID) error {
 // prepareAhead is Prepare on the claim pool, for rows that tx will lock. It leaves out
 // those of a sequence that tx itself has started, which no other connection sees yet.
 func (t *Table) prepareAhead(ctx context.Context, tx dialect.Conn, ids []seqrow.ID) error {
-	err := t.pooled().Prepare(ctx, ids)
+	err := t.onClaimPool().Prepare(ctx, ids)
 	sequence, named := fault.RowOf(err)
 	if !named || !errors.Is(err, errNoRow) || !t.MayBeUncommitted(sequence) {
 		return err
 	}
-	if _, findErr := t.Via(tx).Find(ctx, seqrow.ID{Name: sequence}); findErr != nil {
+	if _, findErr := t.InTx(tx).Row(ctx, seqrow.ID{Name: sequence}); findErr != nil {
 		return err
 	}
 	others := slices.DeleteFunc(slices.Clone(ids), func(id seqrow.ID) bool { return id.Sequence() == sequence })

@@ -63,7 +63,7 @@ func (t *Table) Learn(ctx context.Context, name string) error {
 	if t.described.Load() != nil {
 		return nil
 	}
-	return t.pooled().run(ctx, name, func(context.Context, session) error { return nil })
+	return t.onClaimPool().run(ctx, name, func(context.Context, session) error { return nil })
 }
 
 // keyOn returns the key that makes a column unique by itself, or nil.

@@ -13,7 +13,7 @@
 //     in the byte order of their names.
 //
 // Other calls run on the claim pool, or on the app's connection if they are made through
-// [Table.Via]. An engine with one writer caches no numbers and has no pool of its own.
+// [Table.InTx]. An engine with one writer caches no numbers and has no pool of its own.
 //
 // Each step runs as a session, which is the table on one connection together with what the
 // server said about it. If an error shows that the table may have changed, it is described again.

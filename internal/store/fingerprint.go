@@ -8,7 +8,7 @@ import (
 
 // Fingerprint returns the fingerprint that is stored for a sequence, or 0 if there is none.
 func (t *Table) Fingerprint(ctx context.Context, sequence string) (int64, error) {
-	row, err := t.Find(ctx, seqrow.ID{Name: seqrow.FingerprintName(sequence)})
+	row, err := t.Row(ctx, seqrow.ID{Name: seqrow.FingerprintName(sequence)})
 	if t.IsMissing(err) {
 		return 0, nil
 	}
@@ -22,6 +22,6 @@ func (t *Table) OfferFingerprint(ctx context.Context, sequence string, fingerpri
 	if err := t.Define(ctx, seqrow.Row{Name: name, Code: t.DefaultCode(), Max: fingerprint, Step: 1}); err != nil {
 		return 0, err
 	}
-	row, err := t.Find(ctx, seqrow.ID{Name: name})
+	row, err := t.Row(ctx, seqrow.ID{Name: name})
 	return row.Max, err
 }

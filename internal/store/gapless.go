@@ -25,7 +25,7 @@ func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map
 	if err := t.prepareFor(ctx, tx, idsOf(wants)); err != nil {
 		return nil, err
 	}
-	joined := t.Via(tx)
+	joined := t.InTx(tx)
 	claimed := make(map[string][]Block, len(wants))
 	if err := joined.claimAllAtOnce(ctx, wants, claimed); err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (t *Table) GiveBack(ctx context.Context, tx dialect.Conn, surplus []Surplus
 				changes = append(changes, change{s.Name, s.Last, s.First - 1})
 			}
 		}
-		err := t.Via(tx).run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
+		err := t.InTx(tx).run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
 			return s.write(ctx, s.columns.Value, changes)
 		})
 		if err != nil {

@@ -26,7 +26,7 @@ func (t *Table) RequireRollback(ctx context.Context, name string) error {
 // CommitsWith returns an error if tx could commit a claim without its writes to
 // the app's table, or to any table if that is empty.
 func (t *Table) CommitsWith(ctx context.Context, tx dialect.Conn, name, records string) error {
-	return t.Via(tx).run(ctx, name, func(ctx context.Context, s session) error {
+	return t.InTx(tx).run(ctx, name, func(ctx context.Context, s session) error {
 		err := dialect.CommitTogether(ctx, s.dialect, tx, s.table, records)
 		if errors.Is(err, dialect.ErrCommitsApart) {
 			return fault.Sequence(fault.ErrInvalidSequence, name, "cannot be gapless: %w", err)

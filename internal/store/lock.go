@@ -21,7 +21,7 @@ func (t *Table) ReserveWrite(ctx context.Context, tx dialect.Conn) error {
 	if t.dialect.Classify(err) == dialect.MissingTable {
 		return nil // whatever needs the table says so
 	}
-	return t.Via(tx).Explain(ctx, "", err)
+	return t.InTx(tx).Explain(ctx, "", err)
 }
 
 // lock locks rows in the order given, and returns their latest values.

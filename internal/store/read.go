@@ -85,9 +85,9 @@ func (s session) byName(rows []seqrow.Stored, names []string) (map[string]seqrow
 	return found, nil
 }
 
-// Find returns a row. For a derived one that is missing, it returns the row
+// Row returns a row. For a derived one that is missing, it returns the row
 // that would be created.
-func (t *Table) Find(ctx context.Context, id seqrow.ID) (seqrow.Row, error) {
+func (t *Table) Row(ctx context.Context, id seqrow.ID) (seqrow.Row, error) {
 	var row seqrow.Stored
 	err := t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {
 		row, err = s.readOne(ctx, id.Name)
@@ -100,16 +100,16 @@ func (t *Table) Find(ctx context.Context, id seqrow.ID) (seqrow.Row, error) {
 	return row.Row, err
 }
 
-// FindAll returns those of the named rows that exist. Like Find, it refuses one that can give no number.
-func (t *Table) FindAll(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
+// Rows returns those of the named rows that exist. Like Row, it refuses one that can give no number.
+func (t *Table) Rows(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
 	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]seqrow.Stored, error) {
 		found, err := s.read(ctx, names...)
 		return slices.Collect(maps.Values(found)), err
 	})
 }
 
-// Pick returns those of the named rows that exist, invalid ones too.
-func (t *Table) Pick(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
+// RowsUnchecked returns those of the named rows that exist, invalid ones too.
+func (t *Table) RowsUnchecked(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
 	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]seqrow.Stored, error) {
 		return s.pick(ctx, names)
 	})
@@ -149,8 +149,8 @@ func (t *Table) family(ctx context.Context, sequence string) (map[string]seqrow.
 	return family, err
 }
 
-// FamilyOrNone returns a sequence's own row and those derived from it, by name. A missing table has none.
-func (t *Table) FamilyOrNone(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
+// RowsOfSequence returns a sequence's own row and those derived from it, by name. A missing table has none.
+func (t *Table) RowsOfSequence(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
 	rows, err := t.family(ctx, sequence)
 	if t.IsMissing(err) {
 		return nil, nil

@@ -52,7 +52,7 @@ func (t *Table) knownDescription(ctx context.Context, name string) (*description
 	if known != nil || t.AppConn() == nil || !t.caches {
 		return known, nil
 	}
-	err := t.pooled().run(ctx, name, func(_ context.Context, s session) error {
+	err := t.onClaimPool().run(ctx, name, func(_ context.Context, s session) error {
 		known = s.description
 		return nil
 	})

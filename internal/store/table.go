@@ -31,7 +31,7 @@ type Table struct {
 	Runner
 }
 
-// state is what a Table shares with its views from Via.
+// state is what a Table shares with its views from InTx.
 type state struct {
 	config     Config
 	dialect    dialect.Dialect
@@ -74,20 +74,20 @@ func (t *Table) Dialect() dialect.Dialect { return t.dialect }
 // Caches reports whether numbers may be held in memory.
 func (t *Table) Caches() bool { return t.caches }
 
-// Via returns the table as the app's connection or transaction sees it.
-func (t *Table) Via(conn dialect.Conn) *Table { return &Table{state: t.state, Runner: t.On(conn)} }
+// InTx returns the table as the app's connection or transaction sees it.
+func (t *Table) InTx(conn dialect.Conn) *Table { return &Table{state: t.state, Runner: t.On(conn)} }
 
 // Outside returns the table for use while the app holds conn. That is the claim
 // pool's view, unless a statement there would wait for conn.
 func (t *Table) Outside(conn dialect.Conn) *Table {
 	if t.caches {
-		return t.pooled()
+		return t.onClaimPool()
 	}
-	return t.Via(conn)
+	return t.InTx(conn)
 }
 
-// pooled returns the table as the claim pool sees it.
-func (t *Table) pooled() *Table { return t.Via(nil) }
+// onClaimPool returns the table as the claim pool sees it.
+func (t *Table) onClaimPool() *Table { return t.InTx(nil) }
 
 // forClaim returns the table as the claim pool sees it. See Terms.InTx.
 func (t *Table) forClaim(inTx bool) *Table { return &Table{state: t.state, Runner: t.ForClaim(inTx)} }
