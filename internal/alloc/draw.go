@@ -81,7 +81,7 @@ func (a *Allocator) takeFor(ctx context.Context, d *Draw) ([]counter.Block, erro
 }
 
 // takeBriefly is for a transaction while a claim is overdue. That claim may be in a pooler's queue, behind
-// transactions like this one. If each of them waited for the whole time-out, it would never reach the front.
+// other transactions. If each of those waited for the whole time-out, the claim would never reach the front.
 func (a *Allocator) takeBriefly(ctx context.Context, d *Draw) ([]counter.Block, error) {
 	const moment = 10 * time.Millisecond
 	brief, cancel := context.WithTimeout(ctx, moment)

@@ -65,7 +65,7 @@ func (a *Allocator) unlessHeld(passed *store.PassedError) error {
 
 // holds reports whether n is among the numbers in memory.
 func (c *rowCounter) holds(n int64) bool {
-	var found atomic.Bool // a claim that is under way is looked at later
+	var found atomic.Bool // Trim calls the function again later, on the goroutine of a claim that is under way.
 	c.cache.Trim(func(b counter.Block) counter.Block {
 		if b.First <= n && n <= b.Last {
 			found.Store(true)

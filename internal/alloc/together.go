@@ -28,7 +28,7 @@ func (a *Allocator) beginTogether(draws []*Draw) {
 		c := a.counterFor(d)
 		terms, err := c.terms()
 		if err != nil {
-			continue // its own claim reports that
+			continue // The row's own claim will report the error.
 		}
 		if begun := c.cache.BeginClaim(d.Count); begun != nil {
 			shares = append(shares, sharedClaim{c, begun, terms})

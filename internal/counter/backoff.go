@@ -27,5 +27,5 @@ func (b *backoff) failed(err error) {
 func (b *backoff) active() bool { return b.err != nil && time.Now().Before(b.until) }
 
 // refusesCallers reports whether callers get the last error without a claim.
-// They do not after a refusal, so a repaired row works at the very next call.
+// A refusal is never repeated in that way, so that a repaired row works at the very next call.
 func (b *backoff) refusesCallers() bool { return b.active() && !fault.IsRefusal(b.err) }

@@ -11,7 +11,7 @@ type External struct {
 }
 
 // BeginClaim returns a claim for what c lacks of n numbers. It returns nil if c has
-// them, or if it is for the Source to get them: a claim is under way or has just failed.
+// enough, or if a claim is under way or has just failed, in which case the Source gets the numbers.
 func (c *Cache) BeginClaim(n int64) *External {
 	c.mu.Lock()
 	defer c.mu.Unlock()

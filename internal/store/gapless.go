@@ -91,7 +91,7 @@ func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[stri
 		}
 		claimed[w.Name] = blocks
 		last := blocks[len(blocks)-1].Last
-		if last != row.Value { // or else it went round once
+		if last != row.Value { // A full wrap ends on the same value, so there is nothing to write.
 			changes = append(changes, change{w.Name, row.Value, last})
 		}
 	}

@@ -42,8 +42,8 @@ func (s session) lock(ctx context.Context, ids []seqrow.ID) (map[string]seqrow.S
 	if err != nil || len(found) == len(names) {
 		return found, err
 	}
-	// No other connection can create them now: this one may have locked their place.
-	// So they stay among those seen, or the claim pool would wait for this transaction.
+	// The read may have locked the place of the missing rows, so only this transaction can create them.
+	// Their names stay in s.seen, which keeps the claim pool from trying to and waiting for that lock.
 	missing, err := missingRows(names, found, s.deriver(ctx, ids))
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (t *Table) Advance(ctx context.Context, marks ...Mark) error {
 // raise makes those changes to a column that raise it. Only a transaction of the app locks the rows.
 func (s session) raise(ctx context.Context, column string, ids []seqrow.ID, plan func(seqrow.Stored) (change, error)) (err error) {
 	var rows map[string]seqrow.Stored
-	if s.joined { // the app's snapshot may be old
+	if s.joined { // A plain read could see an old snapshot.
 		rows, err = s.lock(ctx, ids)
 	} else {
 		rows, err = s.readOrDerive(ctx, ids...)
