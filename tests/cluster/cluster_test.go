@@ -136,6 +136,10 @@ func (c cluster) testLag(t *testing.T) {
 	require.NoError(t, err)
 	_, err = allocator.Next(ctx, sequence)
 	require.ErrorIs(t, err, seqplugin.ErrRegressed, "a real regression must still be reported")
+	next, err = allocator.Next(ctx, sequence)
+	require.NoError(t, err)
+	require.Greater(t, next, last)
+	c.awaitEveryNode(t, d) // A node that drops the database before it has applied these writes leaves its group.
 }
 
 func (c cluster) testGaplessConflicts(t *testing.T) {
