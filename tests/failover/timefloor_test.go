@@ -17,12 +17,11 @@ func TestFlooredNumbersNeverRepeatWithNoOperator(t *testing.T) {
 	})
 }
 
-// This is the control: each event does harm to each kind of counter that has no floor.
+// This is the control: without the floor, each event repeats the keys of a row that was lost. Other
+// numbers repeat only if no process that made the lost claims is the first to claim again.
 func TestNumbersWithoutTheFloorRepeatAfterTheSameEvents(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, start starter) {
 		for _, outcome := range loseCommitsInEveryWay(t, start(t, asynchronous), withoutFloor) {
-			require.Positive(t, outcome.repeats.numbers, "numbers after %s", outcome.event)
-			require.Positive(t, outcome.repeats.keys, "keys after %s", outcome.event)
 			require.Positive(t, outcome.repeats.newKeys, "keys of the lost row after %s", outcome.event)
 		}
 	})
