@@ -82,7 +82,7 @@ func (t Target) facts() (*tableFacts, error) {
 	if err := t.ReserveWrite(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := t.WithTimeout()
+	ctx, cancel := t.Sequences.WithPatience(t.Context())
 	defer cancel()
 	table, err := t.Dialect().Describe(ctx, t.Conn(), t.Table())
 	if err != nil {

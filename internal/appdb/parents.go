@@ -50,13 +50,13 @@ func (t Target) lockParents(model *schema.Schema, records []record.Record) (lock
 
 func (t Target) parents() ([]dialect.ForeignKey, error) {
 	facts, err := t.facts()
-	if err != nil {
+	if err != nil || facts.table == nil {
 		return nil, err
 	}
 	if known := facts.parents.Load(); known != nil {
 		return *known, nil
 	}
-	parents, err := dialect.LockedParents(t.Context(), t.Dialect(), t.Conn(), facts.table)
+	parents, err := t.Dialect().LockedParents(t.Context(), t.Conn(), facts.table.Name)
 	if err != nil {
 		return nil, err
 	}

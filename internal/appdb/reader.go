@@ -46,7 +46,7 @@ func (t Target) claimPoolReader(table *dialect.Table) Reader {
 	return Reader{Table: table.Name, Each: func(query string, args []any, scan func(*sql.Rows) error) error {
 		brief, cancel := context.WithTimeout(t.Context(), secondConnectionWait)
 		defer cancel()
-		return t.Sequences.OnPool(brief, "", func(ctx context.Context, conn dialect.Conn) error {
+		return t.Sequences.Connect(brief, "", func(ctx context.Context, conn dialect.Conn) error {
 			return dialect.Each(ctx, conn, query, args, func(rows *sql.Rows) error {
 				if !confirmed && !t.resolvesTo(table) {
 					return errOtherTable

@@ -5,64 +5,17 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
 
-// mysqlServer is what identify finds out.
-type mysqlServer struct {
-	mariaDB     bool
-	database    string
-	zone        *time.Location // into which the driver converts times
-	truncates   time.Duration  // the driver cuts times off to this, as timeTruncate says
-	rounds      bool           // the server rounds a time that is too fine for its column
-	roundsNanos bool           // it rounds nanoseconds at least, as MySQL does in any prepared statement
-}
-
-// identify asks which kind of server this is, and how the connection is set.
-func (m *mysql) identify(ctx context.Context, conn Conn) (mysqlServer, error) {
-	const query = "SELECT @@version, DATABASE(), CAST('2000-01-01' AS DATE), CAST(? AS CHAR)," +
-		" SECOND(CAST('2000-01-01 00:00:00.9' AS DATETIME)), MICROSECOND(CAST(? AS DATETIME(6))) = 0 LIMIT 1"
-	endOfDay := time.Date(2000, 1, 1, 23, 59, 59, 999_999_999, time.UTC)
-	var version, database, received sql.NullString
-	var rounds, roundsNanos sql.NullBool
-	var date any // a time only if the driver parses them
-	_, err := One(ctx, conn, query, []any{endOfDay, endOfDay}, &version, &database, &date, &received, &rounds, &roundsNanos)
-	if err != nil {
-		return mysqlServer{}, err
-	}
-	server := mysqlServer{
-		mariaDB:     strings.Contains(version.String, "MariaDB"),
-		database:    database.String,
-		zone:        cmp.Or(m.zone, time.UTC),
-		rounds:      rounds.Bool,
-		roundsNanos: roundsNanos.Bool,
-	}
-	if clock, err := time.Parse(time.DateTime, received.String); err == nil {
-		server.truncates = time.Minute - clock.Sub(clock.Truncate(time.Minute))
-	}
-	if parsed, ok := date.(time.Time); ok {
-		server.zone = parsed.Location()
-	}
-	if !m.identified.Load() && !server.mariaDB {
-		if err := m.askIfVitess(ctx, conn); err != nil {
-			return mysqlServer{}, err
-		}
-	}
-	m.identified.Store(true)
-	if !server.mariaDB {
-		return server, nil
-	}
-	known, err := One(ctx, conn, "SHOW VARIABLES LIKE 'innodb_snapshot_isolation'", nil, new(string), new(string))
-	m.snapshotIsolation.Store(known)
-	return server, err
-}
-
 // Describe reads information_schema, because SHOW is cut short by sql_select_limit.
 func (m *mysql) Describe(ctx context.Context, conn Conn, table string) (*Table, error) {
-	server, err := m.identify(ctx, conn)
+	server, err := m.settingsOf(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -72,52 +25,69 @@ func (m *mysql) Describe(ctx context.Context, conn Conn, table string) (*Table, 
 	if database != "" {
 		t.Name = m.Quote(database) + "." + t.Name
 	}
-	keyspace, _, _ := strings.Cut(database, "@") // Vitess may name a tablet type too
-	which := []any{keyspace, name}
 
 	var transactions sql.NullString
-	found, err := One(ctx, conn, m.whole(mysqlEngine), which, &transactions)
+	found, err := One(ctx, conn, m.aboutTable(mysqlEngine, t.Name), nil, &transactions)
 	if !found {
 		return nil, err
 	}
 	t.View = !transactions.Valid
 	t.RollsBack = transactions.String != "NO"
-	if err := m.readColumns(ctx, conn, which, server, t); err != nil {
+	if err := m.readColumns(ctx, conn, server, t); err != nil {
 		return nil, err
 	}
-	if err := m.readKeys(ctx, conn, which, t); err != nil {
+	if err := m.readKeys(ctx, conn, t); err != nil {
 		return nil, err
 	}
 	return t, m.readKeyDefinitions(ctx, conn, t)
 }
 
+// These queries are for aboutTable.
 const (
-	mysqlOfTable = " WHERE table_schema = ? AND table_name = ?"
+	mysqlOfTable = " WHERE table_schema = %s AND table_name = %s"
 	mysqlEngine  = "SELECT e.transactions FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine" +
 		mysqlOfTable
-	mysqlColumns = "SELECT column_name, column_type, privileges NOT LIKE '%select%' FROM information_schema.columns" + mysqlOfTable
+	mysqlColumns = "SELECT column_name, column_type, privileges NOT LIKE '%%select%%' FROM information_schema.columns" + mysqlOfTable
 	mysqlKeys    = "SELECT index_name, non_unique = 0, column_name FROM information_schema.statistics" + mysqlOfTable +
 		" AND (non_unique = 0 OR index_type = 'BTREE') ORDER BY index_name, seq_in_index"
+	mysqlForeignKeys = "SELECT ordinal_position, column_name, referenced_table_schema, referenced_table_name, referenced_column_name" +
+		" FROM information_schema.key_column_usage" + mysqlOfTable +
+		" AND referenced_table_name IS NOT NULL AND referenced_table_name <> table_name ORDER BY constraint_name, ordinal_position"
+	mysqlInsertTrigger = "SELECT 1 FROM information_schema.triggers" +
+		" WHERE event_object_schema = %s AND event_object_table = %s AND event_manipulation = 'INSERT'"
 )
 
-// whole returns a query whose result sql_select_limit does not cut short.
-func (m *mysql) whole(query string) string { return m.Select(Read{Selects: []string{query}}) }
+var plainName = regexp.MustCompile(`^[\w-]*$`)
 
-func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server mysqlServer, t *Table) error {
-	return Each(ctx, conn, m.whole(mysqlColumns), which, func(rows *sql.Rows) error {
+// aboutTable writes a table's database and name into a query, which saves the round trip that
+// would prepare it. A plain name is a plain string, by which Vitess can route the query.
+func (m *mysql) aboutTable(query, table string) string {
+	constant := func(name string) string {
+		if plainName.MatchString(name) {
+			return "'" + name + "'"
+		}
+		return m.Literal(name)
+	}
+	database, name := SplitTable(table)
+	keyspace, _, _ := strings.Cut(database, "@") // Vitess may name a tablet type too.
+	return m.Select(Read{Selects: []string{fmt.Sprintf(query, constant(keyspace), constant(name))}})
+}
+
+func (m *mysql) readColumns(ctx context.Context, conn Conn, server mysqlSettings, t *Table) error {
+	return Each(ctx, conn, m.aboutTable(mysqlColumns, t.Name), nil, func(rows *sql.Rows) error {
 		var name, sqlType string
 		var denied sql.NullBool
 		if err := rows.Scan(&name, &sqlType, &denied); err != nil {
 			return err
 		}
 		column := Column{
-			Capacity: MaxOfType(sqlType), Length: LengthOfType(sqlType), Respell: RespellOf(sqlType),
+			Capacity: MaxOfType(sqlType), Length: LengthOfType(sqlType), Respell: respellOf(sqlType),
 			Date: sqlType == "date", Zone: server.zone, Truncates: server.truncates, Denied: denied.Bool,
 		}
 		switch {
-		case server.mariaDB && column.Date: // it never rounds a date
+		case server.mariaDB && column.Date: // MariaDB never rounds a date.
 		case server.rounds:
-			column.Rounds = PrecisionOf(sqlType, time.Second)
+			column.Rounds = precisionOf(sqlType, time.Second)
 		case server.roundsNanos:
 			column.Rounds = time.Microsecond
 		}
@@ -129,8 +99,8 @@ func (m *mysql) readColumns(ctx context.Context, conn Conn, which []any, server 
 	})
 }
 
-func (m *mysql) readKeys(ctx context.Context, conn Conn, which []any, t *Table) error {
-	return Each(ctx, conn, m.whole(mysqlKeys), which, func(rows *sql.Rows) error {
+func (m *mysql) readKeys(ctx context.Context, conn Conn, t *Table) error {
+	return Each(ctx, conn, m.aboutTable(mysqlKeys, t.Name), nil, func(rows *sql.Rows) error {
 		var key, column sql.NullString
 		var unique bool
 		if err := rows.Scan(&key, &unique, &column); err != nil {
@@ -167,38 +137,108 @@ var (
 	prefixLength = regexp.MustCompile(`\(\d+\)`)
 )
 
-// capacity is checked at each read because a lax sql_mode clamps a larger value without an error.
-func (*mysql) capacity(result *sql.Rows) (int64, bool) {
-	columns, err := result.ColumnTypes()
-	if err != nil { // the result is closed, which its Scan reports
-		return 0, false
-	}
-	name := columns[0].DatabaseTypeName() // empty if a wrapping driver hides it
-	if strings.HasSuffix(name, "DECIMAL") {
-		precision, scale, _ := columns[0].DecimalSize()
-		name = fmt.Sprintf("decimal(%d,%d)", precision, scale)
-	}
-	return MaxOfType(name), name != ""
-}
-
 func (m *mysql) CreateTable(ctx context.Context, conn Conn, table, columns string) error {
 	_, err := conn.ExecContext(ctx, createTable(table, columns)+m.Traits().TableOptions)
 	return err
 }
 
-func (m *mysql) Location(ctx context.Context, conn Conn, serverSuffices bool) (location string, err error) {
-	if !m.identified.Load() {
-		if _, err := m.identify(ctx, conn); err != nil {
-			return "", err
+func (m *mysql) LockedParents(ctx context.Context, conn Conn, table string) (keys []ForeignKey, err error) {
+	hasTrigger, err := One(ctx, conn, m.aboutTable(mysqlInsertTrigger, table), nil, new(int))
+	if hasTrigger || err != nil {
+		return nil, err
+	}
+	err = Each(ctx, conn, m.aboutTable(mysqlForeignKeys, table), nil, func(rows *sql.Rows) error {
+		var position int
+		var column, parentDatabase, parent, parentColumn string
+		if err := rows.Scan(&position, &column, &parentDatabase, &parent, &parentColumn); err != nil {
+			return err
+		}
+		if position == 1 || keys == nil {
+			keys = append(keys, ForeignKey{Parent: m.Quote(parentDatabase) + "." + m.Quote(parent)})
+		}
+		last := &keys[len(keys)-1]
+		last.Columns = append(last.Columns, column)
+		last.Key.Columns = append(last.Key.Columns, parentColumn)
+		return nil
+	})
+	return keys, err
+}
+
+var (
+	firstIdentifier    = regexp.MustCompile(`^` + identifier)
+	mysqlTableOptions  = regexp.MustCompile(`(?m)^\).* ENGINE=.*`)
+	mysqlNextKey       = regexp.MustCompile("^(?:[^'`]|'[^']*'|`[^`]*`)*?\\bAUTO_INCREMENT=(\\d+)") // outside quotes
+	mysqlAutoIncrement = regexp.MustCompile(`^[^']* AUTO_INCREMENT\b`)                              // a quote would open a comment
+	mariaDBNextValue   = regexp.MustCompile(`^[^']* DEFAULT \(?nextval\((` + identifier + `(?:\.` + identifier + `)?)\)`)
+)
+
+// Issued reads the table's definition, because MySQL 8 lets information_schema be a day old.
+func (m *mysql) Issued(ctx context.Context, conn Conn, table, column string) (Issued, error) {
+	table = tableName.FindString(table)
+	ddl, err := showCreateTable(ctx, conn, table)
+	if m.Classify(err) == Denied {
+		return Issued{Denied: "the definition of " + table}, nil
+	}
+	if err != nil {
+		return Issued{}, err
+	}
+	definition := definitionOf(ddl, column)
+	if call := mariaDBNextValue.FindStringSubmatch(definition); call != nil {
+		return m.issuedBefore(ctx, conn, "sequence "+call[1], "SELECT next_not_cached_value FROM "+call[1]+" LIMIT 1")
+	}
+	options := mysqlTableOptions.FindString(ddl)
+	switch {
+	case options == "" && definition != "": // An sql_mode such as ANSI hides the table's options.
+		database, name := SplitTable(table)
+		const query = "SELECT t.auto_increment FROM information_schema.tables t JOIN information_schema.columns c" +
+			" ON c.table_schema = t.table_schema AND c.table_name = t.table_name AND c.extra LIKE '%auto_increment%'" +
+			" WHERE t.table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND t.table_name = ? AND c.column_name = ? LIMIT 1"
+		return m.issuedBefore(ctx, conn, "the definition of "+table, query, database, name, column)
+	case mysqlAutoIncrement.MatchString(definition):
+		if next := mysqlNextKey.FindStringSubmatch(options); next != nil {
+			return Issued{Last: before(next[1])}, nil
 		}
 	}
-	if m.vitess.Load() {
-		return vitessLocation(ctx, conn, serverSuffices)
+	return Issued{}, nil
+}
+
+// issuedBefore runs a query that selects the next key. source names what the query reads, in case that is denied.
+func (m *mysql) issuedBefore(ctx context.Context, conn Conn, source, query string, args ...any) (Issued, error) {
+	var next sql.NullString
+	_, err := One(ctx, conn, query, args, &next)
+	if m.Classify(err) == Denied {
+		return Issued{Denied: source}, nil
 	}
-	parts := "@@hostname, @@port, @@server_id, @@datadir"
-	if !serverSuffices {
-		parts += ", DATABASE()"
+	return Issued{Last: before(next.String)}, err
+}
+
+// before returns one less than the number in text, or 0 if text holds no number.
+func before(text string) int64 {
+	next, _ := strconv.ParseUint(text, 10, 64)
+	return int64(min(max(next, 1)-1, math.MaxInt64))
+}
+
+// definitionOf returns what follows a column's name in a table's definition.
+func definitionOf(ddl, column string) string {
+	for line := range strings.Lines(ddl) {
+		line = strings.TrimSpace(line)
+		name := firstIdentifier.FindString(line)
+		if strings.EqualFold(unquote(name), column) {
+			return line[len(name):]
+		}
 	}
-	_, err = One(ctx, conn, "SELECT CONCAT_WS('/', "+parts+") LIMIT 1", nil, &location)
-	return location, err
+	return ""
+}
+
+// showCreateTable also works on a view, whose answer has more columns.
+func showCreateTable(ctx context.Context, conn Conn, table string) (ddl string, err error) {
+	err = Each(ctx, conn, "SHOW CREATE TABLE "+table, nil, func(rows *sql.Rows) error {
+		columns, err := rows.Columns()
+		if err != nil {
+			return err
+		}
+		var ignored sql.RawBytes
+		return rows.Scan([]any{&ignored, &ddl, &ignored, &ignored}[:min(len(columns), 4)]...)
+	})
+	return ddl, err
 }

@@ -65,7 +65,7 @@ func withClaimSettings(apps map[string]string) map[string]string {
 // that replays statements would test its own settings.
 const autocommits = "SELECT @@autocommit = 1 AND @@completion_type <> 'CHAIN'"
 
-func (m *mysql) requireAutocommit(ctx context.Context, conn Conn) error {
+func (m *mysql) RequireAutocommit(ctx context.Context, conn Conn) error {
 	return m.checkAutocommit(ctx, conn, Read{Selects: []string{autocommits}})
 }
 
@@ -112,8 +112,8 @@ var catchUpSettings = []struct{ name, value string }{
 	{"group_replication_consistency", "'BEFORE'"},
 }
 
-// readCaughtUp makes a node of Galera or of Group Replication apply its backlog.
-func (m *mysql) readCaughtUp(ctx context.Context, conn Conn, read func() error) error {
+// RereadIfLagging makes a node of Galera or of Group Replication apply its backlog.
+func (m *mysql) RereadIfLagging(ctx context.Context, conn Conn, read func() error) error {
 	if m.vitess.Load() {
 		return nil // each shard has one primary
 	}

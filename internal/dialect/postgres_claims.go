@@ -5,6 +5,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"strings"
+	"time"
 )
 
 const (
@@ -47,4 +50,88 @@ func (p *postgres) Update(ctx context.Context, conn Conn, u Update) (value, chan
 	}
 	// A commit whose wait for a standby was cancelled reports success.
 	return value, changed, cmp.Or(err, ctx.Err())
+}
+
+// RaiseIn does without waitingAtMost, which costs more. Its result has at most one line, so nested
+// queries fix the order: set the time-out, update, restore. A join would cost a JIT
+// compilation where nested loops are turned off.
+func (*postgres) RaiseIn(table string, c Columns, guard string, top int64) Raise {
+	hasRoom := fmt.Sprintf("%s <= %d - $2::bigint", c.Value, top)
+	u := Update{Table: table, Column: c.Value, Row: c.Name + " = $1", Guard: guard + " AND " + hasRoom}
+	query := "WITH result AS (" + u.statement(c.Value+" + $2::bigint") + " RETURNING " + c.Value + "::bigint)" +
+		" SELECT value, " + restoreLockTimeout +
+		" FROM (SELECT before, (TABLE result) AS value FROM " + setLockTimeout("$3") + " setting OFFSET 0) setting"
+	return func(ctx context.Context, tx Conn, name string, count int64, wait time.Duration) (int64, bool, error) {
+		var value sql.NullInt64
+		_, err := One(ctx, tx, query, []any{name, count, milliseconds(wait)}, &value, new(sql.RawBytes))
+		return value.Int64, err == nil && value.Valid, err
+	}
+}
+
+// ClaimAtOnce proposes each row as a new one that has given its numbers. Unlike
+// an UPDATE, that locks in the order given, and needs no row from another connection.
+func (*postgres) ClaimAtOnce(t SequenceTable) ClaimStatement {
+	claim := postgresClaim{t}
+	query := waitingAtMost("$4", claim.propose()+claim.raiseStored()+" RETURNING "+t.Returning)
+	return func(claims Claims) (string, []any) {
+		return query, []any{array(claims.Names), array(claims.Bases), array(claims.Counts), milliseconds(claims.Wait)}
+	}
+}
+
+// postgresClaim writes the parts of a ClaimStatement. In them, want is one of the
+// Claims, base is its sequence's own row, and stored is its row if that exists.
+type postgresClaim struct{ SequenceTable }
+
+// propose returns the INSERT of rows that are derived from their bases.
+func (t postgresClaim) propose() string {
+	c, floor := t.Columns, t.floorOf("base")
+	step := fmt.Sprintf("greatest(least(base.%s, div(base.%s - %s, %d)), 1)", c.Step, c.Max, floor, t.MinSteps)
+	columns := []string{c.Name, c.Value, c.Max, c.Step}
+	values := []string{"want.name", floor + " + want.count", "base." + c.Max, step}
+	for _, copied := range []string{c.Code, c.Min} {
+		if copied != "" {
+			columns = append(columns, copied)
+			values = append(values, "base."+copied)
+		}
+	}
+	return "INSERT INTO " + t.Name + " AS stored (" + strings.Join(columns, ", ") + ") SELECT " + strings.Join(values, ", ") +
+		" FROM unnest($1::text::text[], $2::text::text[], $3::text::bigint[]) WITH ORDINALITY want(name, base, count, place)" +
+		" JOIN " + t.Name + " base ON base." + c.Name + " = want.base" +
+		" WHERE " + t.hasRoom("base", floor, "want.count") +
+		" ORDER BY want.place"
+}
+
+// raiseStored returns the clause that raises an existing row by as much as was proposed.
+func (t postgresClaim) raiseStored() string {
+	c := t.Columns
+	value := "greatest(stored." + c.Value + ", " + t.floorOf("stored") + ")"
+	count := "(excluded." + c.Value + " - " + t.floorOf("excluded") + ")"
+	sameSpelling := "stored." + c.Name + "::text = excluded." + c.Name + `::text COLLATE "C"`
+	return " ON CONFLICT (" + c.Name + ") DO UPDATE SET " + c.Value + " = " + value + " + " + count +
+		" WHERE " + sameSpelling + " AND stored." + c.Value + " IS NOT NULL AND " + t.hasRoom("stored", value, count)
+}
+
+// floorOf returns the value of a row that has given no number yet.
+func (t postgresClaim) floorOf(row string) string {
+	if t.Columns.Min == "" {
+		return "0"
+	}
+	return "(greatest(" + row + "." + t.Columns.Min + ", 1) - 1)"
+}
+
+// hasRoom returns the condition that a row is valid, and has count numbers after value.
+func (t postgresClaim) hasRoom(row, value, count string) string {
+	top := fmt.Sprintf("least(%s.%s, %d)", row, t.Columns.Max, t.Capacity)
+	return fmt.Sprintf("%s.%s > 0 AND %s <= %s - %s", row, t.Columns.Step, count, top, value)
+}
+
+var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// array returns an array as text, the one form that every driver can send.
+func array[T string | int64](elements []T) string {
+	quoted := make([]string, len(elements))
+	for i, element := range elements {
+		quoted[i] = `"` + arrayEscaper.Replace(fmt.Sprint(element)) + `"`
+	}
+	return "{" + strings.Join(quoted, ",") + "}"
 }

@@ -8,10 +8,7 @@ import (
 	"time"
 )
 
-// This file tells from the name of an SQL type, such as char(5) or int unsigned, what a
-// column does with a value: how large an integer it holds, how finely it keeps a time, and
-// how it respells a text. To respell is to give a value back in another form than it was
-// sent. The package asks no server.
+// This file tells from the name of an SQL type, such as char(5) or int unsigned, what a column does with a value.
 
 var (
 	integerType = regexp.MustCompile(`^\s*(?:unsigned )?(tinyint|smallint|mediumint|int|integer|bigint|int2|int4|int8)\b`)
@@ -58,8 +55,8 @@ func LengthOfType(sqlType string) (length int) {
 
 var fractionDigits = regexp.MustCompile(`\((\d)\)`)
 
-// PrecisionOf returns the smallest step of a time type such as datetime(3).
-func PrecisionOf(sqlType string, otherwise time.Duration) time.Duration {
+// precisionOf returns the smallest step of a time type such as datetime(3).
+func precisionOf(sqlType string, otherwise time.Duration) time.Duration {
 	m := fractionDigits.FindStringSubmatch(sqlType)
 	if m == nil {
 		return otherwise
@@ -67,12 +64,13 @@ func PrecisionOf(sqlType string, otherwise time.Duration) time.Duration {
 	return time.Second / time.Duration(math.Pow10(int(m[1][0]-'0')))
 }
 
-// Respell returns a text as a column gives it back.
+// Respell returns a text as a column gives it back, which may be in another form than it was sent.
 type Respell func(text string) string
 
-// someTypeRespells reports whether a CHAR, a UUID or an integer gives that text back otherwise.
-func someTypeRespells(text string) bool {
-	return unpadded(text) != text || standardUUID(text) != text || PlainInteger(text) != text
+// MayRespell reports whether some column of the engine gives the text back in another form.
+// If none does, the catalog need not be asked about the column.
+func MayRespell(d Dialect, text string) bool {
+	return d.Traits().RespellsAnyText || unpadded(text) != text || standardUUID(text) != text || plainInteger(text) != text
 }
 
 var (
@@ -81,8 +79,8 @@ var (
 	enumMember   = regexp.MustCompile(`'((?:[^']|'')*)'`)
 )
 
-// RespellOf returns how a server's column of that type changes a text, or nil if it does not.
-func RespellOf(sqlType string) Respell {
+// respellOf returns how a server's column of that type changes a text, or nil if it does not.
+func respellOf(sqlType string) Respell {
 	binary := binaryColumn.FindStringSubmatch(sqlType)
 	switch {
 	case charColumn.MatchString(sqlType):
@@ -90,7 +88,7 @@ func RespellOf(sqlType string) Respell {
 	case sqlType == "uuid":
 		return standardUUID
 	case MaxOfType(sqlType) > 0:
-		return PlainInteger
+		return plainInteger
 	case strings.HasPrefix(sqlType, "enum("):
 		return memberOf(sqlType)
 	case binary != nil:
@@ -119,8 +117,8 @@ func standardUUID(text string) string {
 	return digits[:8] + "-" + digits[8:12] + "-" + digits[12:16] + "-" + digits[16:20] + "-" + digits[20:]
 }
 
-// PlainInteger is the Respell of an integer column.
-func PlainInteger(text string) string {
+// plainInteger is the Respell of an integer column.
+func plainInteger(text string) string {
 	if text == "" || !strings.ContainsAny(text[:1], " +-0123456789") { // a failure to parse would allocate
 		return text
 	}

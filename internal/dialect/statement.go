@@ -1,6 +1,10 @@
 package dialect
 
 import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"strconv"
 	"time"
@@ -67,4 +71,107 @@ func Constant(d Dialect, value any) string {
 
 func createTable(table, columns string) string {
 	return "CREATE TABLE IF NOT EXISTS " + table + " (" + columns + ")"
+}
+
+// AtOnceClaimer is an engine that can lock and raise rows with one statement of the
+// app's transaction, and still bound its wait.
+type AtOnceClaimer interface {
+	// ClaimAtOnce returns the table's statement for Claims.
+	ClaimAtOnce(t SequenceTable) ClaimStatement
+	// RaiseIn returns the Raise for rows that meet guard, whose values may go up to top.
+	RaiseIn(table string, c Columns, guard string, top int64) Raise
+}
+
+// SequenceTable is what a ClaimStatement is built from.
+type SequenceTable struct {
+	Name      string
+	Columns   Columns
+	Capacity  int64 // of the value column
+	MinSteps  int64 // a new row's step is cut so that its range has this many
+	Returning string
+}
+
+// ClaimStatement returns one statement that creates, locks in order and raises
+// each row that can give its numbers.
+type ClaimStatement func(Claims) (query string, args []any)
+
+// Claims asks for Counts[i] numbers from the row Names[i]. A missing one takes
+// its settings from Bases[i].
+type Claims struct {
+	Names, Bases []string
+	Counts       []int64
+	Wait         time.Duration // as in Read
+}
+
+// Raise adds count to the named row's value as a part of tx, and waits that long for its lock.
+type Raise func(ctx context.Context, tx Conn, name string, count int64, wait time.Duration) (value int64, changed bool, err error)
+
+// Conn runs statements: a connection of the claim pool, or the app's transaction.
+type Conn interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// Each runs a query and calls scan for each line of its result. What was
+// scanned counts only if Each returns nil: lines may arrive before a commit fails.
+func Each(ctx context.Context, conn Conn, query string, args []any, scan func(*sql.Rows) error) error {
+	rows, err := conn.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(rows.Err(), rows.Close())
+}
+
+// One runs a query of at most one line, and reports whether there was one.
+func One(ctx context.Context, conn Conn, query string, args []any, dest ...any) (found bool, err error) {
+	err = Each(ctx, conn, query, args, func(rows *sql.Rows) error {
+		found = true
+		return rows.Scan(dest...)
+	})
+	return found && err == nil, err
+}
+
+// Transact runs do in a transaction on conn, which must be one connection. A
+// sql.Tx would wait for its commit past the end of ctx.
+func Transact(ctx context.Context, conn Conn, traits Traits, do func() error) error {
+	appsOwn := !traits.Caches // Such an engine has no claim pool, so conn belongs to the app.
+	end := ctx
+	if appsOwn { // The app's connection must not be left in a transaction.
+		end = context.WithoutCancel(ctx)
+	}
+	_, err := conn.ExecContext(ctx, traits.Begin)
+	if err == nil {
+		err = do()
+	}
+	if err == nil {
+		_, err = conn.ExecContext(end, traits.Commit)
+	}
+	if err == nil {
+		return nil
+	}
+	_, rollbackErr := conn.ExecContext(end, traits.Rollback)
+	if rollbackErr != nil && !appsOwn {
+		Discard(conn)
+	}
+	return err
+}
+
+// Discard keeps a connection from going back to its pool.
+func Discard(conn Conn) {
+	if pooled, ok := conn.(interface{ Raw(func(any) error) error }); ok {
+		_ = pooled.Raw(func(any) error { return driver.ErrBadConn })
+	}
+}
+
+func rowsChanged(result sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }

@@ -1,6 +1,10 @@
 package dialect
 
 import (
+	"context"
+	"database/sql"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,7 +16,7 @@ type Table struct {
 	Keys      []Key             // the unique ones, in the order in which an insert meets them
 	Indexes   []Key             // the others that keep their columns in order
 	Guarded   bool              // row-level security applies to the user
-	View      bool              // it shows no keys, though its table may have some
+	View      bool              // a view lists no keys, though its table may have some
 	Partition bool              // it is a partition of another table
 	RollsBack bool
 	Durable   bool // it outlives a crash
@@ -29,6 +33,11 @@ type Key struct {
 	NullsMatch bool     // a NULL is a value like any other
 	Invisible  bool     // the server enforces it, but no query may name it
 	OnPrefix   bool     // it compares only the start of a column
+}
+
+// Has reports whether the key holds the named column.
+func (k Key) Has(column string) bool {
+	return slices.ContainsFunc(k.Columns, func(name string) bool { return strings.EqualFold(name, column) })
 }
 
 // Column is what numbering needs to know about a column.
@@ -64,12 +73,6 @@ func (t *Table) Denies(name string) bool {
 	return column.Denied
 }
 
-// MayRespell reports whether some column of the engine gives that text back otherwise.
-// Most texts need no question about their column.
-func MayRespell(d Dialect, text string) bool {
-	return d.Traits().RespellsAnyText || someTypeRespells(text)
-}
-
 // addKeyColumn appends the column to the last key, or to a new one if key is another.
 func (t *Table) addKeyColumn(key Key, unique bool, column string) {
 	keys := &t.Indexes
@@ -81,4 +84,86 @@ func (t *Table) addKeyColumn(key Key, unique bool, column string) {
 	}
 	last := &(*keys)[len(*keys)-1]
 	last.Columns = append(last.Columns, column)
+}
+
+// Issued is how far the server itself has numbered a column, as by AUTO_INCREMENT.
+type Issued struct {
+	Last   int64  // one below the key that it would give next; 0 if it gives none
+	Denied string // what the user would have to read to know that, but may not
+}
+
+// TableNames returns the names, in lower case, of the tables and views in the schema of another table.
+func TableNames(ctx context.Context, d Dialect, conn Conn, beside string) (map[string]bool, error) {
+	query := "SELECT name FROM sqlite_master"
+	var args []any
+	if _, isSQLite := d.(sqlite); !isSQLite {
+		schema, _ := SplitTable(beside)
+		query = "SELECT table_name FROM information_schema.tables WHERE table_schema = " + d.Bind(&args, schema)
+	}
+	names := map[string]bool{}
+	return names, Each(ctx, conn, d.Select(Read{Selects: []string{query}}), args, func(rows *sql.Rows) error {
+		var name string
+		err := rows.Scan(&name)
+		names[strings.ToLower(name)] = true
+		return err
+	})
+}
+
+// Namesake is a table of the sequence table's name in another schema.
+type Namesake struct {
+	Name     string // as in Table
+	Readable bool
+}
+
+// IgnoresCase reports whether a and A are one value in a column. Both names are quoted.
+//
+// A UNION compares by the type and the collation of its first SELECT. So this query
+// works for any type and collation, and reads no record.
+func IgnoresCase(ctx context.Context, d Dialect, conn Conn, table, column string) (bool, error) {
+	union := "SELECT " + column + " FROM " + table + " WHERE 1 = 0 UNION SELECT 'a' UNION SELECT 'A'"
+	var distinct int
+	_, err := One(ctx, conn, d.Select(Read{Selects: []string{"SELECT COUNT(*) FROM (" + union + ") letters"}, Limit: 1}), nil, &distinct)
+	return distinct == 1, err
+}
+
+// ForeignKey says that the Columns of a table refer to the Key of its Parent.
+type ForeignKey struct {
+	Columns []string
+	Parent  string // quoted
+	Key     Key
+}
+
+const identifier = "(`(?:[^`]|``)*`|\"(?:[^\"]|\"\")*\"|[^\\s.]+)"
+
+var tableName = regexp.MustCompile(`^\s*(?:` + identifier + `\.){0,2}` + identifier)
+
+// SplitTable returns the unquoted parts of a table as a statement names it,
+// without any alias that follows. Of PostgreSQL's three parts it returns the last two.
+func SplitTable(table string) (database, name string) {
+	m := tableName.FindStringSubmatch(table)
+	if m == nil {
+		return "", ""
+	}
+	return unquote(m[1]), unquote(m[2])
+}
+
+// QuoteTable quotes a name of the form "table" or "database.table".
+func QuoteTable(d Dialect, name string) string {
+	if database, table, ok := strings.Cut(name, "."); ok {
+		return d.Quote(database) + "." + d.Quote(table)
+	}
+	return d.Quote(name)
+}
+
+func unquote(name string) string {
+	quoted := len(name) >= 2 && (name[0] == '`' || name[0] == '"')
+	if !quoted {
+		return name
+	}
+	mark := name[:1]
+	return strings.ReplaceAll(name[1:len(name)-1], mark+mark, mark)
+}
+
+func quoteWith(mark, name string) string {
+	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
 }

@@ -32,7 +32,7 @@ func newAppTable(m *model.Model, db *gorm.DB, target appdb.Target) *appTable {
 	t.rowSecurityApplies = sync.OnceValues(func() (bool, error) {
 		ctx, cancel := target.WithTimeout()
 		defer cancel()
-		hides, err := dialect.HidesRecords(ctx, target.Dialect(), target.Conn(), target.Table())
+		hides, err := target.Dialect().HidesRecords(ctx, target.Conn(), target.Table())
 		return hides, t.explain(err)
 	})
 	return t

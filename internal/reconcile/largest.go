@@ -140,7 +140,7 @@ func (c *column) latestLargest() (int64, error) {
 	}
 	inAppTx := c.survey.inAppTx && t.InTransaction()
 	if shared { // The claim pool is free even if the app's pool is not, and its reads lock nothing.
-		err = t.Sequences.OnPool(ctx, c.field.Sequence, readCommitted)
+		err = t.Sequences.Connect(ctx, c.field.Sequence, readCommitted)
 	} else if inAppTx && t.Pool() != nil {
 		err = readCommitted(ctx, t.Pool())
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
-	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
@@ -99,7 +98,7 @@ func (s *survey) planStart() (seqrow.Row, error) {
 // requireOneSequenceTable refuses a column that another app numbers from another sequence table.
 func (c *column) requireOneSequenceTable(isNew bool) error {
 	s, t, records := c.survey, c.target, c.target.Table()
-	if _, searches := t.Dialect().(dialect.PathSearcher); searches { // Only the catalog knows the table's schema.
+	if t.Dialect().Traits().SearchesSchemas { // Only the catalog knows the table's schema.
 		table, err := c.inspect()
 		if table != nil {
 			records = table.Name

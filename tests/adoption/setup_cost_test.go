@@ -16,5 +16,5 @@ func TestSetupOfFiveModelsWhoseRowsExistTakesFewRoundTrips(t *testing.T) {
 	require.NoError(t, a.Seq.Setup(t.Context(), five...))
 	t.Log(apptest.RoundTrips(link), "round trips")
 
-	require.LessOrEqual(t, apptest.RoundTrips(link), 80, "most of them ask the catalog for unique indexes")
+	require.LessOrEqual(t, apptest.RoundTrips(link), 48, "most of them ask the catalog for unique indexes")
 }
