@@ -36,5 +36,5 @@ func WithSecret(secret []byte) Option {
 // It reads the sequence table if the format prints the row's code, and once to check
 // the secret if neither Setup nor a Create has. On SQLite that takes a free connection.
 func (p *Plugin) Parse(record any, field, text string) (number int64, stored string, err error) {
-	return gormapi.Parse(p.made().app, record, field, text)
+	return gormapi.Parse(p.app, record, field, text)
 }

@@ -3,7 +3,6 @@ package seqplugin
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"gorm.io/gorm"
 
@@ -16,13 +15,15 @@ import (
 // Plugin fills the fields that have a seq tag when GORM creates records. Make one
 // with [New] and pass it to db.Use. Most apps then call only [Plugin.Setup].
 //
-// It has every method of [Allocator], drawing on the same numbers. All methods
-// return an error until db.Use has been called, and are safe for concurrent use.
+// It has every method of its [Allocator], such as Next, Define, Advance and Close, which
+// draw on the same numbers. Close leaves GORM's own pool open. All methods return an
+// error until db.Use has been called, and are safe for concurrent use.
 //
 // One plugin may serve several databases of one engine. They share the sequence
 // table of the first, so numbers are unique across shards.
 type Plugin struct {
-	allocator *Allocator
+	*Allocator
+
 	app       *appdb.App
 	callbacks *gormapi.Callbacks
 	optionErr error
@@ -41,17 +42,7 @@ func New(opts ...Option) *Plugin {
 		Timeout:     a.config.counter.Timeout,
 		JavaInterop: a.config.javaInterop,
 	})
-	return &Plugin{allocator: a, app: app, callbacks: gormapi.NewCallbacks(app), optionErr: err}
-}
-
-// unused stands in for a Plugin that was not made with New. It never gets a database, and its errors say so.
-var unused = sync.OnceValue(func() *Plugin { return New() })
-
-func (p *Plugin) made() *Plugin {
-	if p == nil || p.allocator == nil {
-		return unused()
-	}
-	return p
+	return &Plugin{Allocator: a, app: app, callbacks: gormapi.NewCallbacks(app), optionErr: err}
 }
 
 // Name returns the plugin's key in db.Plugins.
@@ -60,24 +51,24 @@ func (*Plugin) Name() string { return "seqplugin" }
 // Initialize is called by db.Use.
 func (p *Plugin) Initialize(db *gorm.DB) error {
 	switch {
-	case p == nil || p.allocator == nil:
+	case p == nil || p.Allocator == nil:
 		return errors.New("seqplugin: db.Use got an empty Plugin; make one with New")
 	case p.optionErr != nil:
 		return p.optionErr
-	case p.allocator.core.Closed():
+	case p.core.Closed():
 		return fmt.Errorf("%w: db.Use got a closed plugin; make another with New", ErrClosed)
 	}
 	if err := p.app.AddShard(db, p.admit); err != nil {
 		return err
 	}
-	tableOptions := p.allocator.core.Attached().Dialect().Traits().TableOptions
+	tableOptions := p.core.Attached().Dialect().Traits().TableOptions
 	return errors.Join(p.callbacks.Register(db), addTableOptions(db, tableOptions))
 }
 
-// admit accepts one more database, and reports whether claims run on it. Calls
-// take turns.
+// admit accepts one more database, and reports whether claims run on it. AddShard
+// calls it under a lock.
 func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (hasClaims bool, err error) {
-	a := p.allocator
+	a := p.Allocator
 	d := dialect.Named(db.Name())
 	if d == nil {
 		return false, fmt.Errorf("seqplugin: db.Use got a %s database; use MySQL, MariaDB, PostgreSQL or SQLite", db.Name())
@@ -100,12 +91,4 @@ func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (hasClaims bool, err 
 	a.engine = db.Name()
 	a.core.Attach(store.NewTable(config), db.Logger)
 	return hasClaims, nil
-}
-
-// Close is [Allocator.Close]. It leaves GORM's own pool open.
-func (p Plugin) Close() error {
-	if p.allocator == nil {
-		return nil
-	}
-	return p.allocator.Close()
 }

@@ -26,7 +26,7 @@ import (
 // its stored keys or has a larger step than its tag, and of a database user who may
 // not update the sequence table.
 func (p *Plugin) Setup(ctx context.Context, models ...any) error {
-	return reconcile.Setup(ctx, p.made().app, models)
+	return reconcile.Setup(ctx, p.app, models)
 }
 
 // Assign numbers a record that is already stored, such as a draft that is being
@@ -39,7 +39,7 @@ func (p *Plugin) Setup(ctx context.Context, models ...any) error {
 // record; a date that is not stored yet comes from model. Afterwards model holds
 // the stored numbers. No hooks run and no other column changes.
 func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
-	return gormapi.Assign(p.made().app, tx, model, fields)
+	return gormapi.Assign(p.app, tx, model, fields)
 }
 
 // NextGapless takes the next number of the named row inside the transaction tx,
@@ -47,7 +47,7 @@ func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
 // and a rollback returns the number. The sequence never wraps, and from then on
 // this process refuses to take cached numbers from it.
 func (p *Plugin) NextGapless(tx *gorm.DB, name string) (int64, error) {
-	return gormapi.NextGapless(p.made().app, tx, name)
+	return gormapi.NextGapless(p.app, tx, name)
 }
 
 // Peek returns what the named field of record would get now, as text, even if it
@@ -55,14 +55,14 @@ func (p *Plugin) NextGapless(tx *gorm.DB, name string) (int64, error) {
 // may get that number first. For a cached counter it is only a forecast. record
 // is a struct, a pointer to one, or a map if db has a Model.
 func (p *Plugin) Peek(db *gorm.DB, record any, field string) (string, error) {
-	return gormapi.Peek(p.made().app, db, record, field)
+	return gormapi.Peek(p.app, db, record, field)
 }
 
 // RowNameOf returns the name of the row that counts for the named field of
-// record, for use with [Plugin.Advance]. If the field holds a number, the date
+// record, for use with [Allocator.Advance]. If the field holds a number, the date
 // printed in it decides the period.
 func (p *Plugin) RowNameOf(record any, field string) (string, error) {
-	return gormapi.RowNameOf(p.made().app, record, field)
+	return gormapi.RowNameOf(p.app, record, field)
 }
 
 // Sync moves each counter of the models up to the highest number that their
@@ -83,7 +83,7 @@ func (p *Plugin) RowNameOf(record any, field string) (string, error) {
 // primary key is read in one query, without hooks and preloads. A key that has no row
 // yet starts above every stored key, also those that a Where leaves out.
 func (p *Plugin) Sync(db *gorm.DB, models ...any) error {
-	return reconcile.Sync(p.made().app, db, models)
+	return reconcile.Sync(p.app, db, models)
 }
 
 // Audit compares the models' records with their counters, and returns a report
@@ -94,7 +94,7 @@ func (p *Plugin) Sync(db *gorm.DB, models ...any) error {
 // the period of its record's date field, or else in none. A record whose own format
 // is invalid counts as unreadable too.
 func (p *Plugin) Audit(db *gorm.DB, models ...any) ([]Report, error) {
-	found, err := reconcile.Audit(p.made().app, db, models)
+	found, err := reconcile.Audit(p.app, db, models)
 	if err != nil {
 		return nil, err
 	}
@@ -133,4 +133,28 @@ type Report struct {
 // in the upper half of its range.
 func (r Report) OK() bool {
 	return len(r.Missing)+len(r.Repeated)+len(r.Unreadable) == 0 && (r.Value >= r.Highest || r.wrapped)
+}
+
+// SetNext makes next the number that the named field gets next, as a settings page
+// would. It finds the counter from record as [Plugin.RowNameOf] does, and creates its
+// row if need be. Other periods of that scope still start where the sequence's own row says.
+//
+// A counter that has given no number starts at next, so [Plugin.Audit] misses nothing
+// before it, and a second call can mend a typo in either direction. One that has given
+// numbers can only jump ahead, which Audit shows as a gap if it is gapless. A lower next is
+// then [ErrRegressed], whose text has the lowest that is allowed. One that the field, its
+// format or its row cannot hold is [ErrExhausted]. After an error the counter has not moved.
+//
+// A gapless counter is set in tx, or in a transaction of its own if tx is none, so it
+// stands or falls with the settings. Writers of that counter come wholly before or after it.
+// A cached counter is set at once, as by [Allocator.Advance], and other processes first use up
+// the numbers that they hold.
+//
+// If the table has no min column, or the row is one that other rows are derived from, an
+// unused counter jumps like a used one.
+//
+// A number that a record holds is ErrRegressed too.
+// SetNext refuses a counter with timefloor, and a row that [WithJavaInterop] shares.
+func (p *Plugin) SetNext(tx *gorm.DB, record any, field string, next int64) error {
+	return gormapi.SetNext(p.app, tx, record, field, next)
 }

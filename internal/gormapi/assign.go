@@ -178,7 +178,8 @@ func (a *assignment) number(t appdb.Target, ownsTransaction bool) (record.Record
 			r.CopyFrom(stored, column)
 		}
 	}
-	call := numbering.NewCall(t, a.model, []record.Record{r}, func() bool { return ownsTransaction })
+	call := numbering.NewCall(t, a.model, []record.Record{r})
+	call.OwnsTransaction = ownsTransaction
 	for _, f := range a.fields {
 		if err := call.Locator.RequireSaved(f, a.record, r); err != nil {
 			return record.Record{}, err

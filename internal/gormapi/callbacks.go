@@ -1,13 +1,27 @@
+// Package gormapi is where GORM's calls meet the library: the create callbacks,
+// and Assign, Peek and the other calls on one record.
+//
+// One Create is a creation, which follows the statement through GORM's callbacks.
+// It fills the fields that need nothing but a number before the model's hooks, and
+// all others just before the insert; see [Callbacks.Register]. It leaves the numbers to
+// package numbering, and an insert with a conflict clause to package upsert. When the
+// Create fails, it decides which numbers the records keep.
+//
+// A gapless number is unconfirmed if its commit got no reply. It is then either
+// stored with its record, or free for another one.
 package gormapi
 
 import (
 	"errors"
 	"reflect"
+	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/bounded"
+	"github.com/seqplugin/seqplugin/internal/record"
 )
 
 // GORM's names for its callbacks.
@@ -140,4 +154,55 @@ func savesAssociation(db *gorm.DB) bool {
 	}
 	_, saves := db.Get("gorm:saved_association_map")
 	return saves
+}
+
+const updateCallback = "gorm:update"
+
+// registerUpdates keeps an update from a struct, such as a Save, from wiping a stored
+// number. The struct may have been loaded before Assign gave its record that number.
+func (cb *Callbacks) registerUpdates(db *gorm.DB) error {
+	update := db.Callback().Update().Get(updateCallback)
+	if update == nil {
+		return nil
+	}
+	return db.Callback().Update().Replace(updateCallback, func(db *gorm.DB) {
+		stmt, omits := db.Statement, db.Statement.Omits
+		stmt.Omits = append(slices.Clip(omits), cb.blankColumns(db)...)
+		update(db)
+		stmt.Omits = omits
+	})
+}
+
+// blankColumns returns the tagged columns that are blank in the struct of an update, and that Select does not name.
+func (cb *Callbacks) blankColumns(db *gorm.DB) (columns []string) {
+	stmt := db.Statement
+	if db.Error != nil || stmt.Schema == nil {
+		return nil
+	}
+	values := reflect.ValueOf(stmt.Dest)
+	for values.Kind() == reflect.Pointer {
+		values = values.Elem()
+	}
+	m, _ := cb.app.Models.Of(db, stmt.Schema) // a bad tag is for Create and Setup to report
+	if m == nil || values.Kind() != reflect.Struct {
+		return nil
+	}
+	source := gorm.Statement{DB: db, Schema: stmt.Schema}
+	if values.Type() != stmt.Schema.ModelType && source.Parse(stmt.Dest) != nil {
+		return nil
+	}
+	for _, f := range m.Fields {
+		field := source.Schema.LookUpField(f.Column.DBName)
+		if field != nil && record.OfStruct(values).IsBlank(field) && !selectsByName(stmt, field.DBName) {
+			columns = append(columns, field.DBName)
+		}
+	}
+	return columns
+}
+
+// selectsByName reports whether Select has the column other than through a star, which Save adds.
+func selectsByName(stmt *gorm.Statement, column string) bool {
+	names := slices.DeleteFunc(slices.Clone(stmt.Selects), func(name string) bool { return strings.HasSuffix(name, "*") })
+	selected, _ := (&gorm.Statement{Schema: stmt.Schema, Table: stmt.Table, Selects: names}).SelectAndOmitColumns(false, false)
+	return selected[column]
 }

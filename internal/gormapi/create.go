@@ -23,10 +23,10 @@ type creation struct {
 	conn      gorm.ConnPool // the statement's, before GORM began a transaction on it
 	call      numbering.Call
 	progress  progress
-	err       error // the plugin's own
+	err       error // the error that the plugin gave the statement, if any
 
 	isAssociation bool // GORM made the statement, to save the associations of another record
-	startedEarly  bool // before GORM's BEGIN
+	startedEarly  bool // beforeBegin has run
 	lockedParents bool // see lockParents
 	duplicate     bool // the insert met a unique key
 
@@ -101,21 +101,17 @@ func (c *creation) startCall(m *model.Model) error {
 	if err != nil {
 		return err
 	}
-	c.call = numbering.NewCall(target, m, nil, func() bool { return startedTransaction(c.db) })
+	c.call = numbering.NewCall(target, m, nil)
 	return c.findRecords()
 }
 
-func (c *creation) findRecords() error {
+func (c *creation) findRecords() (err error) {
 	stmt := c.db.Statement
 	if upsert.Is(stmt) {
 		stmt.ReflectValue = upsert.WithoutRepeats(stmt.ReflectValue)
 	}
-	records, err := record.ToCreate(stmt)
-	if err != nil {
-		return err
-	}
-	c.call.Records = records
-	return nil
+	c.call.Records, err = record.ToCreate(stmt)
+	return err
 }
 
 // beforeBegin does what needs the claim pool while the call holds no connection. Behind
@@ -123,7 +119,7 @@ func (c *creation) findRecords() error {
 // It changes no record, since the app's own callbacks may come next.
 func (c *creation) beforeBegin() error {
 	c.startedEarly = true
-	if c.progress != started || !c.willInsert() || !c.call.Target.Sequences.Caches() {
+	if c.progress != started || !c.willInsert() || !numbering.HasServer(c.call.Target) {
 		return nil
 	}
 	fields, err := c.automaticFields()
@@ -134,7 +130,7 @@ func (c *creation) beforeBegin() error {
 		err = c.call.TakeAhead(slices.DeleteFunc(fields, (*model.Field).FillsAfterHooks))
 	}
 	if c.call.Target.Dialect().Classify(err) == dialect.MissingTable {
-		return nil // the transaction may be given another table or search path, and the next steps try again
+		return nil // The transaction may get another table or search path, so the next steps try again.
 	}
 	return err
 }
@@ -144,8 +140,9 @@ func (c *creation) beforeHooks() error {
 	if c.progress != started || !c.willInsert() {
 		return nil
 	}
-	if c.startedEarly { // a callback of the app's may have changed them since
-		if err := c.findRecords(); err != nil {
+	if c.startedEarly {
+		c.call.OwnsTransaction = startedTransaction(c.db)
+		if err := c.findRecords(); err != nil { // A callback of the app's may have changed the records since.
 			return err
 		}
 	}
@@ -165,6 +162,9 @@ func (c *creation) beforeHooks() error {
 func (c *creation) beforeInsert() error {
 	if c.progress >= inserting || !c.willInsert() {
 		return nil
+	}
+	if c.progress == started { // The app has removed GORM's hooks, and beforeHooks with them.
+		c.call.OwnsTransaction = startedTransaction(c.db)
 	}
 	c.progress = inserting
 	c.insert = settingsOf(c.db)
@@ -193,7 +193,8 @@ func (c *creation) beforeInsert() error {
 	return c.insert.protectMaps(&c.call, c.fillsAll(automatic))
 }
 
-// fillRest fills the fields, and prepares an upsert. Only that may have presets, or blanks whose counter cannot be told.
+// fillRest fills the fields, and prepares an upsert. Only an upsert may have presets, or
+// blanks whose counter cannot be told, since its records may be stored already.
 func (c *creation) fillRest(fields []*model.Field, presets []numbering.Number) (err error) {
 	isUpsert := upsert.Is(c.db.Statement)
 	if len(presets) > 0 && !isUpsert {
@@ -231,7 +232,7 @@ func (c *creation) afterInsert() error {
 	c.insert.takeReturnedMaps()
 	c.progress = c.outcome()
 	c.duplicate = c.err == nil && c.failedAsDuplicate()
-	if c.duplicate { // Other calls may be waiting for this connection, with numbers that they took ahead.
+	if c.duplicate { // Do not wait for finish: other calls may be queueing for this connection with numbers that are taken too.
 		c.call.Doubt(c.db.Error)
 	}
 	if c.upsert == nil {

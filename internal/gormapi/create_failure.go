@@ -20,7 +20,7 @@ func (c *creation) fail(err error) {
 	if err == nil {
 		return
 	}
-	if c.db.Error != nil { // err explains it, so it goes first
+	if c.db.Error != nil { // err explains the earlier error, so it goes first.
 		err = fmt.Errorf("%w (%w)", err, c.db.Error)
 	}
 	// AddError would let a dialector replace it with the driver's error inside it.
@@ -38,9 +38,11 @@ func (c *creation) outcome() progress {
 	return notStored
 }
 
+// wentUnanswered reports whether the server may have run the insert although the call failed.
+// A proxy that sends a statement again reports that as a duplicate.
 func (c *creation) wentUnanswered() bool {
 	t, err := c.call.Target, c.db.Error
-	if !t.Sequences.Caches() { // there is no network
+	if !numbering.HasServer(t) {
 		return false
 	}
 	if c.failedAsDuplicate() {
@@ -55,8 +57,8 @@ func isDuplicate(t appdb.Target, err error) bool {
 	return t.Dialect().Classify(err) == dialect.Duplicate || errors.Is(err, gorm.ErrDuplicatedKey)
 }
 
-// explainCollision finds out whether the insert failed on a number that was stored
-// past the plugin. If so, its counter moves past the stored numbers.
+// explainCollision finds out whether the insert failed on a number that another
+// writer has stored. If so, its counter moves past the stored numbers.
 func (c *creation) explainCollision() {
 	upsertCollided := c.upsert != nil && errors.Is(c.err, fault.ErrRegressed)
 	if !c.duplicate && !upsertCollided {
@@ -72,7 +74,7 @@ func (c *creation) explainCollision() {
 	if c.progress == maybeStored {
 		c.progress = notStored
 	}
-	if !upsertCollided { // An upsert's own error says it all.
+	if !upsertCollided { // The upsert has reported the collision already.
 		c.fail(collision)
 	}
 }
@@ -94,8 +96,8 @@ func (c *creation) takeNumbersBack() {
 	if conflict && c.err == nil {
 		c.explainConflict()
 	}
-	commitFailed := c.progress == committing && c.call.OwnsTransaction()
-	if commitFailed && t.Sequences.Caches() && !conflict {
+	commitFailed := c.progress == committing && c.call.OwnsTransaction
+	if commitFailed && numbering.HasServer(t) && !conflict {
 		c.progress = maybeStored
 	}
 	if c.progress == maybeStored {
@@ -107,7 +109,8 @@ func (c *creation) takeNumbersBack() {
 	c.undoUnlessStored()
 }
 
-// explainConflict is for a cluster, where a rival for a gapless row can end the transaction at any later statement.
+// explainConflict names the gapless field in a conflict's error. In a cluster,
+// a rival for a gapless row can end the transaction at any later statement.
 func (c *creation) explainConflict() {
 	for _, n := range c.call.Numbers {
 		if n.Field.Tag.Gapless {
@@ -122,16 +125,15 @@ func (c *creation) explainConflict() {
 func (c *creation) childrenMayCountOn(n numbering.Number) bool {
 	relations := &c.call.Model.Schema.Relationships
 	reachedChildren := c.progress >= inserted && len(relations.HasOne)+len(relations.HasMany) > 0
-	cachedKey := n.Field.Column.PrimaryKey && !n.Field.Tag.Gapless && c.call.Target.Sequences.Caches()
-	return reachedChildren && cachedKey
+	return reachedChildren && n.Field.Column.PrimaryKey && numbering.IsCached(c.call.Target, n.Field)
 }
 
-// undoUnlessStored leaves its numbers to a record that outlives a failure.
+// undoUnlessStored takes the numbers back, unless the records stay stored in spite of the failure.
 func (c *creation) undoUnlessStored() {
 	if len(c.call.Records) == 0 {
 		return
 	}
-	if c.progress < inserted || c.call.HasSavepoint() || c.call.OwnsTransaction() {
+	if c.progress < inserted || c.call.HasSavepoint() || c.call.OwnsTransaction {
 		c.call.Undo()
 	}
 }

@@ -26,8 +26,8 @@ func (AllowPreset) Build(clause.Builder) {}
 
 // presets returns the gapless numbers that the caller has set, unless that is allowed.
 //
-// It clears the unconfirmed ones instead. If such a record was stored, its key stops
-// the insert or an upsert reads its number back.
+// An unconfirmed number is cleared instead, since the call is a retry. If its record was
+// stored after all, the record's key stops the insert, or an upsert reads the number back.
 func (c *creation) presets(fields []*model.Field) []numbering.Number {
 	for i, f := range fields {
 		if f.Tag.Manual { // Fill notes those of the other fields.
@@ -61,7 +61,7 @@ func (c *creation) restoreRetried() {
 	}
 }
 
-// maxUnconfirmed bounds the memory for them. A retry that was forgotten is refused as a preset.
+// maxUnconfirmed is how many unconfirmed numbers are remembered. A retry with a forgotten one is refused as a preset.
 const maxUnconfirmed = 100_000
 
 // unconfirmed is a gapless number whose commit got no reply, with its field and its record's key.

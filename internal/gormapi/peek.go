@@ -34,7 +34,7 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 		return "", err
 	}
 	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated())
-	if err == nil && (!s.field.IsKey() || !s.target.Sequences.Caches()) { // A cached key is given without a question.
+	if err == nil && !(s.field.IsKey() && numbering.IsCached(s.target, s.field)) { // Create does not ask the table about a cached key.
 		n, err = s.firstFree(place, n, origin)
 	}
 	if err != nil {
@@ -47,7 +47,7 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	return next.String(), nil
 }
 
-// next returns the next number in memory, or else in the row.
+// next returns the counter's next number: from memory if this process holds any, and otherwise from its row.
 func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error) {
 	t := s.target
 	n, origin, held := t.App.Allocator.Held(id.Name, dated)
@@ -72,11 +72,11 @@ func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error)
 
 // firstFree returns what the record would get if its counter gave n.
 func (s *subject) firstFree(place *model.Place, n int64, origin *counter.Origin) (int64, error) {
-	call := numbering.NewCall(s.target, s.model, []record.Record{s.record}, nil)
+	call := numbering.NewCall(s.target, s.model, []record.Record{s.record})
 	return call.FirstFree(s.field, place, n, origin)
 }
 
-// latestRow returns the row with what the app's transaction has taken from it.
+// latestRow returns the counter's row, including the numbers that the app's transaction has taken and not committed.
 func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 	t := s.target
 	if s.field.Tag.Gapless && t.InTransaction() {
@@ -84,8 +84,8 @@ func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 		if err != nil {
 			return seqrow.Row{}, err
 		}
-		if latest { // so no second connection is needed, for which a full pooler would wait
-			return findInside(t, id)
+		if latest { // This avoids a second connection, which a full pooler could not give.
+			return rowInTx(t, id)
 		}
 	}
 	row, err := t.OnClaimPool().Row(t.Context(), id)
@@ -95,14 +95,14 @@ func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 	if err != nil || !s.field.Tag.Gapless || !mayHaveClaimed(t, id) {
 		return row, err
 	}
-	own, err := findInside(t, id)
+	own, err := rowInTx(t, id)
 	if own.Value >= row.Value {
 		row.Value, row.Min = own.Value, own.Min // SetNext may have moved the min
 	}
 	return row, err
 }
 
-func findInside(t appdb.Target, id seqrow.ID) (seqrow.Row, error) {
+func rowInTx(t appdb.Target, id seqrow.ID) (seqrow.Row, error) {
 	inside, err := t.InTx()
 	if err != nil {
 		return seqrow.Row{}, err
@@ -110,8 +110,8 @@ func findInside(t appdb.Target, id seqrow.ID) (seqrow.Row, error) {
 	return inside.Row(t.Context(), id)
 }
 
-// mayHaveClaimed reports whether the app's transaction can have taken numbers from
-// a row. Asking it for one that is missing could lock the place where that must be created.
+// mayHaveClaimed reports whether the app's transaction can have taken numbers from a row.
+// Reading a missing row in the transaction could lock the gap in which that row must be created.
 func mayHaveClaimed(t appdb.Target, id seqrow.ID) bool {
 	if !t.InTransaction() {
 		return false

@@ -6,6 +6,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -56,14 +57,19 @@ func (s *subject) setNext(db *gorm.DB, place *model.Place, next int64) error {
 	if err := reconcile.AdmitCodes(t, s.field); err != nil {
 		return err
 	}
-	if !s.field.Tag.Gapless && t.Sequences.Caches() {
+	if numbering.IsCached(t, s.field) {
 		return t.App.Allocator.SetNext(t.Context(), t.Sequences, place.ID, next)
 	}
 	explain := func(err error) error {
 		return fmt.Errorf("seqplugin: %s: SetNext: %w; check the database and try again", s.field.Label, err)
 	}
 	return inTransaction(db, t, []*model.Field{s.field}, explain, func(t appdb.Target, _ bool) error {
-		return s.setNextIn(t, place.ID, next)
+		set := func() error { return t.App.Allocator.SetNext(t.Context(), t.Sequences.InTx(t.Conn()), place.ID, next) }
+		err := numbering.Atomically(t, s.model, s.field.Label, place.ID.Name, set)
+		if t.Dialect().Classify(err) == dialect.Duplicate { // Another transaction has just created the row.
+			err = numbering.Atomically(t, s.model, s.field.Label, place.ID.Name, set)
+		}
+		return err
 	})
 }
 
@@ -85,16 +91,27 @@ func (s *subject) requireFit(place *model.Place, next int64) error {
 	return err
 }
 
-// setNextIn sets the number in the transaction of t.
-func (s *subject) setNextIn(t appdb.Target, id seqrow.ID, next int64) error {
-	attempt := func() error {
-		return numbering.Atomically(t, s.model, s.field.Label, id.Name, func() error {
-			return t.App.Allocator.SetNext(t.Context(), t.Sequences.InTx(t.Conn()), id, next)
-		})
+// NextGapless takes one number from the named row in tx, for no record.
+func NextGapless(app *appdb.App, tx *gorm.DB, name string) (int64, error) {
+	const label = "NextGapless"
+	if err := appdb.Usable(tx, label); err != nil {
+		return 0, err
 	}
-	err := attempt()
-	if t.Dialect().Classify(err) == dialect.Duplicate { // another transaction has just created the row
-		return attempt()
+	t, err := app.Target(tx, name)
+	if err != nil || tx.DryRun {
+		return 0, err
 	}
-	return err
+	d := &alloc.Draw{ID: seqrow.IDOf(name), Count: 1}
+	err = numbering.Atomically(t, nil, label, name, func() error {
+		use := alloc.Use{Label: label, Sequence: d.Sequence(), Derived: d.Base != "", Gapless: true, NoWrap: true}
+		if err := app.Allocator.Declare(use); err != nil {
+			return err
+		}
+		return app.Allocator.TakeIn(t.Context(), t.Conn(), []*alloc.Draw{d})
+	})
+	if err != nil {
+		return 0, err
+	}
+	n, _ := d.Next()
+	return n, nil
 }

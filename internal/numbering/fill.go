@@ -1,13 +1,19 @@
 package numbering
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
+	"github.com/seqplugin/seqplugin/internal/reconcile"
 )
 
 // Unplaced is a blank field whose counter cannot be told from its record.
@@ -51,17 +57,22 @@ func (c *Call) fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error)
 	if err := c.passTaken(blanks); err != nil {
 		return nil, err
 	}
-	return unplaced, c.hand(blanks)
+	return unplaced, c.handOut(blanks)
 }
 
-// drawFor is findBlanks, and then gives the draws their numbers.
+// drawFor finds the blank fields, and takes as many numbers from each counter as they need.
 func (c *Call) drawFor(fields []*model.Field, draws draws, mayPassOver bool) (blanks []Number, unplaced []Unplaced, err error) {
 	blanks, unplaced, err = c.findBlanks(fields, draws, mayPassOver)
 	if err != nil || len(blanks) == 0 {
 		return nil, unplaced, err
 	}
-	if err := c.admitCodes(fields, blanks); err != nil {
-		return nil, nil, err
+	for _, f := range fields {
+		if f.Tag.Coding.IsPlain() || !hasField(blanks, f) {
+			continue
+		}
+		if err := reconcile.AdmitCodes(c.Target, f); err != nil {
+			return nil, nil, err
+		}
 	}
 	for name, taken := range c.ahead {
 		if d := draws[name]; d != nil && d.Count <= taken.Count {
@@ -84,7 +95,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 				continue
 			}
 			at, previous := &latest[j], latest[j].place
-			if at.place == nil || f.HasInputs() { // or else all records are alike
+			if at.place == nil || f.HasInputs() { // Without inputs, all records have one place.
 				place, err := c.Locator.LocateAfter(at.place, f, r)
 				if mayPassOver && errors.Is(err, fault.ErrInvalidTag) {
 					unplaced = append(unplaced, Unplaced{Record: i, Field: f, Why: err})
@@ -107,10 +118,10 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 	return blanks, unplaced, nil
 }
 
-// hand gives each blank the next number of its draw.
-func (c *Call) hand(blanks []Number) error {
+// handOut gives each blank the next number of its draw.
+func (c *Call) handOut(blanks []Number) error {
 	if c.Numbers == nil {
-		c.Numbers = blanks[:0] // each is appended over itself, which saves a copy of a large batch
+		c.Numbers = blanks[:0] // Each blank is appended over itself, which saves a copy of a large batch.
 	}
 	for i := range blanks {
 		n := &blanks[i]
@@ -126,3 +137,121 @@ func (c *Call) hand(blanks []Number) error {
 	}
 	return nil
 }
+
+func hasField(numbers []Number, f *model.Field) bool {
+	return slices.ContainsFunc(numbers, func(n Number) bool { return n.Field == f })
+}
+
+// draw is the numbers that the call takes from one row.
+type draw struct {
+	alloc.Draw
+	field  *model.Field // the first field that gets numbers from it
+	unsure bool         // no clearance covers its numbers, so the table must be asked
+}
+
+// span returns the lowest and the highest of the numbers that were drawn.
+func (d *draw) span() (lowest, highest int64) {
+	lowest = d.Blocks[0].First
+	for _, b := range d.Blocks {
+		lowest, highest = min(lowest, b.First), max(highest, b.Last)
+	}
+	return lowest, highest
+}
+
+// origin describes the row as the draw's latest claim found it.
+func (d *draw) origin() *counter.Origin { return d.Blocks[len(d.Blocks)-1].Origin }
+
+// draws has one draw for each row, by its name.
+type draws map[string]*draw
+
+// at returns the draw for a place of f.
+func (all draws) at(f *model.Field, p *model.Place) *draw {
+	d := all[p.ID.Name]
+	if d == nil {
+		d = &draw{Draw: alloc.Draw{ID: p.ID}, field: f}
+		if f.Tag.Text && f.HasInputs() { // The record decides how many digits fit.
+			d.Limit = f.LimitAt(p, "")
+		}
+		all[p.ID.Name] = d
+	}
+	if f.Tag.Text && p.Series.Dated() {
+		d.Dated = true
+	}
+	return d
+}
+
+// take gets the draws' numbers. The cached ones come first, so that no claim is
+// waited for while a gapless row is locked.
+func (c *Call) take(all draws) error {
+	var cached, inTransaction []*alloc.Draw
+	for _, d := range all {
+		if IsCached(c.Target, d.field) {
+			d.InTx = c.Target.InTransaction()
+			cached = append(cached, &d.Draw)
+		} else {
+			inTransaction = append(inTransaction, &d.Draw)
+		}
+	}
+	for _, list := range [][]*alloc.Draw{cached, inTransaction} {
+		if len(list) == 0 {
+			continue
+		}
+		slices.SortFunc(list, byName)
+		err := c.takeAlike(all, list)
+		if errors.Is(err, fault.ErrExhausted) {
+			row, _ := fault.RowOf(err)
+			return fmt.Errorf("%w; %s", err, cmp.Or(all[row], all[list[0].Name]).field.HowToGoOn())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeAlike takes the numbers of draws that are all cached, or all not. If a row
+// is missing that a pertable field makes for itself, it creates the row and tries again.
+func (c *Call) takeAlike(all draws, list []*alloc.Draw) error {
+	t, cached := c.Target, IsCached(c.Target, all[list[0].Name].field)
+	var err error
+	if cached {
+		err = t.App.Allocator.Take(t.Context(), list)
+	} else {
+		err = c.createRowsAndTake(all, list)
+	}
+	// On a server, a failed claim in the transaction may have raised the other rows, so it must not be repeated.
+	mayRepeat := cached || !HasServer(t)
+	createsItsRow := func(d *alloc.Draw) bool { return all[d.Name].field.CreatesItsRow() }
+	if err != nil && mayRepeat && t.Sequences.IsMissing(err) && slices.ContainsFunc(list, createsItsRow) {
+		return c.createRowsAndTake(all, list)
+	}
+	return err
+}
+
+func (c *Call) createRowsAndTake(all draws, list []*alloc.Draw) error {
+	t := c.Target
+	var gapless *draw
+	for _, taking := range list {
+		d := all[taking.Name]
+		if gapless == nil && d.field.Tag.Gapless {
+			gapless = d
+		}
+		if !d.field.CreatesItsRow() {
+			continue
+		}
+		if err := reconcile.EnsureRow(t, c.Model, d.field, c.InAppTransaction()); err != nil {
+			return err
+		}
+	}
+	if IsCached(t, all[list[0].Name].field) {
+		return t.App.Allocator.Take(t.Context(), list)
+	}
+	if gapless != nil && c.savepoint == nil {
+		if err := c.beginGapless(gapless.field.Label, gapless.Name); err != nil {
+			return err
+		}
+	}
+	return t.App.Allocator.TakeIn(t.Context(), t.Conn(), list)
+}
+
+func byName(a, b *alloc.Draw) int { return strings.Compare(a.Name, b.Name) }

@@ -23,7 +23,8 @@ const (
 	valuesPerPage        = 5000 // Vitess refuses results of over 10,000
 	codesAhead           = 2000 // how many codes after the drawn ones a call asks for, which spans the gap of a restart
 
-	// Numbers of varying width do not sort, so their range is read whole. Beyond this one they are asked for as codes are.
+	// Numbers of varying width do not sort, so the server scans all of a counter's records
+	// for them. A counter that is past longestScan asks by equality instead, as for codes.
 	longestScan = 1_000_000
 )
 
@@ -32,7 +33,7 @@ type question struct {
 	target   appdb.Target
 	table    *dialect.Table // nil if the server does not list it
 	field    *model.Field
-	columns  []*schema.Field // the key's others, or else the scopes
+	columns  []*schema.Field // the key's other columns; without a key, the scopes
 	where    string          // the condition of a partial key
 	unique   bool            // there is such a key
 	searches []*search
@@ -79,12 +80,12 @@ func (q *question) valuesOf(r record.Record) []any {
 // sorts reports whether the stored values are in the order of their numbers, so that a range finds them.
 func (s *search) sorts() bool {
 	column, listed := s.table.Column(s.field.Column.DBName)
-	ofOtherType := listed && s.target.Sequences.Caches() && (column.Capacity > 0) == s.field.Tag.Text
+	ofOtherType := listed && HasServer(s.target) && (column.Capacity > 0) == s.field.Tag.Text
 	layout := s.place.Series.Layout
 	return !ofOtherType && layout.Sorts() && !(layout.Varies() && s.check.from > longestScan)
 }
 
-// ask reads many searches with each statement, which as a rule returns nothing.
+// ask sends one statement for many searches. As a rule it returns nothing. If it returns a full page, each search is read alone.
 func (q *question) ask(reader appdb.Reader, searches []*search) error {
 	for chunk := range slices.Chunk(searches, searchesPerStatement) {
 		found, err := q.read(reader, chunk)
@@ -189,7 +190,8 @@ func (w questionWriter) writeSelect(table string, searches []*search) dialect.Re
 	return dialect.Read{Selects: []string{w.SQL.String()}, Limit: limit}
 }
 
-// writeSource writes the table, or else its newest records. With an index on the scopes, those are the searches' own.
+// writeSource writes the table if an index leads to the numbers, and otherwise a subquery for its
+// newest records. With an index on the scopes, those are the newest records of the searches' scopes.
 func (w questionWriter) writeSource(table string, searches []*search) {
 	q, quote := w.question, w.question.target.Dialect().Quote
 	if q.byNumber {
@@ -294,8 +296,9 @@ func (w questionWriter) compare(before string, value any) {
 	}
 }
 
-// holdsKeyBetween reports whether a unique key has one of those numbers. If it fails, the insert will say what is wrong.
-func (c *Call) holdsKeyBetween(t appdb.Target, f *model.Field, lowest, highest int64) bool {
+// holdsKeyBetween reports whether a unique key on f alone holds a number of that range. If the query fails, the insert will say why.
+func (c *Call) holdsKeyBetween(f *model.Field, lowest, highest int64) bool {
+	t := c.Target
 	table, _ := t.DescribeOnce()
 	isOwn := func(key dialect.Key) bool { return len(key.Columns) == 1 && hasColumnOf(key, f) }
 	if !slices.ContainsFunc(c.uniqueKeys(table), isOwn) {

@@ -14,22 +14,23 @@ import (
 	"github.com/seqplugin/seqplugin/internal/record"
 )
 
-// search is the stored values that some numbers of a draw could repeat. They differ from
-// those only in the number, and their records have the same values in the question's columns.
+// search looks for the stored values that some numbers of a draw could repeat: those with the
+// same text beside the number, in records with the same values in the question's columns.
 type search struct {
 	*question
 	check  *check
 	place  *model.Place
 	values []any  // in the question's columns
-	alike  string // is equal where values are
+	alike  string // values as text, to compare searches by
 
 	below     string  // if set, the next page of a range ends before this value
 	codes     []int64 // the numbers to ask for next, if the values do not sort
 	otherCase []int64 // the numbers of stored strings that differ in letter case
 }
 
-// ask adds to the checks the numbers that records hold.
-func (c *Call) ask(t appdb.Target, checks []*check, seeOwn bool) error {
+// ask adds to the checks the numbers that are held by stored records, or by those beside them in the
+// INSERT. With seeOwn it reads the uncommitted records of the app's transaction too.
+func (c *Call) ask(t appdb.Target, checks []*check, seeOwn bool, beside []record.Record) error {
 	table, err := t.DescribeOnce()
 	if err != nil {
 		return err
@@ -42,6 +43,9 @@ func (c *Call) ask(t appdb.Target, checks []*check, seeOwn bool) error {
 	questions := c.questionsAbout(t, table, checks)
 	if len(questions) == 0 {
 		return nil
+	}
+	for _, q := range questions {
+		q.addPresets(beside)
 	}
 	err = t.ReadCommitted(table, seeOwn, func(reader appdb.Reader) error {
 		for _, q := range questions {
@@ -97,7 +101,6 @@ func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*ch
 		for _, q := range questions {
 			if len(q.searches) > 0 {
 				asked = append(asked, q)
-				q.addPresets(c.Records)
 			}
 		}
 	}
@@ -138,7 +141,7 @@ func (c *Call) questionsOf(t appdb.Target, table *dialect.Table, f *model.Field)
 	return all
 }
 
-// uniqueKeys falls back on the primary key for a view, which lists none.
+// uniqueKeys returns the table's unique keys. For a view or an unlisted table it returns the model's primary key.
 func (c *Call) uniqueKeys(table *dialect.Table) []dialect.Key {
 	if table == nil || table.View {
 		return []dialect.Key{{Columns: c.Model.Schema.PrimaryFieldDBNames, Primary: true}}

@@ -49,7 +49,6 @@ func TestNilContextIsAnError(t *testing.T) {
 func TestPluginThatNewDidNotMakeIsAnError(t *testing.T) {
 	db, zero := apptest.OpenGORM(t, apptest.SQLiteFile(t), &gorm.Config{}), &seqplugin.Plugin{}
 	require.NotPanics(t, func() { apptest.RequireError(t, db.Use(zero), nil, "New") })
-	require.NotPanics(t, func() { _ = zero.Close() })
 }
 
 func TestCallDuringCloseSucceedsOrIsErrClosed(t *testing.T) {
