@@ -58,7 +58,7 @@ func (c Coding) checkWidth(number *part) error {
 	if !number.fixedWidth() {
 		return errors.New("alphabet and scramble need a number of fixed width; give the format a {seq:N}, as in format=ord_{seq:8}")
 	}
-	narrowest := c.WidthFor(MinDomain - 1)
+	narrowest := c.WidthFor(minDomain - 1)
 	switch {
 	case !c.Scramble:
 	case number.width < narrowest:

@@ -25,7 +25,7 @@ import (
 const (
 	MaxLength = 20        // numerals
 	MaxRadix  = 64        // so that half a string has at most 60 bits
-	MinDomain = 1_000_000 // strings of that length and radix, as the standard asks
+	minDomain = 1_000_000 // strings of that length and radix, as the standard asks
 )
 
 const rounds = 10
@@ -99,8 +99,8 @@ var networks = sync.Pool{New: func() any { return new(network) }}
 func (c *Cipher) newNetwork(length, radix int, tweak string) *network {
 	u := length / 2
 	moduli := [2]uint64{power(radix, u), power(radix, length-u)}
-	if length > MaxLength || radix > MaxRadix || float64(moduli[0])*float64(moduli[1]) < MinDomain {
-		panic(fmt.Sprintf("ff1: %d numerals of radix %d are outside the limits", length, radix))
+	if length > MaxLength || radix > MaxRadix || float64(moduli[0])*float64(moduli[1]) < minDomain {
+		panic(fmt.Sprintf("format: %d numerals of radix %d are outside the limits", length, radix))
 	}
 	n := networks.Get().(*network)
 	n.aes, n.radix, n.moduli = c.aes, uint64(radix), moduli

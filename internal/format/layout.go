@@ -108,6 +108,20 @@ func (l Layout) Max() (largest int64, fixed bool) {
 // Grows reports whether the layout has a {seq:N+}.
 func (l Layout) Grows() bool { return l.numberPart().grows }
 
+// Sorts reports whether strings of one length, which differ only in their number, are
+// in the order of that number under any collation.
+func (l Layout) Sorts() bool {
+	coding := l.numberPart().coding
+	checkComesFirst := count(l[:max(l.numberIndex(), 0)], checkDigit) > 0
+	return !coding.Scramble && !coding.alphabet().HasBothCases() && !checkComesFirst
+}
+
+// Varies reports whether the number's width depends on the number.
+func (l Layout) Varies() bool {
+	_, fixed := l.Max()
+	return !fixed && l != nil
+}
+
 func (p part) fixedWidth() bool { return p.width > 0 && !p.grows }
 
 func count(parts []part, kind Kind) (n int) {

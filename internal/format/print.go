@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"math/bits"
 	"slices"
 	"time"
@@ -159,4 +160,28 @@ func appendDigits(buf []byte, n uint64, width int) []byte {
 // Padded returns the last width digits of n, with zeros in front.
 func Padded(n, width int) string {
 	return string(appendDigits(make([]byte, 0, bufferSize), uint64(n), width))
+}
+
+// Around returns what v prints before the number, and after it up to any check digit. Both are empty for the standard format.
+func (l Layout) Around(v Values) (before, after string) {
+	if l == nil {
+		return "", ""
+	}
+	at := l.numberIndex()
+	end := at + 1
+	for end < len(l) && l[end].kind != checkDigit {
+		end++
+	}
+	return l[:at].Print(v), l[at+1 : end].Print(v)
+}
+
+// Hash adds to h all that v prints beside the number.
+func (l Layout) Hash(h *maphash.Hash, v Values) {
+	for _, p := range l.parts() {
+		h.WriteString(p.textOf(&v))
+		maphash.WriteComparable(h, p.width)
+		if Year <= p.kind && p.kind <= DayOfMonth {
+			maphash.WriteComparable(h, v.Day.part(p.kind, v.FirstMonth))
+		}
+	}
 }

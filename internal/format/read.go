@@ -133,3 +133,20 @@ func (l Layout) correctPieces(typed string, v *Values) string {
 	}
 	return meant.String()
 }
+
+// NumberIn returns the number with which v prints text in some letter case, or 0.
+// exact reports whether the case is the same too.
+func (l Layout) NumberIn(text string, v Values) (number int64, exact bool) {
+	digits, _, ok := l.find(text, &v)
+	if ok {
+		v.Number, ok = l.numberPart().readNumber(digits, &v)
+	}
+	if !ok || v.Number < 1 {
+		return 0, false
+	}
+	printed := l.Print(v)
+	if !strings.EqualFold(printed, text) {
+		return 0, false
+	}
+	return v.Number, printed == text
+}

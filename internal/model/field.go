@@ -2,10 +2,12 @@ package model
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 
 	"gorm.io/gorm/schema"
 
@@ -22,7 +24,7 @@ import (
 type Field struct {
 	Tag      *tag.Tag
 	Column   *schema.Field
-	Sequence string // the tag's, after its table's name if it is pertable
+	Sequence string // as in the tag; TABLE.NAME for a pertable field that FieldsIn returns
 	Label    string // Model.Field, for errors
 
 	soleKey bool
@@ -32,23 +34,28 @@ type Field struct {
 	cipher  *format.Cipher
 }
 
-func bindField(s *schema.Schema, column *schema.Field, text string) (*Field, error) {
-	f := &Field{
+// bindField binds a tag's text to its column. cipher is nil if the plugin has no secret.
+func bindField(s *schema.Schema, column *schema.Field, text string, cipher *format.Cipher) (f *Field, err error) {
+	f = &Field{
 		Label:   s.Name + "." + column.Name,
 		Column:  column,
 		soleKey: column.PrimaryKey && len(s.PrimaryFields) == 1,
 		limit:   math.MaxInt64,
+		cipher:  cipher,
 	}
-	parsed, err := tag.Parse(text, f.soleKey)
-	if err != nil {
+	if f.Tag, err = tag.Parse(text, f.soleKey); err != nil {
 		return nil, fault.Tag(f.Label, err)
 	}
-	f.Tag, f.Sequence = parsed, parsed.Sequence
-	if err := f.bindColumn(); err != nil {
+	f.Sequence = f.Tag.Sequence
+	if err := cmp.Or(f.bindColumn(), f.inputs.bind(s, column, f.Tag)); err != nil {
 		return nil, fault.Tag(f.Label, err)
 	}
-	if err := f.inputs.bind(s, column, parsed); err != nil {
-		return nil, fault.Tag(f.Label, err)
+	if f.Tag.Coding.Scramble && cipher == nil {
+		return nil, fault.Sequence(fault.ErrInvalidSequence, f.Sequence,
+			"is scrambled in %s, but the plugin has no secret; pass WithSecret to New", f.Label)
+	}
+	if !f.Tag.Coding.IsPlain() && f.Limit("") == 0 {
+		return nil, fault.Tag(f.Label, fmt.Errorf("its size of %d is too short for any code; raise it, or narrow the format", f.size))
 	}
 	return f, nil
 }
@@ -109,7 +116,7 @@ func (f *Field) use() alloc.Use {
 	if _, fixed := f.Tag.Series.Layout.Max(); fixed || f.Tag.Series.Layout.Grows() {
 		limits.Width = f.Limit("")
 	}
-	// A date from the record may come again, so it does not keep the strings of two passes apart.
+	// After a wrap an integer key would repeat. So could a string with the record's date, since an old date may come again.
 	wrapRepeats := f.Column.PrimaryKey && !f.Tag.Text || f.Tag.Date != ""
 	return alloc.Use{
 		Label:     f.Label,
@@ -133,13 +140,13 @@ func (f *Field) IsSoleKey() bool { return f.soleKey }
 // UsesOwnRow reports whether some record may count in the sequence's own row.
 func (f *Field) UsesOwnRow() bool { return len(f.Tag.Scopes) == 0 && f.Tag.Series.Reset == tag.Never }
 
-// IsPlainInteger reports whether the field is an integer with one counter, which MAX of its column can start.
+// IsPlainInteger reports whether the field is an integer with one counter, so that MAX of its column is its highest number.
 func (f *Field) IsPlainInteger() bool { return !f.Tag.Text && !f.Tag.Derived() }
 
 // IsKey reports whether the field is numbered as keys are: a cached integer with one counter.
 func (f *Field) IsKey() bool { return f.IsPlainInteger() && !f.Tag.Gapless }
 
-// CreatesItsRow reports whether Create makes the row if it is missing. Such a row is named after its table, so it is no typo.
+// CreatesItsRow reports whether Create makes the row if it is missing. Such a row is named after its table, so the name is no typo.
 func (f *Field) CreatesItsRow() bool { return f.Tag.PerTable && f.IsPlainInteger() }
 
 // ZeroIsBlank reports whether a stored 0 means that the record has no number yet.
@@ -150,3 +157,45 @@ func (f *Field) ZeroIsBlank() bool {
 
 // FillsAfterHooks reports whether the field waits for hooks and belongs-to keys.
 func (f *Field) FillsAfterHooks() bool { return f.Tag.Gapless || f.HasInputs() }
+
+const shortestSecret = 16 // bytes
+
+// NewCipher returns the cipher that scrambles codes under a secret. It keeps no copy of the secret.
+func NewCipher(secret []byte) (*format.Cipher, error) {
+	if len(secret) < shortestSecret {
+		return nil, fmt.Errorf("%w: WithSecret got %d bytes, so its codes could be guessed; pass at least %d random bytes",
+			fault.ErrInvalidSequence, len(secret), shortestSecret)
+	}
+	key := sha256.Sum256(secret)
+	return format.NewCipher(key[:])
+}
+
+// A fingerprint is a 1 and then nine digits, so that it fits a 32-bit column.
+const fingerprintBase = 1_000_000_000
+
+// Fingerprint stands for the secret and the scheme of a scrambled field in the sequence
+// table. Its nine digits are the scheme, scrambled like any other number, so they reveal
+// no more about the secret than a code does. This is a stored form.
+func (f *Field) Fingerprint() int64 {
+	return fingerprintBase + f.permute(int64(f.Tag.Scheme()), f.cipher.Encrypt)
+}
+
+// SharesSecretWith reports whether a fingerprint is that of the field's secret, under any
+// scheme. One in a thousand other secrets passes too, so use the answer only to word an error.
+func (f *Field) SharesSecretWith(fingerprint int64) bool {
+	return tag.Scheme(f.permute(fingerprint, f.cipher.Decrypt)) < tag.SchemeLimit
+}
+
+// permute encrypts or decrypts the last nine digits of n. The tweak is the name of the fingerprint's row.
+func (f *Field) permute(n int64, direction func(numerals []byte, radix int, tweak string)) (result int64) {
+	digits := make([]byte, 9)
+	for i := range slices.Backward(digits) {
+		digits[i] = byte(n % 10)
+		n /= 10
+	}
+	direction(digits, 10, seqrow.FingerprintName(f.Sequence))
+	for _, digit := range digits {
+		result = result*10 + int64(digit)
+	}
+	return result
+}

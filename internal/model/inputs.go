@@ -32,6 +32,8 @@ type inputKind struct {
 }
 
 var (
+	errorType    = reflect.TypeFor[error]()
+	valuerType   = reflect.TypeFor[driver.Valuer]()
 	timeType     = reflect.TypeFor[time.Time]()
 	locationType = reflect.TypeFor[*time.Location]()
 
@@ -114,7 +116,7 @@ func (f *Field) ReadsOnly(columns []string) bool {
 	})
 }
 
-// UnstoredInput names an input that has no column, so that a stored record cannot show its counter.
+// UnstoredInput names an input that has no column. With such an input, a stored record cannot show its counter.
 func (f *Field) UnstoredInput() (name string, ok bool) {
 	for _, in := range f.inputs.all {
 		printsItsDate := f.Tag.Text && (in == f.inputs.date || in == f.inputs.zone)
@@ -125,7 +127,7 @@ func (f *Field) UnstoredInput() (name string, ok bool) {
 	return "", false
 }
 
-// input is a value of a record: a field, stored or not, or else a method.
+// input is a value that a tag reads from a record. It is a field, stored or not, or a method.
 type input struct {
 	name    string
 	typ     reflect.Type
@@ -138,11 +140,6 @@ type input struct {
 	// generated says that the plugin, GORM or the server fills the field of a new record.
 	generated bool
 }
-
-var (
-	errorType  = reflect.TypeFor[error]()
-	valuerType = reflect.TypeFor[driver.Valuer]()
-)
 
 func fieldInput(name string, field *schema.Field) *input {
 	in := &input{name: name, typ: field.FieldType, field: field}
@@ -222,8 +219,8 @@ func (in *input) read(r record.Record) (v reflect.Value, err error) {
 	return results[0], nil
 }
 
-// text returns the value as it is printed and named, and whether it is set. A
-// map may give it in any type.
+// text returns the value as a format prints it and as a row's name spells it, and whether
+// the value is set. A map may give the value in any type.
 func (in *input) text(r record.Record) (text string, set bool, err error) {
 	outer, err := in.read(r)
 	if err != nil {
@@ -255,6 +252,22 @@ func (in *input) text(r record.Record) (text string, set bool, err error) {
 		return in.entryText(text)
 	}
 	return in.encode(text), text != "", nil
+}
+
+// time returns the value as a time. It is zero if the value is not set, or if in is nil.
+func (in *input) time(r record.Record) (time.Time, error) {
+	if in == nil {
+		return time.Time{}, nil
+	}
+	outer, err := in.read(r)
+	v, set := record.Scalar(outer)
+	switch {
+	case err != nil || !set:
+		return time.Time{}, err
+	case !v.CanConvert(timeType):
+		return time.Time{}, fmt.Errorf("is a %s; pass a time.Time", v.Type())
+	}
+	return v.Convert(timeType).Interface().(time.Time), nil
 }
 
 // bytesOf copies the bytes one by one, since an array may not be addressable.

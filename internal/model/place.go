@@ -82,7 +82,7 @@ func (l *Locator) LocateAfter(previous *Place, f *Field, r record.Record) (*Plac
 	return &located, nil
 }
 
-// parts is Locate without the counter.
+// parts reads all of a place from the record, except the counter's row and period.
 func (l *Locator) parts(f *Field, r record.Record) (p Place, err error) {
 	if err := l.readScopes(f, r, &p); err != nil {
 		return p, err
@@ -108,23 +108,16 @@ func (l *Locator) parts(f *Field, r record.Record) (p Place, err error) {
 func (l *Locator) readScopes(f *Field, r record.Record, p *Place) error {
 	for _, in := range f.inputs.scopes {
 		text, set, err := in.text(r)
-		if err == nil && !set {
-			err = errNoScope
-		}
 		if err := cmp.Or(err, within(text, maxScope)); err != nil {
 			return f.badInput("scope", in, err)
 		}
-		p.Scopes = append(p.Scopes, text)
-	}
-	for i, in := range f.inputs.scopes {
-		stored, err := l.storedText(in, p.Scopes[i])
-		switch {
-		case err != nil:
+		if text, err = l.storedText(in, text); err != nil {
 			return err
-		case stored == "":
+		}
+		if !set || text == "" {
 			return f.badInput("scope", in, errNoScope)
 		}
-		p.Scopes[i] = stored
+		p.Scopes = append(p.Scopes, text)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -13,11 +14,14 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
+	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
-// A column may give a value back in another form than it was sent. An input is always
-// taken in the form that comes back, so that a record has one counter and one string.
+// A column may give a value back in another form than it was sent: padded, rounded or in another zone.
+// An input is always taken in the form that comes back, so that a record has the same counter
+// and the same string before and after it is stored.
 
 // DependsOnColumns reports whether a Locator may have to ask about the columns of the field's inputs.
 func (f *Field) DependsOnColumns() bool {
@@ -77,8 +81,11 @@ func (l *Locator) storedTime(field *schema.Field, r record.Record, sent time.Tim
 	switch {
 	case column.Date: // a calendar date has no zone to be moved to
 		return date.In(cmp.Or(column.Zone, date.Location())), nil
-	case column.DropsZone && isStamped(field): // the stored clock time is in the zone of whoever stamped it
-		return onClockOf(l.Stamp().Location(), date).In(zone), nil
+	case column.DropsZone && (field.AutoCreateTime > 0 || field.AutoUpdateTime > 0 || DefaultsToNow(field)):
+		// The stored clock time is in the zone of the clock that stamped it.
+		year, month, day := date.Date()
+		hour, minute, second := date.Clock()
+		return time.Date(year, month, day, hour, minute, second, date.Nanosecond(), l.Stamp().Location()).In(zone), nil
 	case column.DropsZone:
 		return date, nil
 	}
@@ -112,19 +119,80 @@ func (l *Locator) storedForm(f *Field, in *input, r record.Record) any {
 	return text
 }
 
-// onClockOf returns the instant at which a clock in that zone shows what t shows in its own.
-func onClockOf(zone *time.Location, t time.Time) time.Time {
-	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)
-}
-
 var defaultsToNow = regexp.MustCompile(`(?i)^\(?(current_timestamp|current_date|localtimestamp|now|curdate)(\(\d?\))?\)?$`)
-
-// isStamped reports whether GORM or the server sets a date field to now.
-func isStamped(date *schema.Field) bool {
-	return date.AutoCreateTime > 0 || date.AutoUpdateTime > 0 || DefaultsToNow(date)
-}
 
 // DefaultsToNow reports whether the server sets a date field to now.
 func DefaultsToNow(date *schema.Field) bool {
 	return date.DefaultValue != "" && defaultsToNow.MatchString(date.DefaultValue)
+}
+
+// callTime reads the clock once, so that a batch which crosses midnight keeps one date.
+func (l *Locator) callTime() time.Time {
+	switch {
+	case !l.now.IsZero():
+	case l.Clock != nil:
+		l.now = l.Clock()
+	default:
+		l.now = time.Now()
+	}
+	return l.now
+}
+
+// Stamp returns the time for a date that GORM or the server would set to now. It prefers the plugin's own clock to GORM's.
+func (l *Locator) Stamp() time.Time {
+	if l.Clock != nil {
+		return l.callTime()
+	}
+	return l.GORMClock()
+}
+
+// dayOf returns the record's date as it is stored, or else today's.
+func (l *Locator) dayOf(f *Field, r record.Record) (day format.Day, fromRecord bool, err error) {
+	zone, err := f.zoneOf(r)
+	if err != nil {
+		return 0, false, f.badInput("zone", f.inputs.zone, err)
+	}
+	zone = cmp.Or(zone, l.Zone)
+	date, err := f.inputs.date.time(r)
+	if err != nil {
+		return 0, false, f.badInput("date", f.inputs.date, err)
+	}
+	if date.IsZero() {
+		return format.DayOf(l.callTime().In(zone)), false, nil
+	}
+	if column := f.DateColumn(); column == nil {
+		date = date.In(zone)
+	} else if date, err = l.storedTime(column, r, date, zone); err != nil {
+		return 0, false, err
+	}
+	if date.Year() < 0 || date.Year() > 9999 {
+		return 0, false, f.badInput("date", f.inputs.date, fmt.Errorf("is in the year %d; pass one up to 9999", date.Year()))
+	}
+	return format.DayOf(date), true, nil
+}
+
+// zoneOf returns nil for the plugin's zone.
+func (f *Field) zoneOf(r record.Record) (*time.Location, error) {
+	in := f.inputs.zone
+	if in == nil {
+		return f.Tag.Zone, nil
+	}
+	if in.typ == locationType {
+		v, err := in.read(r)
+		if err != nil {
+			return nil, err
+		}
+		if zone, ok := v.Interface().(*time.Location); ok { // A map may give the zone's name instead.
+			return zone, nil
+		}
+	}
+	name, _, err := in.text(r)
+	if err != nil {
+		return nil, err
+	}
+	zone, err := tag.LoadZone(name)
+	if err != nil {
+		return nil, fmt.Errorf("is refused: %w", err)
+	}
+	return zone, nil
 }
