@@ -26,7 +26,7 @@ type Clearance struct {
 	Row    string
 	Origin *counter.Origin
 
-	Given   int64   // the highest number that was given since
+	Given   int64   // the highest number that was given since the table was asked
 	Preset  int64   // the lowest number above Given that the app has set itself, which may be uncommitted; 0 if none
 	Refused []int64 // numbers that a unique key has refused, whether or not their records can be read
 	// SeeOwn says that the app's transactions may hold numbers that the counter did not give.
@@ -40,7 +40,8 @@ type counterUse struct {
 	row   string
 }
 
-// useOf leaves out a period whose kind the records choose, so that a return to an earlier kind is noticed.
+// useOf leaves the period out of the row's name if records choose their kind of period. All
+// kinds then share one clearance, which notices when a record goes back to an earlier kind.
 func (t Target) useOf(f *model.Field, p *model.Place) counterUse {
 	use := counterUse{f, t.key(), p.ID.Name}
 	if f.Tag.ResetFrom != "" || f.Tag.FiscalFrom != "" {
@@ -49,7 +50,7 @@ func (t Target) useOf(f *model.Field, p *model.Place) counterUse {
 	return use
 }
 
-// Clearance returns that of a place's counter. At first it is empty, except that a key's covers all numbers.
+// Clearance returns the clearance of a place's counter. A new one is empty, but for a key it covers all numbers.
 func (t Target) Clearance(f *model.Field, p *model.Place) *Clearance {
 	use := t.useOf(f, p)
 	known, ok := t.App.clearances.Get(use)

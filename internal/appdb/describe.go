@@ -7,9 +7,12 @@ import (
 	"sync/atomic"
 
 	"gorm.io/gorm/clause"
+	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/store"
 )
 
 // tableKey tells tables apart. Behind a wrapper the pool is not known, and the dialector stands in.
@@ -56,7 +59,7 @@ func (t Target) Describe() (*dialect.Table, error) {
 	return facts.table, nil
 }
 
-// DescribeOnce is Describe, but does not ask again about a table that the server did not list.
+// DescribeOnce is Describe for steps that every Create takes. It does not ask again about a table that the server did not list.
 func (t Target) DescribeOnce() (*dialect.Table, error) {
 	if known, ok := t.App.tables.Load(t.key()); ok {
 		return known.(*tableFacts).table, nil
@@ -64,11 +67,12 @@ func (t Target) DescribeOnce() (*dialect.Table, error) {
 	return t.Describe()
 }
 
-// DescribeAfresh asks the server and keeps no answer, since a migration may follow Setup.
-func (t Target) DescribeAfresh() (*dialect.Table, error) {
-	t.Forget()
-	defer t.Forget()
-	return t.Describe()
+// Described returns the table's description if this process has it already, and otherwise nil. It sends nothing.
+func (t Target) Described() *dialect.Table {
+	if known, ok := t.App.tables.Load(t.key()); ok {
+		return known.(*tableFacts).table
+	}
+	return nil
 }
 
 // Forget drops what is known about the table, which may have been altered.
@@ -93,7 +97,24 @@ func (t Target) facts() (*tableFacts, error) {
 	return facts, nil
 }
 
-// AdviceOn returns the cure for an error from reading the table, or otherwise if its kind has none.
+// UniqueKeys returns the table's unique keys. For a view, or a table that the server does not
+// list, it returns those that the model declares, which may not be all.
+func UniqueKeys(s *schema.Schema, table *dialect.Table) (keys []dialect.Key, complete bool) {
+	if table != nil && !table.View {
+		return table.Keys, true
+	}
+	if len(s.PrimaryFieldDBNames) > 0 {
+		keys = append(keys, dialect.Key{Columns: s.PrimaryFieldDBNames, Primary: true})
+	}
+	for _, f := range s.Fields {
+		if f.Unique && f.DBName != "" {
+			keys = append(keys, dialect.Key{Columns: []string{f.DBName}})
+		}
+	}
+	return keys, false
+}
+
+// AdviceOn returns the cure for an error from reading the table. If it knows none, it returns the given advice.
 func (t Target) AdviceOn(err error, otherwise string) string {
 	switch t.Dialect().Classify(err) {
 	case dialect.Denied:
@@ -106,7 +127,7 @@ func (t Target) AdviceOn(err error, otherwise string) string {
 }
 
 // RequireCommitWith returns an error unless the table commits and rolls back
-// together with the named row, as the gapless field called label needs.
+// together with the named row. label names the gapless field that needs this.
 func (t Target) RequireCommitWith(row, label string) error {
 	facts, err := t.facts()
 	if err != nil || facts.commitsWithRows.Load() {
@@ -119,4 +140,77 @@ func (t Target) RequireCommitWith(row, label string) error {
 	err = t.Sequences.CommitsWith(t.Context(), t.Conn(), row, t.Table())
 	facts.commitsWithRows.Store(err == nil)
 	return err
+}
+
+type columnKey struct {
+	tableKey
+	column string
+}
+
+// IgnoresCase reports whether a and A are one value in the table's column. Only the answer
+// no is remembered, so that a corrected collation is noticed.
+func (t Target) IgnoresCase(column string) (bool, error) {
+	key := columnKey{t.key(), column}
+	if _, known := t.App.keepingCase.Load(key); known {
+		return false, nil
+	}
+	if err := t.ReserveWrite(); err != nil {
+		return false, err
+	}
+	ctx, cancel := t.WithTimeout()
+	defer cancel()
+	ignores, err := dialect.IgnoresCase(ctx, t.Dialect(), t.Conn(), key.table, t.DB.Statement.Quote(column))
+	if err != nil {
+		return false, fmt.Errorf("seqplugin: asking about column %s of %s: %w; check the database and try again", column, key.table, err)
+	}
+	if !ignores {
+		t.App.keepingCase.Store(key, true)
+	}
+	return ignores, nil
+}
+
+// LockParents takes now the locks that an insert of the records would take on the parents that they
+// all share, and reports whether there were any. It locks no others: MySQL ends the transaction
+// with fewer locks, so a call that held many would win each deadlock, and never learn to stop.
+func (t Target) LockParents(model *schema.Schema, records []record.Record) (locked bool, err error) {
+	parents, err := t.parents()
+	for _, parent := range parents {
+		if keys := ValuesOf(model, records, parent.Columns); len(keys) == 1 && err == nil {
+			var count int
+			count, err = t.CountStored(parent.Parent, parent.Key, keys, dialect.Latest)
+			locked = locked || count > 0
+		}
+	}
+	if err == nil {
+		return locked, nil
+	}
+	class := t.Dialect().Classify(err)
+	if class == dialect.Conflict || class == dialect.Blocked || class == dialect.Lost || t.Context().Err() != nil {
+		return false, fmt.Errorf("seqplugin: %s: waiting for a record that it refers to: %w; %s", model.Name, err, store.RunAgain)
+	}
+	t.StopLockingParents() // The user may lack the right to read the parent, which the insert does not need.
+	return false, nil
+}
+
+func (t Target) parents() ([]dialect.ForeignKey, error) {
+	facts, err := t.facts()
+	if err != nil || facts.table == nil {
+		return nil, err
+	}
+	if known := facts.parents.Load(); known != nil {
+		return *known, nil
+	}
+	parents, err := t.Dialect().LockedParents(t.Context(), t.Conn(), facts.table.Name)
+	if err != nil {
+		return nil, err
+	}
+	facts.parents.CompareAndSwap(nil, &parents)
+	return parents, nil
+}
+
+// StopLockingParents makes LockParents do nothing for this table.
+func (t Target) StopLockingParents() {
+	if facts, ok := t.App.tables.Load(t.key()); ok {
+		facts.(*tableFacts).parents.Store(&[]dialect.ForeignKey{})
+	}
 }

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 
 	"gorm.io/gorm"
@@ -32,11 +33,11 @@ type Report struct {
 // Writers may run meanwhile, so it reads the rows before and after the records. A gapless number up
 // to the earlier value was committed before the scan, and no scanned number is above the later value.
 func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
-	surveys, err := surveysThrough(app, db, "Audit", models)
+	sequences, err := sequencesThrough(app, db, "Audit", models)
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range surveys {
+	for _, s := range sequences {
 		s.inAudit, s.keepsAll = true, !s.keyRulesOutRepeats()
 		if err := s.checkSecret(false); err != nil {
 			return nil, err
@@ -45,11 +46,11 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 			return nil, err
 		}
 	}
-	if err := readStored(surveys); err != nil {
+	if err := readStored(sequences); err != nil {
 		return nil, err
 	}
 	var reports []Report
-	for _, s := range surveys {
+	for _, s := range sequences {
 		latest, err := s.latestRows()
 		if err != nil {
 			return nil, err
@@ -65,7 +66,7 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 
 // keyRulesOutRepeats reports whether the primary key keeps a counter's numbers apart, and gaps
 // do not matter. An audit then needs no memory for the numbers.
-func (s *survey) keyRulesOutRepeats() bool {
+func (s *sequence) keyRulesOutRepeats() bool {
 	c := s.columns[0]
 	f, scopes := c.field, c.field.ScopeColumns()
 	allowsRepeats := func(part *schema.Field) bool { return part != f.Column && !slices.Contains(scopes, part) }
@@ -73,7 +74,7 @@ func (s *survey) keyRulesOutRepeats() bool {
 }
 
 // keepNumber remembers a number, so that gaps and repeats can be told.
-func (s *survey) keepNumber(found *finding, read *model.Reading) {
+func (s *sequence) keepNumber(found *finding, read *model.Reading) {
 	t := found.field.Tag
 	if found.numbers == nil {
 		found.numbers = map[format.Day]*numberSet{}
@@ -91,7 +92,7 @@ func (s *survey) keepNumber(found *finding, read *model.Reading) {
 
 // latestRows returns each row at the highest value that the app's transaction or
 // the claim pool sees.
-func (s *survey) latestRows() (map[string]seqrow.Row, error) {
+func (s *sequence) latestRows() (map[string]seqrow.Row, error) {
 	rows, err := s.rowsIn(s.target().OnClaimPool(), !s.partial)
 	if err != nil || !s.target().InTransaction() {
 		return rows, err
@@ -107,7 +108,7 @@ func (s *survey) latestRows() (map[string]seqrow.Row, error) {
 
 // addEmptyCounters adds the counters whose records are all gone, unless a
 // condition may be hiding them.
-func (s *survey) addEmptyCounters() {
+func (s *sequence) addEmptyCounters() {
 	if s.partial {
 		return
 	}
@@ -117,8 +118,8 @@ func (s *survey) addEmptyCounters() {
 		}
 		place := model.Place{ID: seqrow.ID{Name: name}}
 		partsKnown := true
-		if name != s.sequence {
-			place.ID.Base = s.sequence
+		if name != s.name {
+			place.ID.Base = s.name
 			place.Scopes, place.Period, partsKnown = seqrow.Parts(name)
 		}
 		for _, c := range s.columns {
@@ -139,11 +140,11 @@ func mayCountAt(t *tag.Tag, place *model.Place, partsKnown bool) bool {
 	return periodFits && len(place.Scopes) == len(t.Scopes)
 }
 
-func (s *survey) report(found *finding, latest map[string]seqrow.Row) Report {
+func (s *sequence) report(found *finding, latest map[string]seqrow.Row) Report {
 	row, stored := latest[found.id.Name]
 	if !stored {
 		row.Max = math.MaxInt64
-		if own, ok := latest[s.sequence]; ok {
+		if own, ok := latest[s.name]; ok {
 			row = own.Derived(found.id.Name)
 		}
 	}
@@ -174,7 +175,7 @@ func (s *survey) report(found *finding, latest map[string]seqrow.Row) Report {
 }
 
 // missing returns the runs of a gapless counter's numbers that no record holds.
-func (s *survey) missing(found *finding) [][2]int64 {
+func (s *sequence) missing(found *finding) [][2]int64 {
 	if !found.field.Tag.Gapless {
 		return nil
 	}
@@ -182,6 +183,96 @@ func (s *survey) missing(found *finding) [][2]int64 {
 	return cmp.Or(found.numbers[0], &numberSet{}).Missing(before.Floor()+1, before.Value)
 }
 
-func (s *survey) hasGaps() bool {
+func (s *sequence) hasGaps() bool {
 	return slices.ContainsFunc(s.sortedFindings(), func(found *finding) bool { return len(s.missing(found)) > 0 })
+}
+
+// numberSet holds positive numbers. Its size follows the gaps between them and not
+// their count. Numbers that come in no order, as under a UUID key, cost a bit each
+// until their gaps have closed. The zero value is empty.
+type numberSet struct {
+	words    map[int64]uint64 // n is bit n%64 of word n/64; a full word becomes a run
+	runs     [][2]int64       // both ends included
+	merged   int              // the runs up to here are in order and do not touch
+	repeated []int64
+}
+
+// Add notes one more occurrence of n.
+func (s *numberSet) Add(n int64) {
+	if s.words == nil {
+		s.words = map[int64]uint64{}
+	}
+	word := s.words[n/64]
+	bit := uint64(1) << (n % 64)
+	switch {
+	case word&bit != 0:
+		s.repeated = append(s.repeated, n)
+	case word|bit == math.MaxUint64:
+		delete(s.words, n/64)
+		s.addRun(n&^63, n|63)
+	default:
+		s.words[n/64] = word | bit
+	}
+}
+
+func (s *numberSet) addRun(first, last int64) {
+	if end := len(s.runs) - 1; end >= 0 && s.runs[end][1] == first-1 {
+		s.runs[end][1] = last
+		return
+	}
+	s.runs = append(s.runs, [2]int64{first, last})
+	if len(s.runs) > 2*s.merged+16 {
+		s.merge()
+	}
+}
+
+// settle turns all that was added into merged runs.
+func (s *numberSet) settle() {
+	for index, word := range s.words {
+		for ; word != 0; word &= word - 1 {
+			n := index*64 + int64(bits.TrailingZeros64(word))
+			s.addRun(n, n)
+		}
+	}
+	s.words = nil
+	s.merge()
+}
+
+func (s *numberSet) merge() {
+	slices.SortFunc(s.runs, func(a, b [2]int64) int { return cmp.Compare(a[0], b[0]) })
+	kept := s.runs[:0]
+	for _, run := range s.runs {
+		if len(kept) == 0 || run[0]-1 > kept[len(kept)-1][1] {
+			kept = append(kept, run)
+			continue
+		}
+		last := &kept[len(kept)-1]
+		for i := range min(run[1], last[1]) - run[0] + 1 {
+			s.repeated = append(s.repeated, run[0]+i)
+		}
+		last[1] = max(last[1], run[1])
+	}
+	s.runs, s.merged = kept, len(kept)
+}
+
+// Repeats returns the numbers that were added more than once, in no order.
+func (s *numberSet) Repeats() []int64 {
+	s.settle()
+	return s.repeated
+}
+
+// Missing returns the runs from first to last that were never added.
+func (s *numberSet) Missing(first, last int64) (gaps [][2]int64) {
+	s.settle()
+	covered := first - 1
+	for _, run := range s.runs {
+		if end := min(run[0]-1, last); end > covered {
+			gaps = append(gaps, [2]int64{covered + 1, end})
+		}
+		covered = max(covered, run[1])
+	}
+	if covered < last {
+		gaps = append(gaps, [2]int64{covered + 1, last})
+	}
+	return gaps
 }

@@ -22,13 +22,13 @@ import (
 // maxUnreadable is how many unreadable values a finding keeps.
 const maxUnreadable = 100
 
-// readStored fills the surveys from the records that the caller's db finds, and from their rows.
+// readStored fills the sequences from the records that the caller's db finds, and from their rows.
 //
-// The rows are read before the records. But a partial survey learns only from its records which
-// rows it is about, so it reads the records a second time if that order leaves a doubt.
-func readStored(surveys []*survey) error {
+// The rows are read before the records. But in a partial read only the records tell which rows
+// matter. If reading those rows afterwards shows a gap or an unknown code, the records are read again.
+func readStored(sequences []*sequence) error {
 	var all, again []*column
-	for _, s := range surveys {
+	for _, s := range sequences {
 		if err := s.noteIfPartial(); err != nil {
 			return err
 		}
@@ -40,7 +40,7 @@ func readStored(surveys []*survey) error {
 	if err := scan(all); err != nil {
 		return err
 	}
-	for _, s := range surveys {
+	for _, s := range sequences {
 		if !s.partial {
 			continue
 		}
@@ -56,9 +56,9 @@ func readStored(surveys []*survey) error {
 	return scan(again)
 }
 
-// noteIfPartial finds out whether the survey may miss records. It refuses a pool from
+// noteIfPartial finds out whether the read may miss records. It refuses a pool from
 // which row-level security hides all records, since no tenant can have been set on a pool.
-func (s *survey) noteIfPartial() error {
+func (s *sequence) noteIfPartial() error {
 	for _, c := range s.columns {
 		restricted, err := c.rowSecurityApplies()
 		if err != nil {
@@ -73,7 +73,7 @@ func (s *survey) noteIfPartial() error {
 			return err
 		}
 		if hidden {
-			return fault.Sequence(fault.ErrNotFound, s.sequence, "cannot be compared with %s, since row-level security shows none of "+
+			return fault.Sequence(fault.ErrNotFound, s.name, "cannot be compared with %s, since row-level security shows none of "+
 				"its records; pass a transaction in which a tenant is set, or the db of a role that bypasses it", c.target.Table())
 		}
 	}
@@ -81,19 +81,19 @@ func (s *survey) noteIfPartial() error {
 }
 
 // readRows notes the rows that rowsIn returns, and their codes.
-func (s *survey) readRows(all bool) (err error) {
+func (s *sequence) readRows(all bool) (err error) {
 	s.rows, err = s.rowsIn(s.table, all)
-	s.codes = codesOf(s.table, s.sequence, s.rows)
+	s.codes = codesOf(s.table, s.name, s.rows)
 	return err
 }
 
-// rowsIn returns all the sequence's rows, or else only its own row and those of
+// rowsIn returns the sequence's rows. Unless all is set, it returns only the own row and those of
 // the findings, so that one tenant does not pay for all the others.
-func (s *survey) rowsIn(table *store.Table, all bool) (map[string]seqrow.Row, error) {
+func (s *sequence) rowsIn(table *store.Table, all bool) (map[string]seqrow.Row, error) {
 	if all {
-		return table.RowsOfSequence(s.context(), s.sequence)
+		return table.RowsOfSequence(s.context(), s.name)
 	}
-	rows, err := table.RowsUnchecked(s.context(), append(slices.Sorted(maps.Keys(s.findings)), s.sequence))
+	rows, err := table.RowsUnchecked(s.context(), append(slices.Sorted(maps.Keys(s.findings)), s.name))
 	if table.IsMissing(err) {
 		return nil, nil
 	}
@@ -101,7 +101,7 @@ func (s *survey) rowsIn(table *store.Table, all bool) (map[string]seqrow.Row, er
 }
 
 // mayLackACode reports whether an unreadable value might print the code of a row that was not read.
-func (s *survey) mayLackACode() bool {
+func (s *sequence) mayLackACode() bool {
 	return slices.ContainsFunc(s.sortedFindings(), func(found *finding) bool {
 		t := found.field.Tag
 		return len(found.unreadable) > 0 && t.Code == "" && (t.FormatFrom != "" || t.Series.Layout.Prints(format.Code))
@@ -128,7 +128,7 @@ func codesOf(table *store.Table, sequence string, rows map[string]seqrow.Row) []
 	return codes
 }
 
-// scan adds the numbers in the columns to the findings of their surveys. It reads each table once.
+// scan adds the numbers in the columns to the findings of their sequences. It reads each table once.
 func scan(columns []*column) error {
 	unread := map[*appTable][]*column{}
 	for _, c := range columns {
@@ -173,7 +173,7 @@ func (t *appTable) scanTable(columns []*column) error {
 
 // readNumber adds one record's number to the finding of its counter.
 func (c *column) readNumber(r record.Record, locator *model.Locator) error {
-	f, s := c.field, c.survey
+	f, s := c.field, c.sequence
 	if !f.Column.Readable { // Every record would seem blank.
 		return fault.Tag(f.Label, errors.New("GORM does not read its column; pass a model without ->:false"))
 	}

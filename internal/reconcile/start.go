@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// maxSafeInteger is the largest integer that JavaScript reads exactly.
-	maxSafeInteger = 1<<53 - 1
 	// restarts is how many restarts of the app a new row's step leaves room for.
 	restarts = 10_000
 
@@ -27,17 +25,17 @@ const (
 // EnsureRow creates a pertable field's row, and the sequence table, if they are
 // missing. inAppTx says that t is in a transaction that the app began.
 func EnsureRow(t appdb.Target, m *model.Model, f *model.Field, inAppTx bool) error {
-	table, callers := t.OnClaimPool(), t.Context()
-	err := table.Prepare(callers, []seqrow.ID{{Name: f.Sequence}})
+	table, callersCtx := t.OnClaimPool(), t.Context()
+	err := table.Prepare(callersCtx, []seqrow.ID{{Name: f.Sequence}})
 	if !table.IsMissing(err) {
 		return err
 	}
 	ctx, cancel := t.WithTimeout()
 	defer cancel()
 	t.DB = t.DB.WithContext(ctx)
-	err = surveyOfField(t, m, f, inAppTx).start()
+	err = sequenceOfField(t, m, f, inAppTx).start()
 
-	timedOut := errors.Is(err, context.DeadlineExceeded) && callers.Err() == nil
+	timedOut := errors.Is(err, context.DeadlineExceeded) && callersCtx.Err() == nil
 	if timedOut && table.Caches() {
 		return fault.AboutRow(f.Sequence, fmt.Errorf("%w. The first use of %s makes the row %q on another connection, which waits for a "+
 			"TRUNCATE, ALTER, LOCK TABLES or CREATE TABLE on this one; call Setup before that, outside the transaction",
@@ -48,20 +46,21 @@ func EnsureRow(t appdb.Target, m *model.Model, f *model.Field, inAppTx bool) err
 
 // Largest returns the value that the missing row of a pertable field would start with.
 func Largest(t appdb.Target, m *model.Model, f *model.Field) (int64, error) {
-	s := surveyOfField(t, m, f, t.InTransaction())
+	s := sequenceOfField(t, m, f, t.InTransaction())
 	err := s.readUnread()
 	return max(s.highestOwn(), f.Tag.Start-1), err
 }
 
-func surveyOfField(t appdb.Target, m *model.Model, f *model.Field, inAppTx bool) *survey {
-	s := newSurvey(t, f.Sequence)
+// sequenceOfField returns the field's sequence, with that one column.
+func sequenceOfField(t appdb.Target, m *model.Model, f *model.Field, inAppTx bool) *sequence {
+	s := newSequence(t, f.Sequence)
 	s.inAppTx = inAppTx
 	s.add(newAppTable(m, t.DB, t), f)
 	return s
 }
 
 // start creates the rows of a sequence that has none.
-func (s *survey) start() error {
+func (s *sequence) start() error {
 	row, err := s.planStart()
 	if err != nil {
 		return err
@@ -74,7 +73,7 @@ func (s *survey) start() error {
 
 // planStart returns the sequence's own row, which starts after the stored numbers
 // and suits every column. It writes no row.
-func (s *survey) planStart() (seqrow.Row, error) {
+func (s *sequence) planStart() (seqrow.Row, error) {
 	if err := s.readUnread(); err != nil {
 		return seqrow.Row{}, err
 	}
@@ -97,14 +96,14 @@ func (s *survey) planStart() (seqrow.Row, error) {
 
 // requireOneSequenceTable refuses a column that another app numbers from another sequence table.
 func (c *column) requireOneSequenceTable(isNew bool) error {
-	s, t, records := c.survey, c.target, c.target.Table()
+	s, t, records := c.sequence, c.target, c.target.Table()
 	if t.Dialect().Traits().SearchesSchemas { // Only the catalog knows the table's schema.
-		table, err := c.inspect()
-		if table != nil {
-			records = table.Name
-		}
-		if table != nil && isNew {
-			err = s.table.RequireNoNamesake(s.context(), s.sequence, records, c.field.Tag.PerTable)
+		err := c.inspect()
+		if err == nil && c.catalog != nil {
+			records = c.catalog.Name
+			if isNew {
+				err = s.table.RequireNoNamesake(s.context(), s.name, records, c.field.Tag.PerTable)
+			}
 		}
 		if err != nil {
 			return err
@@ -114,7 +113,7 @@ func (c *column) requireOneSequenceTable(isNew bool) error {
 	if err != nil {
 		return err
 	}
-	other, mayBeCopy, err := s.table.InTx(t.Conn()).OtherTableWith(s.context(), s.sequence, records, sees)
+	other, mayBeCopy, err := s.table.InTx(t.Conn()).OtherTableWith(s.context(), s.name, records, sees)
 	if other == "" {
 		return err
 	}
@@ -124,112 +123,12 @@ func (c *column) requireOneSequenceTable(isNew bool) error {
 		s.warn("%s", problem)
 		return nil
 	}
-	return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "%s", problem)
-}
-
-// readUnread completes the findings, or refuses if they cannot be known to be complete.
-func (s *survey) readUnread() error {
-	var toScan []*column
-	for _, c := range s.columns {
-		if s.inSetup { // Setup may come before the migration.
-			exists, err := c.exists()
-			if err != nil {
-				return err
-			}
-			if !exists {
-				continue
-			}
-		}
-		if err := c.readWithoutScan(); err != nil {
-			return err
-		}
-		if !c.scanned && !c.field.IsPlainInteger() {
-			toScan = append(toScan, c)
-		}
-	}
-	// The row may have been deleted under this process, which still holds numbers from it.
-	if claimed := s.app.Allocator.Claimed(s.sequence); claimed > 0 && !s.app.Allocator.MayWrap(s.ownRow()) {
-		s.noteUsed(claimed)
-	}
-	return s.scanForSetup(toScan)
-}
-
-// readWithoutScan checks that the column can be read whole, and reads it if it is a plain integer.
-func (c *column) readWithoutScan() error {
-	table, err := c.inspect()
-	if err != nil || c.scanned && table == nil && !c.isFiltered() { // It may be a subquery, and the scan has seen all of that.
-		return err
-	}
-	if err := c.requireWholeTable(); err != nil || !c.field.IsPlainInteger() {
-		return err
-	}
-	// The caller of Sync chose the records. A key is read again all the same, since a condition
-	// that leaves out records for their document numbers does not free their keys.
-	if c.scanned && !c.field.Column.PrimaryKey {
-		return c.readIssued()
-	}
-	return c.readLargest()
-}
-
-// requireWholeTable refuses to start a sequence from what may be only a part of the
-// records, unless the caller of Sync chose that part.
-func (c *column) requireWholeTable() error {
-	s, name := c.survey, c.target.Table()
-	table, err := c.inspect()
-	if err != nil {
-		return err
-	}
-	restricted, err := c.rowSecurityApplies()
-	switch {
-	case err != nil:
-		return err
-	case table != nil && (table.View || table.Partition):
-		return fault.Sequence(fault.ErrInvalidSequence, s.sequence, "would start from %s, which is a view or a partition, so numbers "+
-			"could repeat; name one sequence in the tag instead of pertable, and call Sync on the whole table, with db.Table", name)
-	case restricted && c.scanned:
-		s.warn("starts from the part of %s that row-level security shows; "+
-			"call Sync for every other tenant too, before any of them writes", name)
-		return nil
-	case restricted:
-		return fault.Sequence(fault.ErrNotFound, s.sequence, "has no row, and row-level security may hide numbers that %s holds; %s",
-			name, adviceOnRowSecurity)
-	case c.scanned || c.field.IsPlainInteger() || !c.isFiltered(): // No callback sees the MAX that reads a plain integer.
-		return nil
-	}
-	if hasRecords, err := c.showsAnyRecord(); err != nil || !hasRecords {
-		return err
-	}
-	return fault.Sequence(fault.ErrNotFound, s.sequence, "has no row, and a query callback of the app hides records of %s from Setup; "+
-		"stop other writers, and call Sync with a db that finds them all", name)
-}
-
-// scanForSetup reads columns without the hooks and preloads that a caller of Sync can
-// supply. It refuses what cannot be told without them.
-func (s *survey) scanForSetup(columns []*column) error {
-	if len(columns) == 0 {
-		return nil
-	}
-	if err := s.readRows(true); err != nil {
-		return err
-	}
-	_, inUse := s.rows[s.sequence]
-	err := scan(columns)
-	for _, found := range s.sortedFindings() {
-		if input, ok := found.field.UnstoredInput(); ok && found.count+int64(len(found.unreadable)) > 0 {
-			return fault.Tag(found.field.Label, fmt.Errorf("its counter depends on %s, which is not stored", input))
-		}
-		err = cmp.Or(err, s.refuseForeignCodes(found, seqrow.Row{}))
-		// Codes are meant to start beside strings with another prefix, and a sequence in use may have had another format.
-		if !found.field.Tag.Coding.Scramble && !inUse {
-			err = cmp.Or(err, found.refusal)
-		}
-	}
-	return err
+	return fault.Sequence(fault.ErrInvalidSequence, s.name, "%s", problem)
 }
 
 // createRows inserts the sequence's own row, and the derived rows that the records need. The
 // derived rows come first: while the own row is missing, no process can derive a row that starts at 1.
-func (s *survey) createRows(table *store.Table, own seqrow.Row) error {
+func (s *sequence) createRows(table *store.Table, own seqrow.Row) error {
 	var derived []seqrow.Row
 	var marks []store.Mark
 	for _, found := range s.sortedFindings() {
@@ -270,7 +169,7 @@ func (n *needs) add(c *column, code string) {
 	width, fixed := t.Series.Layout.Max()
 	n.most = min(n.most, width)
 	if !t.Coding.IsPlain() {
-		n.most = min(n.most, maxSafeInteger)
+		n.most = min(n.most, seqrow.MaxSafe)
 	}
 	if !t.Text {
 		n.most = min(n.most, f.Limit(code), cmp.Or(c.capacity, n.most))
@@ -290,8 +189,8 @@ func (n *needs) add(c *column, code string) {
 }
 
 // newRow chooses the settings of the sequence's own row, from its columns and the findings.
-func (s *survey) newRow() (row seqrow.Row, err error) {
-	row = seqrow.Row{Name: s.sequence, Code: s.table.DefaultCode(), Value: s.highestOwn()}
+func (s *sequence) newRow() (row seqrow.Row, err error) {
+	row = seqrow.Row{Name: s.name, Code: s.table.DefaultCode(), Value: s.highestOwn()}
 	n := needs{printable: math.MaxInt64}
 	if n.most, err = s.table.Capacity(s.context()); err != nil {
 		return row, err
@@ -306,25 +205,25 @@ func (s *survey) newRow() (row seqrow.Row, err error) {
 	timeFloor := slices.ContainsFunc(s.columns, (*column).hasTimeFloor)
 	switch reach := min(n.most, n.printable); {
 	case timeFloor && reach < store.TimeFloorMax:
-		return row, fault.Sequence(fault.ErrInvalidSequence, s.sequence, "has a time floor, which needs numbers up to %d, "+
+		return row, fault.Sequence(fault.ErrInvalidSequence, s.name, "has a time floor, which needs numbers up to %d, "+
 			"but could end at %d; widen its fields and formats, and make the sequence table's value and max columns bigints",
 			store.TimeFloorMax, reach)
 	case highest > n.most:
-		return row, fault.Sequence(fault.ErrExhausted, s.sequence,
+		return row, fault.Sequence(fault.ErrExhausted, s.name,
 			"would start at %d, but one of its columns or formats ends at %d; widen it, or give it another sequence", highest, n.most)
 	case n.start > n.most:
-		return row, fault.Sequence(fault.ErrInvalidTag, s.sequence, "has start=%d in %s, but one of its columns or formats "+
+		return row, fault.Sequence(fault.ErrInvalidTag, s.name, "has start=%d in %s, but one of its columns or formats "+
 			"ends at %d; lower start, or widen that", n.start, n.startedBy, n.most)
 	case n.start > 1:
 		row.Min = n.start
 	}
 	switch first := max(highest, n.start); {
-	case n.fixedWidth || first >= maxSafeInteger:
+	case n.fixedWidth || first >= seqrow.MaxSafe:
 		row.Max = n.most
 	case n.widthFromMax && !timeFloor && first < seqrow.DefaultMax:
 		row.Max = min(n.most, seqrow.DefaultMax)
 	default:
-		row.Max = min(n.most, maxSafeInteger)
+		row.Max = min(n.most, seqrow.MaxSafe)
 	}
 	room := min(row.Max, n.printable) - max(row.Value, row.Floor())
 	row.Step = cmp.Or(n.step, min(max(room/restarts, 1), seqrow.DefaultStep))

@@ -12,11 +12,11 @@ import (
 
 // Sync moves each counter up to the highest number that the records hold.
 func Sync(app *appdb.App, db *gorm.DB, models []any) error {
-	surveys, err := surveysThrough(app, db, "Sync", models)
+	sequences, err := sequencesThrough(app, db, "Sync", models)
 	if err != nil || db.DryRun {
 		return err
 	}
-	for _, s := range surveys {
+	for _, s := range sequences {
 		if err := s.prepareToWrite(); err != nil {
 			return err
 		}
@@ -24,10 +24,10 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 			return err
 		}
 	}
-	if err := readStored(surveys); err != nil {
+	if err := readStored(sequences); err != nil {
 		return err
 	}
-	for _, s := range surveys {
+	for _, s := range sequences {
 		for _, found := range s.sortedFindings() {
 			if found.refusal != nil {
 				return found.refusal
@@ -36,7 +36,7 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 	}
 	// Every refusal comes before the first move.
 	var plans []*syncPlan
-	for _, s := range surveys {
+	for _, s := range sequences {
 		hidden, err := s.seesNoRecordsToStartFrom()
 		if err != nil {
 			return err
@@ -60,25 +60,25 @@ func Sync(app *appdb.App, db *gorm.DB, models []any) error {
 }
 
 // prepareToWrite does what must come before the first read of a transaction that will move rows.
-func (s *survey) prepareToWrite() error {
+func (s *sequence) prepareToWrite() error {
 	s.inAppTx = s.target().InTransaction()
 	if !s.inAppTx || !s.isGapless() || !s.table.Caches() {
 		return s.target().ReserveWrite()
 	}
 	// A transaction cannot use a sequence table that is newer than its snapshot.
-	if _, err := s.table.RowsUnchecked(s.context(), []string{s.sequence}); !s.table.IsMissing(err) {
+	if _, err := s.table.RowsUnchecked(s.context(), []string{s.name}); !s.table.IsMissing(err) {
 		return err
 	}
 	return s.table.Create(s.context())
 }
 
-func (s *survey) isGapless() bool {
+func (s *sequence) isGapless() bool {
 	return s.firstField(func(f *model.Field) bool { return f.Tag.Gapless }) != nil
 }
 
 // seesNoRecordsToStartFrom reports whether the sequence has no row, and row-level security hides all its records.
-func (s *survey) seesNoRecordsToStartFrom() (bool, error) {
-	if _, exists := s.rows[s.sequence]; exists || len(s.findings) > 0 {
+func (s *sequence) seesNoRecordsToStartFrom() (bool, error) {
+	if _, exists := s.rows[s.name]; exists || len(s.findings) > 0 {
 		return false, nil
 	}
 	for _, c := range s.columns {
@@ -91,14 +91,14 @@ func (s *survey) seesNoRecordsToStartFrom() (bool, error) {
 
 // syncPlan is what Sync will write for one sequence.
 type syncPlan struct {
-	survey          *survey
+	sequence        *sequence
 	own             seqrow.Row // the sequence's own row
 	isNew           bool       // the own row has yet to be created
 	cached, gapless []store.Mark
 }
 
-func (s *survey) planSync() (plan *syncPlan, err error) {
-	own, exists := s.rows[s.sequence]
+func (s *sequence) planSync() (plan *syncPlan, err error) {
+	own, exists := s.rows[s.name]
 	if exists {
 		err = s.eachColumn(func(c *column) error { return c.requireOneSequenceTable(false) })
 	} else {
@@ -107,7 +107,7 @@ func (s *survey) planSync() (plan *syncPlan, err error) {
 	if err != nil {
 		return nil, err
 	}
-	plan = &syncPlan{survey: s, own: own, isNew: !exists}
+	plan = &syncPlan{sequence: s, own: own, isNew: !exists}
 	for _, found := range s.sortedFindings() {
 		if err := plan.add(found); err != nil {
 			return nil, err
@@ -118,11 +118,11 @@ func (s *survey) planSync() (plan *syncPlan, err error) {
 
 // add plans to move a counter, if it is behind.
 func (p *syncPlan) add(found *finding) error {
-	row, stored := p.survey.rows[found.id.Name]
+	row, stored := p.sequence.rows[found.id.Name]
 	if !stored {
 		row = p.own.Derived(found.id.Name)
 	}
-	if err := p.survey.refuseForeignCodes(found, row); err != nil {
+	if err := p.sequence.refuseForeignCodes(found, row); err != nil {
 		return err
 	}
 	f := found.field
@@ -131,7 +131,7 @@ func (p *syncPlan) add(found *finding) error {
 	case found.highest <= row.Value:
 	case found.highest > row.Max:
 		return fault.Sequence(fault.ErrExhausted, row.Name, "ends at %d, but %s holds %d; %s", row.Max, f.Label, found.highest, f.HowToGoOn())
-	case stored && p.survey.seemsWrapped(found, row):
+	case stored && p.sequence.seemsWrapped(found, row):
 		return fault.Sequence(fault.ErrRegressed, row.Name, "stands at %d and may have wrapped, while %s holds %d; "+
 			"if it has not, move it with Advance, or add nocycle", row.Value, f.Label, found.highest)
 	case f.Tag.Gapless:
@@ -143,7 +143,7 @@ func (p *syncPlan) add(found *finding) error {
 }
 
 func (p *syncPlan) apply() error {
-	s := p.survey
+	s := p.sequence
 	if err := s.bindSecret(); err != nil {
 		return err
 	}

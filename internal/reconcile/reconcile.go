@@ -1,11 +1,10 @@
 // Package reconcile reads the numbers that the app's records hold, and starts, moves
 // or checks the counters by them.
 //
-// A survey is about one sequence. Its columns are the tagged fields that the
-// sequence feeds, each in one table of one database. Reading them gives a finding
-// for each counter: how many records it has numbered, and the highest number. A
-// plain integer is read with one MAX. Any other column is scanned record by record,
-// through GORM, since only the model can tell which counter a record belongs to.
+// A sequence's columns are the tagged fields that it feeds, each in one table of one
+// database. Reading them gives a finding for each counter: how many records it has numbered,
+// and the highest number. A plain integer is read with one MAX. Any other column is scanned
+// record by record, through GORM, since only the model can tell a record's counter.
 //
 // The calls differ in what they do with the findings:
 //
@@ -16,7 +15,7 @@
 //
 // A new sequence starts only from a read that is known to be whole, and every refusal
 // comes before the first write. Only the caller of Sync or Audit may choose a part of
-// the records, with a condition or a tenant's transaction. Such a survey is partial:
+// the records, with a condition or a tenant's transaction. Such a read is partial:
 // it says nothing about the counters that it does not meet, and does not read their rows.
 package reconcile
 
@@ -37,10 +36,10 @@ import (
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
-// survey is what the records hold of one sequence.
-type survey struct {
+// sequence is one sequence for the length of a call: its columns, its rows, and what its records hold.
+type sequence struct {
 	app      *appdb.App
-	sequence string
+	name     string
 	table    *store.Table // the sequence table, as this call must see it
 	columns  []*column
 	findings map[string]*finding   // by the name of the counter's row
@@ -73,15 +72,15 @@ type finding struct {
 	perDay  bool
 }
 
-func newSurvey(t appdb.Target, sequence string) *survey {
-	return &survey{app: t.App, sequence: sequence, table: t.OnClaimPool(), findings: map[string]*finding{}}
+func newSequence(t appdb.Target, name string) *sequence {
+	return &sequence{app: t.App, name: name, table: t.OnClaimPool(), findings: map[string]*finding{}}
 }
 
-// newSurveys returns a survey for each sequence that the models feed through
+// newSequences returns each sequence that the models feed through
 // any of dbs, in the order of their first use.
-func newSurveys(app *appdb.App, dbs []*gorm.DB, models []any) ([]*survey, error) {
-	var surveys []*survey
-	bySequence := map[string]*survey{}
+func newSequences(app *appdb.App, dbs []*gorm.DB, models []any) ([]*sequence, error) {
+	var sequences []*sequence
+	byName := map[string]*sequence{}
 	for _, value := range models {
 		for _, db := range dbs {
 			m, err := app.Models.Parse(db, value)
@@ -97,19 +96,19 @@ func newSurveys(app *appdb.App, dbs []*gorm.DB, models []any) ([]*survey, error)
 				return nil, err
 			}
 			for _, f := range fields {
-				if bySequence[f.Sequence] == nil {
-					bySequence[f.Sequence] = newSurvey(table.target, f.Sequence)
-					surveys = append(surveys, bySequence[f.Sequence])
+				if byName[f.Sequence] == nil {
+					byName[f.Sequence] = newSequence(table.target, f.Sequence)
+					sequences = append(sequences, byName[f.Sequence])
 				}
-				bySequence[f.Sequence].add(table, f)
+				byName[f.Sequence].add(table, f)
 			}
 		}
 	}
-	return surveys, nil
+	return sequences, nil
 }
 
-// surveysThrough is newSurveys for a call that the app makes with its own db.
-func surveysThrough(app *appdb.App, db *gorm.DB, call string, models []any) ([]*survey, error) {
+// sequencesThrough is newSequences for a call that the app makes with its own db.
+func sequencesThrough(app *appdb.App, db *gorm.DB, call string, models []any) ([]*sequence, error) {
 	if err := appdb.Usable(db, call); err != nil {
 		return nil, err
 	}
@@ -122,21 +121,21 @@ func surveysThrough(app *appdb.App, db *gorm.DB, call string, models []any) ([]*
 	if len(models) == 0 {
 		return nil, fmt.Errorf("seqplugin: %s got no model: %w; pass each tagged model, such as &Invoice{}", call, gorm.ErrInvalidData)
 	}
-	return newSurveys(app, []*gorm.DB{db}, models)
+	return newSequences(app, []*gorm.DB{db}, models)
 }
 
 // add adds a column, unless another model has brought it. Its numbers would then seem repeated.
-func (s *survey) add(table *appTable, f *model.Field) {
+func (s *sequence) add(table *appTable, f *model.Field) {
 	isSame := func(c *column) bool {
 		return c.field.Column.DBName == f.Column.DBName && c.target.SameTable(table.target)
 	}
 	if !slices.ContainsFunc(s.columns, isSame) {
-		s.columns = append(s.columns, &column{appTable: table, survey: s, field: f})
+		s.columns = append(s.columns, &column{appTable: table, sequence: s, field: f})
 	}
 }
 
 // eachColumn calls check for each column, until it fails.
-func (s *survey) eachColumn(check func(*column) error) error {
+func (s *sequence) eachColumn(check func(*column) error) error {
 	for _, c := range s.columns {
 		if err := check(c); err != nil {
 			return err
@@ -146,7 +145,7 @@ func (s *survey) eachColumn(check func(*column) error) error {
 }
 
 // firstField returns the first of the sequence's fields that matches, or nil.
-func (s *survey) firstField(matches func(*model.Field) bool) *model.Field {
+func (s *sequence) firstField(matches func(*model.Field) bool) *model.Field {
 	for _, c := range s.columns {
 		if matches(c.field) {
 			return c.field
@@ -156,20 +155,20 @@ func (s *survey) firstField(matches func(*model.Field) bool) *model.Field {
 }
 
 // target returns the app's connection, as the first column uses it.
-func (s *survey) target() appdb.Target { return s.columns[0].target }
+func (s *sequence) target() appdb.Target { return s.columns[0].target }
 
-func (s *survey) context() context.Context { return s.target().Context() }
+func (s *sequence) context() context.Context { return s.target().Context() }
 
 // ownRow returns the ID of the sequence's own row, as opposed to those of its scopes and periods.
-func (s *survey) ownRow() seqrow.ID { return seqrow.ID{Name: s.sequence} }
+func (s *sequence) ownRow() seqrow.ID { return seqrow.ID{Name: s.name} }
 
 // warn writes a sentence about the sequence to GORM's log.
-func (s *survey) warn(format string, args ...any) {
-	s.app.Shards()[0].Logger.Warn(s.context(), "seqplugin: sequence %q %s", s.sequence, fmt.Sprintf(format, args...))
+func (s *sequence) warn(format string, args ...any) {
+	s.app.Shards()[0].Logger.Warn(s.context(), "seqplugin: sequence %q %s", s.name, fmt.Sprintf(format, args...))
 }
 
 // findingAt returns the finding of a place's counter, and adds it if it is new.
-func (s *survey) findingAt(f *model.Field, p *model.Place) *finding {
+func (s *sequence) findingAt(f *model.Field, p *model.Place) *finding {
 	found := s.findings[p.ID.Name]
 	if found == nil {
 		found = &finding{id: p.ID, scopes: p.Scopes, period: p.Period, field: f, limit: math.MaxInt64}
@@ -179,22 +178,22 @@ func (s *survey) findingAt(f *model.Field, p *model.Place) *finding {
 }
 
 // noteUsed counts a number of the sequence's own row as used.
-func (s *survey) noteUsed(number int64) {
+func (s *sequence) noteUsed(number int64) {
 	found := s.findingAt(s.columns[0].field, &model.Place{ID: s.ownRow()})
 	found.highest = max(found.highest, number)
 }
 
 // highestOwn returns the highest number that was found of the sequence's own row.
-func (s *survey) highestOwn() int64 { return cmp.Or(s.findings[s.sequence], &finding{}).highest }
+func (s *sequence) highestOwn() int64 { return cmp.Or(s.findings[s.name], &finding{}).highest }
 
 // sortedFindings returns the findings in the order of their rows' names.
-func (s *survey) sortedFindings() []*finding {
+func (s *sequence) sortedFindings() []*finding {
 	return slices.SortedFunc(maps.Values(s.findings), func(a, b *finding) int { return cmp.Compare(a.id.Name, b.id.Name) })
 }
 
 // seemsWrapped reports whether a row may stand below its highest stored number because
 // the row has started again.
-func (s *survey) seemsWrapped(found *finding, row seqrow.Row) bool {
+func (s *sequence) seemsWrapped(found *finding, row seqrow.Row) bool {
 	behind := row.Value < found.highest && found.highest <= row.Max
 	inUpperHalf := found.highest-row.Floor() > row.Span()/2
 	return behind && inUpperHalf && s.app.Allocator.MayWrap(found.id)

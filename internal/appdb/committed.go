@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
+
+	"gorm.io/gorm"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 )
@@ -67,10 +70,51 @@ func (t Target) resolvesTo(described *dialect.Table) bool {
 	return err == nil && table != nil && table.Name == described.Name
 }
 
-// Described returns the table's description if this process has it already, and otherwise nil.
-func (t Target) Described() *dialect.Table {
-	if known, ok := t.App.tables.Load(t.key()); ok {
-		return known.(*tableFacts).table
+// secondConnectionWait is short because a pooler may have no connection but the caller's own.
+const secondConnectionWait = time.Second
+
+// ReadAfterFailure calls read with each connection that may show why a statement
+// failed, until read reports that it is done. conn is the one that the caller gave.
+// It waits only briefly for a connection that the caller could be holding.
+func (t Target) ReadAfterFailure(conn gorm.ConnPool, read func(Target) (done bool)) {
+	ctx, cancel := t.WithTimeout()
+	defer cancel()
+	own := t.on(ctx, conn)
+	if !own.InTransaction() {
+		read(own)
+		return
 	}
-	return nil
+	// Only the transaction sees its own records, and only another connection is sure to see the latest.
+	done := !t.Dialect().Traits().FailureAborts && read(own)
+	pool := own.Pool()
+	if done || pool == nil || !t.Sequences.Caches() {
+		return
+	}
+	if stats := pool.Stats(); stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections {
+		own.TryOnClaimPool(func(pooled Target) { read(pooled) })
+		return
+	}
+	brief, cancel := context.WithTimeout(ctx, secondConnectionWait)
+	defer cancel()
+	read(t.on(brief, pool))
+}
+
+// TryOnClaimPool calls read with the same table on the claim pool, which sees past a transaction's
+// snapshot. It does nothing if that pool has no free connection, or is known to reach another database.
+func (t Target) TryOnClaimPool(read func(Target)) {
+	if t.Pool() != nil { // Behind a wrapper the answer could not be remembered.
+		if shared, _ := t.SharesDatabase(); !shared {
+			return
+		}
+	}
+	t.Sequences.TryOnPool(t.Context(), func(ctx context.Context, claimPool dialect.Conn) {
+		read(t.on(ctx, claimPool.(gorm.ConnPool)))
+	})
+}
+
+// on returns the same table on another connection.
+func (t Target) on(ctx context.Context, conn gorm.ConnPool) Target {
+	t.DB = t.DB.Session(&gorm.Session{Context: ctx}) // Session copies the statement.
+	t.DB.Statement.ConnPool = conn
+	return t
 }
