@@ -159,14 +159,16 @@ func (t Target) IgnoresCase(column string) (bool, error) {
 	}
 	ctx, cancel := t.WithTimeout()
 	defer cancel()
-	ignores, err := dialect.IgnoresCase(ctx, t.Dialect(), t.Conn(), key.table, t.DB.Statement.Quote(column))
-	if err != nil {
+	// A UNION compares by the type and the collation of its first SELECT, so this works for any of them, and reads no record.
+	union := "SELECT " + t.DB.Statement.Quote(column) + " FROM " + t.Table() + " WHERE 1 = 0 UNION SELECT 'a' UNION SELECT 'A'"
+	var distinct int
+	if _, err := dialect.One(ctx, t.Conn(), "SELECT COUNT(*) FROM ("+union+") letters LIMIT 1", nil, &distinct); err != nil {
 		return false, fmt.Errorf("seqplugin: asking about column %s of %s: %w; check the database and try again", column, key.table, err)
 	}
-	if !ignores {
+	if distinct > 1 {
 		t.App.keepingCase.Store(key, true)
 	}
-	return ignores, nil
+	return distinct == 1, nil
 }
 
 // LockParents takes now the locks that an insert of the records would take on the parents that they

@@ -20,6 +20,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 	"time"
 )
 
@@ -99,7 +100,7 @@ type Dialect interface {
 	CommitTogether(ctx context.Context, tx Conn, sequences, records string) error
 }
 
-// defaults has the methods of a Dialect for an engine that has nothing to do in them.
+// defaults has the methods of a Dialect for an engine that needs nothing special in them.
 type defaults struct{}
 
 func (defaults) UsingKey(Key) string                                               { return "" }
@@ -111,6 +112,10 @@ func (defaults) Location(context.Context, Conn, bool) (string, error)           
 func (defaults) RequireAutocommit(context.Context, Conn) error                     { return nil }
 func (defaults) RereadIfLagging(context.Context, Conn, func() error) error         { return nil }
 func (defaults) CommitTogether(context.Context, Conn, string, string) error        { return nil }
+
+func (defaults) Select(read Read) string {
+	return strings.Join(read.Selects, " UNION ALL ") + read.limitClause()
+}
 
 func (defaults) Namesakes(context.Context, Conn, string, string, string) ([]Namesake, error) {
 	return nil, nil

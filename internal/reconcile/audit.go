@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"math/bits"
 	"slices"
@@ -85,9 +86,9 @@ func (s *sequence) keepNumber(found *finding, read *model.Reading) {
 		day = read.Day()
 	}
 	if found.numbers[day] == nil {
-		found.numbers[day] = &numberSet{}
+		found.numbers[day] = &numberSet{words: map[int64]uint64{}}
 	}
-	found.numbers[day].Add(read.Number)
+	found.numbers[day].add(read.Number)
 }
 
 // latestRows returns each row at the highest value that the app's transaction or
@@ -166,7 +167,7 @@ func (s *sequence) report(found *finding, latest map[string]seqrow.Row) Report {
 		Wrapped:    stored && s.seemsWrapped(found, row),
 	}
 	for _, numbers := range found.numbers {
-		r.Repeated = append(r.Repeated, numbers.Repeats()...)
+		r.Repeated = append(r.Repeated, numbers.repeated...)
 	}
 	slices.Sort(r.Repeated)
 	r.Repeated = slices.Compact(r.Repeated)
@@ -180,96 +181,38 @@ func (s *sequence) missing(found *finding) [][2]int64 {
 		return nil
 	}
 	before := s.rows[found.id.Name]
-	return cmp.Or(found.numbers[0], &numberSet{}).Missing(before.Floor()+1, before.Value)
+	return cmp.Or(found.numbers[0], &numberSet{}).missing(before.Floor()+1, before.Value)
 }
 
 func (s *sequence) hasGaps() bool {
 	return slices.ContainsFunc(s.sortedFindings(), func(found *finding) bool { return len(s.missing(found)) > 0 })
 }
 
-// numberSet holds positive numbers. Its size follows the gaps between them and not
-// their count. Numbers that come in no order, as under a UUID key, cost a bit each
-// until their gaps have closed. The zero value is empty.
+// numberSet holds positive numbers at one bit each, as long as they lie close together.
 type numberSet struct {
-	words    map[int64]uint64 // n is bit n%64 of word n/64; a full word becomes a run
-	runs     [][2]int64       // both ends included
-	merged   int              // the runs up to here are in order and do not touch
-	repeated []int64
+	words    map[int64]uint64 // n is bit n%64 of word n/64
+	repeated []int64          // those that were added more than once
 }
 
-// Add notes one more occurrence of n.
-func (s *numberSet) Add(n int64) {
-	if s.words == nil {
-		s.words = map[int64]uint64{}
-	}
-	word := s.words[n/64]
+func (s *numberSet) add(n int64) {
 	bit := uint64(1) << (n % 64)
-	switch {
-	case word&bit != 0:
+	if s.words[n/64]&bit != 0 {
 		s.repeated = append(s.repeated, n)
-	case word|bit == math.MaxUint64:
-		delete(s.words, n/64)
-		s.addRun(n&^63, n|63)
-	default:
-		s.words[n/64] = word | bit
 	}
+	s.words[n/64] |= bit
 }
 
-func (s *numberSet) addRun(first, last int64) {
-	if end := len(s.runs) - 1; end >= 0 && s.runs[end][1] == first-1 {
-		s.runs[end][1] = last
-		return
-	}
-	s.runs = append(s.runs, [2]int64{first, last})
-	if len(s.runs) > 2*s.merged+16 {
-		s.merge()
-	}
-}
-
-// settle turns all that was added into merged runs.
-func (s *numberSet) settle() {
-	for index, word := range s.words {
-		for ; word != 0; word &= word - 1 {
-			n := index*64 + int64(bits.TrailingZeros64(word))
-			s.addRun(n, n)
-		}
-	}
-	s.words = nil
-	s.merge()
-}
-
-func (s *numberSet) merge() {
-	slices.SortFunc(s.runs, func(a, b [2]int64) int { return cmp.Compare(a[0], b[0]) })
-	kept := s.runs[:0]
-	for _, run := range s.runs {
-		if len(kept) == 0 || run[0]-1 > kept[len(kept)-1][1] {
-			kept = append(kept, run)
-			continue
-		}
-		last := &kept[len(kept)-1]
-		for i := range min(run[1], last[1]) - run[0] + 1 {
-			s.repeated = append(s.repeated, run[0]+i)
-		}
-		last[1] = max(last[1], run[1])
-	}
-	s.runs, s.merged = kept, len(kept)
-}
-
-// Repeats returns the numbers that were added more than once, in no order.
-func (s *numberSet) Repeats() []int64 {
-	s.settle()
-	return s.repeated
-}
-
-// Missing returns the runs from first to last that were never added.
-func (s *numberSet) Missing(first, last int64) (gaps [][2]int64) {
-	s.settle()
+// missing returns the runs from first to last that were never added.
+func (s *numberSet) missing(first, last int64) (gaps [][2]int64) {
 	covered := first - 1
-	for _, run := range s.runs {
-		if end := min(run[0]-1, last); end > covered {
-			gaps = append(gaps, [2]int64{covered + 1, end})
+	for _, index := range slices.Sorted(maps.Keys(s.words)) {
+		for word := s.words[index]; word != 0; word &= word - 1 {
+			n := index*64 + int64(bits.TrailingZeros64(word))
+			if end := min(n-1, last); end > covered {
+				gaps = append(gaps, [2]int64{covered + 1, end})
+			}
+			covered = max(covered, n)
 		}
-		covered = max(covered, run[1])
 	}
 	if covered < last {
 		gaps = append(gaps, [2]int64{covered + 1, last})

@@ -28,22 +28,20 @@ func TestSetAgreesWithCounting(t *testing.T) {
 			}
 		}
 		random.Shuffle(len(numbers), func(i, j int) { numbers[i], numbers[j] = numbers[j], numbers[i] })
-		var set numberSet
+		set := numberSet{words: map[int64]uint64{}}
 		for _, n := range append(numbers, math.MaxInt64) {
-			set.Add(n)
+			set.add(n)
 		}
-		require.Equal(t, repeated, slices.Sorted(slices.Values(set.Repeats())))
-		require.Equal(t, missing, set.Missing(1, highest))
+		require.Equal(t, repeated, slices.Sorted(slices.Values(set.repeated)))
+		require.Equal(t, missing, set.missing(1, highest))
 	}
 }
 
 func TestSetStaysSmallInAnyOrder(t *testing.T) {
 	const count = 100_000
-	var inOrder, shuffled numberSet
-	for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) {
-		inOrder.Add(int64(i + 1))
-		shuffled.Add(int64(n + 1))
-		require.LessOrEqual(t, len(inOrder.words)+len(inOrder.runs), 3)
-		require.Less(t, len(shuffled.words)+len(shuffled.runs), count/50)
+	set := numberSet{words: map[int64]uint64{}}
+	for _, n := range rand.New(rand.NewPCG(1, 2)).Perm(count) {
+		set.add(int64(n + 1))
 	}
+	require.Less(t, len(set.words), count/50)
 }

@@ -2,13 +2,13 @@ package reconcile
 
 import (
 	"cmp"
-	"context"
 	"database/sql"
 	"fmt"
 	"strings"
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
@@ -124,7 +124,7 @@ func (c *column) readLargest() error {
 				return err
 			}
 		}
-		largest, err := each.latestLargest()
+		largest, err := each.largest()
 		if err != nil {
 			return err
 		}
@@ -202,47 +202,22 @@ func (c *column) readIssued() error {
 	return nil
 }
 
-// latestLargest returns the largest value in the column. A transaction of the app may have
-// stored records that only it sees, and its snapshot may lack the records of others.
-func (c *column) latestLargest() (int64, error) {
-	t, ctx := c.target, c.target.Context()
-	current, err := t.ReadsLatest(ctx)
-	if err != nil {
-		return 0, err
+// largest returns the largest integer in the column, and at least 0.
+func (c *column) largest() (largest int64, err error) {
+	t := c.target
+	from := func(table string) string {
+		return "SELECT COALESCE(MAX(" + c.quotedName() + "), 0) FROM " + table + " LIMIT 1"
 	}
-	// A second connection is asked only if it must be, because it waits for a table that the
-	// transaction has altered. Nor would it see a temporary table, or the records of this tenant.
-	if current || c.catalog == nil || c.catalog.Guarded {
-		return c.largest(ctx, t.Conn(), t.Table())
-	}
-	shared, err := t.SharesDatabase()
-	if err != nil {
-		return 0, err
-	}
-	var committed int64
-	readCommitted := func(_ context.Context, conn dialect.Conn) (err error) {
-		if committed, err = c.largest(ctx, conn, c.catalog.Name); c.isAbsent(err) {
-			return nil
-		}
+	note := func(rows *sql.Rows) error {
+		var n int64
+		err := rows.Scan(&n)
+		largest = max(largest, n)
 		return err
 	}
-	inAppTx := c.sequence.inAppTx && t.InTransaction()
-	if shared { // The claim pool is free even if the app's pool is not, and its reads lock nothing.
-		err = t.Sequences.Connect(ctx, c.field.Sequence, readCommitted)
-	} else if inAppTx && t.Pool() != nil {
-		err = readCommitted(ctx, t.Pool())
+	if t.InTransaction() {
+		err = t.ReadCommitted(c.catalog, c.sequence.inAppTx, func(r appdb.Reader) error { return r.Each(from(r.Table), nil, note) })
+	} else { // Without an index this may take longer than the time-out that a Reader has.
+		err = dialect.Each(t.Context(), t.Conn(), from(t.Table()), nil, note)
 	}
-	if err != nil || shared && !inAppTx {
-		return committed, err
-	}
-	own, err := c.largest(ctx, t.Conn(), t.Table())
-	return max(committed, own), err
-}
-
-// largest returns the largest integer in the column that conn sees, and at least 0.
-func (c *column) largest(ctx context.Context, conn dialect.Conn, table string) (int64, error) {
-	read := dialect.Read{Selects: []string{"SELECT MAX(" + c.quotedName() + ") FROM " + table}, Limit: 1}
-	var largest sql.NullInt64
-	_, err := dialect.One(ctx, conn, c.target.Dialect().Select(read), nil, &largest)
-	return max(largest.Int64, 0), c.explain(err)
+	return largest, c.explain(err)
 }

@@ -142,7 +142,7 @@ func (c *column) warnIfBehind(row seqrow.Row) error {
 	if restricted, err := c.rowSecurityApplies(); restricted || err != nil { // A policy may fail while no tenant is set.
 		return err
 	}
-	largest, err := c.largest(s.context(), c.target.Conn(), c.target.Table())
+	largest, err := c.largest()
 	if c.isAbsent(err) || c.target.Dialect().Classify(err) == dialect.Denied {
 		return nil
 	}
