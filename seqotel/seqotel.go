@@ -15,9 +15,12 @@
 package seqotel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -80,3 +83,82 @@ func Register(provider metric.MeterProvider, stats func() []seqplugin.Stats) (me
 	}
 	return &registration{callback, release}, nil
 }
+
+// A place tells apart the registrations on one provider, whose gauges would
+// otherwise overwrite each other.
+type place struct {
+	provider metric.MeterProvider
+	number   int
+}
+
+var takenPlaces sync.Map // place -> struct{}
+
+// takePlace returns the provider's lowest free number, from 1.
+func takePlace(provider metric.MeterProvider) (number int, release func()) {
+	if !reflect.ValueOf(provider).Comparable() {
+		provider = nil // it cannot be a key, so all such providers count as one
+	}
+	for p := (place{provider, 1}); ; p.number++ {
+		if _, taken := takenPlaces.LoadOrStore(p, struct{}{}); !taken {
+			return p.number, sync.OnceFunc(func() { takenPlaces.Delete(p) })
+		}
+	}
+}
+
+// registration frees its place when it ends.
+type registration struct {
+	metric.Registration
+	release func()
+}
+
+func (r *registration) Unregister() error {
+	defer r.release()
+	return r.Registration.Unregister()
+}
+
+// totals adds up rows by sequence. It accumulates each row's increase, because
+// a counter must not fall when an idle row drops out of Stats.
+type totals struct {
+	stats func() []seqplugin.Stats
+
+	mu        sync.Mutex // readers may collect at the same time
+	rows      map[string]seqplugin.Stats
+	sequences map[string]seqplugin.Stats
+}
+
+// collect returns the figures by sequence, in a map that never changes again.
+func (t *totals) collect() map[string]seqplugin.Stats {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	rows, sequences := map[string]seqplugin.Stats{}, map[string]seqplugin.Stats{}
+	for name, sum := range t.sequences {
+		sum.Cached, sum.Remaining, sum.Range = 0, 0, 0
+		sequences[name] = sum
+	}
+	for _, row := range t.stats() {
+		last := t.rows[row.Name]
+		if startedAgain(row, last) {
+			last = seqplugin.Stats{}
+		}
+		name := cmp.Or(row.Base, row.Name)
+		sum := sequences[name]
+		sum.Cached += row.Cached
+		sum.Claims += row.Claims - last.Claims
+		sum.Failures += row.Failures - last.Failures
+		sum.Waits += row.Waits - last.Waits
+		sum.WaitTime += row.WaitTime - last.WaitTime
+		if row.Range > 0 && (sum.Range == 0 || shareLeft(row) < shareLeft(sum)) {
+			sum.Remaining, sum.Range = row.Remaining, row.Range
+		}
+		rows[row.Name], sequences[name] = row, sum
+	}
+	t.rows, t.sequences = rows, sequences
+	return sequences
+}
+
+// startedAgain reports whether a row was forgotten and used again since the last collection.
+func startedAgain(row, last seqplugin.Stats) bool {
+	return row.Claims < last.Claims || row.Failures < last.Failures || row.Waits < last.Waits || row.WaitTime < last.WaitTime
+}
+
+func shareLeft(s seqplugin.Stats) float64 { return float64(s.Remaining) / float64(s.Range) }

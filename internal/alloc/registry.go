@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -11,6 +12,18 @@ import (
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
+// The registry forgets idle derived counters, and names that never gave a number.
+// That loses a counter's block, so an idle one stays for a day unless there are
+// enough of them for memory to matter.
+const (
+	sweepInterval = 10 * time.Minute
+	sweepsPerDay  = int(24 * time.Hour / sweepInterval)
+	crowd         = 10_000
+)
+
+// errForgotten tells a caller to look its counter up again. It never leaves the package.
+var errForgotten = errors.New("seqplugin: counter was forgotten")
+
 // registry finds a row's counter by name.
 type registry struct {
 	// snapshot is a copy of byName that is read without the lock, and may lack
@@ -18,12 +31,11 @@ type registry struct {
 	snapshot   atomic.Pointer[map[string]*rowCounter]
 	newCounter func(seqrow.ID) *rowCounter
 
-	mu          sync.Mutex // guards what follows
-	byName      map[string]*rowCounter
-	misses      int // look-ups that the snapshot could not serve
-	forgettable int
-	sweeper     *time.Timer // set while anything is forgettable
-	closed      bool
+	mu      sync.Mutex // guards what follows
+	byName  map[string]*rowCounter
+	misses  int         // look-ups that the snapshot could not serve
+	sweeper *time.Timer // set while any counter may be forgotten
+	closed  bool
 }
 
 func (r *registry) init(newCounter func(seqrow.ID) *rowCounter) {
@@ -51,7 +63,7 @@ func (r *registry) get(id seqrow.ID) *rowCounter {
 	defer r.mu.Unlock()
 	c := r.add(id)
 	r.misses++
-	if r.misses > len(r.byName) { // by now the misses have cost as much as a copy
+	if r.misses > len(r.byName) { // By now the misses have cost as much as a copy.
 		r.publish(maps.Clone(r.byName))
 	}
 	return c
@@ -69,14 +81,12 @@ func (r *registry) keep(id seqrow.ID) *rowCounter {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.add(id)
-	if r.byName[id.Name] == c {
-		r.markKept(c)
-	}
+	c.idleness.kept = true
 	return c
 }
 
-// add returns the row's counter, which it makes if need be. For a bad name, or after
-// close, that is one which only returns the error, and is not kept.
+// add returns the row's counter, and makes it if need be. For a bad name, or after
+// close, it returns a counter that is not registered and only returns the error.
 func (r *registry) add(id seqrow.ID) *rowCounter {
 	if c := r.byName[id.Name]; c != nil {
 		return c
@@ -91,7 +101,9 @@ func (r *registry) add(id seqrow.ID) *rowCounter {
 		return c
 	}
 	r.byName[id.Name] = c
-	r.sweepLater()
+	if r.sweeper == nil {
+		r.sweeper = time.AfterFunc(sweepInterval, r.sweep)
+	}
 	return c
 }
 
@@ -110,5 +122,52 @@ func (r *registry) close() {
 	}
 	for name, c := range r.byName {
 		c.cache.Close(fault.Closed(name))
+	}
+}
+
+// idleness is what the sweeps know of a counter.
+type idleness struct {
+	kept     bool  // it is never forgotten
+	activity int64 // as the last sweep saw it
+	sweeps   int   // in a row that saw no change
+}
+
+// sweep forgets idle counters. It takes the lock for one counter at a time, so that callers go on meanwhile.
+func (r *registry) sweep() {
+	all, patience := r.all(), sweepsPerDay
+	if len(all) > crowd {
+		patience = 1
+	}
+	for _, c := range all {
+		r.forgetIfIdle(c, patience)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.byName) < len(all) {
+		r.byName = maps.Collect(maps.All(r.byName)) // A map never gives its memory back.
+	}
+	for _, c := range r.byName {
+		if !c.idleness.kept && !r.closed {
+			r.sweeper.Reset(sweepInterval)
+			return
+		}
+	}
+	r.sweeper = nil
+}
+
+// forgetIfIdle forgets c once that many sweeps in a row have found it unused.
+// The counter of a sequence's own row is kept once it has claimed.
+func (r *registry) forgetIfIdle(c *rowCounter, patience int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	idle, stats := &c.idleness, c.stats()
+	idle.kept = idle.kept || c.id.Base == "" && stats.Claims > 0
+	idle.sweeps++
+	if activity := c.cache.Stats().Used + stats.Claims + stats.Failures; activity != idle.activity {
+		idle.activity, idle.sweeps = activity, 0
+	}
+	if !r.closed && !idle.kept && idle.sweeps >= patience && c.cache.CloseIfIdle(errForgotten) {
+		r.publish(nil)
+		delete(r.byName, c.id.Name)
 	}
 }

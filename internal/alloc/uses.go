@@ -44,7 +44,7 @@ func (a *Allocator) Declare(all ...Use) error {
 	for _, use := range all {
 		c := a.counters.existing(use.Sequence)
 		if c != nil && use.neverWraps() && !use.Derived {
-			c.drop(func(o *counter.Origin) bool { return o.Repeat }) // numbers from an earlier wrap may be in use
+			c.drop(func(o *counter.Origin) bool { return o.Repeat }) // Records may hold the numbers of an earlier pass.
 		}
 	}
 	return nil
@@ -66,16 +66,20 @@ func (a *Allocator) check(use Use) error {
 }
 
 func (a *Allocator) hasClaimedFrom(f family) bool {
-	return slices.ContainsFunc(a.counters.all(), func(c *rowCounter) bool { return familyOf(c.id) == f && c.hasClaimed() })
+	return slices.ContainsFunc(a.counters.all(), func(c *rowCounter) bool { return familyOf(c.id) == f && c.stats().Claims > 0 })
 }
 
 // MayWrap reports whether a row starts again after its max, unless [seqrow.Limits.IsEnd] finds that nobody chose that max.
-func (a *Allocator) MayWrap(id seqrow.ID) bool {
-	return !a.config.NoCycle && id.Base == "" && !a.uses.of(id).noWrap
-}
+func (a *Allocator) MayWrap(id seqrow.ID) bool { return a.termsOf(id).Wrap }
 
 // HasTimeFloor reports whether each claim lifts the row to the clock.
 func (a *Allocator) HasTimeFloor(id seqrow.ID) bool { return a.uses.of(id).timeFloor }
+
+// termsOf returns how the row is claimed, as its uses add up.
+func (a *Allocator) termsOf(id seqrow.ID) store.Terms {
+	r := a.uses.of(id)
+	return store.Terms{Wrap: !a.config.NoCycle && id.Base == "" && !r.noWrap, TimeFloor: r.timeFloor, Limits: r.limits}
+}
 
 // family is either a sequence's own row or all the rows derived from it.
 type family struct {
@@ -167,7 +171,7 @@ func (u *uses) add(all []Use, hasClaimedFrom func(family) bool) error {
 			return fault.Tag(use.Label, err)
 		}
 		mixed := r.gapless != use.Gapless
-		if mixed && (known || hasClaimedFrom(f)) { // Next claims without declaring a use
+		if mixed && (known || hasClaimedFrom(f)) { // Next declares no use, so its claims count too.
 			cause := fmt.Errorf("sequence %q is used both gapless and cached; give the gapless use a sequence of its own", use.Sequence)
 			return fault.Tag(use.Label, cause)
 		}

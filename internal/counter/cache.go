@@ -38,9 +38,9 @@ type Cache struct {
 
 	mu       sync.Mutex // guards what follows
 	queue    []Block
-	waiters  line    // while there are any, open and queue are empty
-	waking   int     // waiters that are settled and have not left yet
-	flight   *flight // the claim under way, if any
+	waiters  line   // while there are any, open and queue are empty
+	waking   int    // waiters that are settled and have not left yet
+	flight   *Claim // the claim under way, if any
 	pace     pace
 	retry    backoff
 	opened   int64 // numbers moved from the queue into open blocks and not moved back

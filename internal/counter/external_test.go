@@ -32,7 +32,7 @@ func TestCallersWaitForAnExternalClaim(t *testing.T) {
 				claim.Land(outcome.block, nil)
 				require.Equal(t, outcome.want, <-got)
 				require.Nil(t, c.BeginClaim(9), "it holds that many")
-				require.EqualValues(t, 2, c.BeginClaim(11).Demand().Total)
+				require.EqualValues(t, 2, c.BeginClaim(11).Total)
 			})
 		})
 	}

@@ -22,10 +22,15 @@ type Demand struct {
 	Forecast    int64 // what the current load would use in about a second
 }
 
-// flight is a claim under way.
-type flight struct {
-	demand Demand
-	trims  []func(Block) Block
+// Exactly returns the demand of one caller for n numbers.
+func Exactly(n int64) Demand { return Demand{Total: n, Oldest: n, OldestAsked: n} }
+
+// Claim is a claim under way.
+type Claim struct {
+	Demand
+	cache *Cache
+	start time.Time
+	trims []func(Block) Block // to apply to its block; see Trim
 }
 
 // prefetch starts a claim if the open block has passed its mark and nothing
@@ -61,44 +66,58 @@ func (c *Cache) claimForWaiters() {
 
 func (c *Cache) startClaim() {
 	if c.flight == nil {
-		c.flight = c.plan()
-		go c.claim(c.flight)
+		f := c.plan()
+		c.flight = f
+		go func() { f.Land(c.source.Claim(f.Demand)) }()
 	}
 }
 
-func (c *Cache) plan() *flight {
-	f := &flight{}
+// BeginClaim returns a claim for what c lacks of n numbers, which the caller makes in place of the
+// Source, as for many caches at once. Other callers wait for it, so it must be ended with Land.
+// It returns nil if c has the numbers, or if a claim is under way or has just failed.
+func (c *Cache) BeginClaim(n int64) *Claim {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	lacks := n - c.held()
+	busy := c.flight != nil || c.waiters.oldest != nil
+	if lacks <= 0 || busy || c.retry.active() || c.closed != nil {
+		return nil
+	}
+	f := c.plan()
+	f.Total, f.Oldest, f.OldestAsked = lacks, lacks, n
+	c.flight = f
+	return f
+}
+
+func (c *Cache) plan() *Claim {
+	f := &Claim{cache: c, start: time.Now()}
 	for w := c.waiters.oldest; w != nil; w = w.newer {
-		f.demand.Total += w.missing
+		f.Total += w.missing
 	}
 	if w := c.waiters.oldest; w != nil {
-		f.demand.Oldest, f.demand.OldestAsked = w.missing, w.size
+		f.Oldest, f.OldestAsked = w.missing, w.size
 	}
 	if c.config.Grow {
-		f.demand.Forecast = c.pace.next(c.used())
+		f.Forecast = c.pace.next(c.used())
 	}
 	return f
 }
 
-func (c *Cache) claim(f *flight) {
-	start := time.Now()
-	b, err := c.source.Claim(f.demand)
-	c.land(f, b, err, time.Since(start))
-}
-
-// land takes in the outcome of f, and starts the next claim if one is needed.
-func (c *Cache) land(f *flight, b Block, err error, took time.Duration) {
+// Land takes in the outcome of the claim, and starts the next one if that is needed.
+// With None and no error, it leaves those who wait to the Source.
+func (f *Claim) Land(b Block, err error) {
+	c := f.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case c.closed != nil:
 	case err != nil:
 		c.fail(f, err)
-	case b == None: // an External gave up
+	case b == None: // The caller of BeginClaim gave up.
 		c.rearm()
 	default:
 		c.retry = backoff{}
-		c.pace.landed(b.Len(), took)
+		c.pace.size, c.pace.latency = b.Len(), time.Since(f.start)
 		blocks := []Block{b}
 		for _, keep := range f.trims {
 			blocks = trim(blocks, keep)
@@ -117,12 +136,12 @@ func (c *Cache) land(f *flight, b Block, err error, took time.Duration) {
 	}
 }
 
-func (c *Cache) fail(f *flight, err error) {
+func (c *Cache) fail(f *Claim, err error) {
 	c.retry.failed(err)
 	// Too few numbers for one batch may still be enough for a smaller call.
 	var spared int64
 	if errors.Is(err, fault.ErrExhausted) {
-		spared = f.demand.OldestAsked - 1
+		spared = f.OldestAsked - 1
 	}
 	for w := c.waiters.oldest; w != nil && w.size > spared; w = c.waiters.oldest {
 		c.reject(w, err)
@@ -135,3 +154,52 @@ func (c *Cache) rearm() {
 	open := c.open.Load()
 	open.mark.Store(open.size / 2)
 }
+
+const (
+	blockLife = time.Second // how long a block should last
+	maxGrowth = 4           // from one claim to the next
+)
+
+// pace sizes claims from the rate at which numbers were used since the last one.
+type pace struct {
+	at      time.Time     // when the last claim was planned
+	used    int64         // numbers handed out by then
+	size    int64         // of the last block
+	latency time.Duration // of the last claim
+}
+
+// next returns how many numbers the next claim should bring.
+func (p *pace) next(used int64) int64 {
+	now := time.Now()
+	// A prefetch starts halfway, so a block must outlast two claims with room to spare.
+	life := max(blockLife, 4*p.latency)
+	// The floor keeps one short burst from being read as a high rate.
+	elapsed := max(now.Sub(p.at), life/maxGrowth)
+	want := min(float64(used-p.used)*float64(life)/float64(elapsed), float64(p.size)*maxGrowth, 1<<62)
+	p.at, p.used = now, used
+	return int64(want)
+}
+
+const (
+	firstPause = 20 * time.Millisecond
+	maxPause   = time.Second
+)
+
+// backoff spaces out claims after failures. One failure alone, such as a
+// killed connection, causes no pause.
+type backoff struct {
+	err   error
+	pause time.Duration // after the next failure
+	until time.Time
+}
+
+func (b *backoff) failed(err error) {
+	b.err, b.until = err, time.Now().Add(b.pause)
+	b.pause = min(max(2*b.pause, firstPause), maxPause)
+}
+
+func (b *backoff) active() bool { return b.err != nil && time.Now().Before(b.until) }
+
+// refusesCallers reports whether callers get the last error without a claim.
+// A refusal is never repeated in that way, so that a repaired row works at the very next call.
+func (b *backoff) refusesCallers() bool { return b.active() && !fault.IsRefusal(b.err) }

@@ -34,14 +34,8 @@ type ID struct{ Name, Base string }
 // Sequence returns the name of the sequence that the row belongs to.
 func (id ID) Sequence() string { return cmp.Or(id.Base, id.Name) }
 
-// NamesOf returns the names of the rows.
-func NamesOf(ids []ID) []string {
-	names := make([]string, len(ids))
-	for i, id := range ids {
-		names[i] = id.Name
-	}
-	return names
-}
+// RowID returns id. It lets generic code find the row of any type that embeds an ID.
+func (id ID) RowID() ID { return id }
 
 // Derive returns the row that counts for some scopes and a period of a sequence.
 // With neither, that is the sequence's own row.
@@ -63,7 +57,7 @@ func Derive(sequence string, scopes []string, period string) ID {
 		return ID{Name: string(name), Base: sequence}
 	}
 	sum := sha256.Sum256(name)
-	return ID{Name: fmt.Sprintf("%s:h=%x", keptOf(string(name)), sum[:16]), Base: sequence}
+	return ID{Name: fmt.Sprintf("%s:h=%x", FamilyPrefix(string(name)), sum[:16]), Base: sequence}
 }
 
 // appendEscaped keeps only the bytes that no collation merges with another.
@@ -79,8 +73,9 @@ func appendEscaped(name []byte, scope string) []byte {
 	return name
 }
 
-// keptOf returns what a hashed name keeps. Half a character could not be stored.
-func keptOf(name string) string {
+// FamilyPrefix returns the start of a name that is kept when the name is hashed. For a
+// sequence, that is what all its rows start with. Half a character could not be stored.
+func FamilyPrefix(name string) string {
 	return strings.ToValidUTF8(name[:min(len(name), keptOfHashed)], "")
 }
 
@@ -96,10 +91,10 @@ func IDOf(name string) ID {
 
 // DerivesFrom reports whether the named row is derived from the sequence.
 func DerivesFrom(name, sequence string) bool {
-	return IDOf(name).Base == sequence || strings.HasPrefix(name, keptOf(sequence)+":h=")
+	return IDOf(name).Base == sequence || strings.HasPrefix(name, FamilyPrefix(sequence)+":h=")
 }
 
-// Parts is Derive backwards. A hashed name does not tell its parts.
+// Parts returns the scopes and the period that Derive was given. For a hashed name, told is false.
 func Parts(name string) (scopes []string, period string, told bool) {
 	if strings.Contains(name, ":h=") {
 		return nil, "", false
@@ -117,5 +112,50 @@ func Parts(name string) (scopes []string, period string, told bool) {
 	return scopes, period, true
 }
 
-// FamilyPrefix returns what the names of a sequence's rows all start with.
-func FamilyPrefix(sequence string) string { return keptOf(sequence) }
+// A scrambled sequence has one more row, whose max is the fingerprint of its secret.
+// To every release that is an ordinary sequence which nobody draws from: it derives
+// from no other row, and List, Define, Extend and Advance carry it along unchanged.
+const (
+	fingerprintMark   = ":scramble=ff1" // A tag cannot name such a row, since a name in a tag has no equals sign.
+	keptInFingerprint = 50
+)
+
+// FingerprintName returns the name of the row that holds a sequence's fingerprint.
+func FingerprintName(sequence string) string {
+	if len(sequence)+len(fingerprintMark) <= longestWhole {
+		return sequence + fingerprintMark
+	}
+	kept := strings.ToValidUTF8(sequence[:keptInFingerprint], "")
+	sum := sha256.Sum256([]byte(sequence))
+	return fmt.Sprintf("%s:%x%s", kept, sum[:16], fingerprintMark)
+}
+
+// RunsOf cuts names, which are in byte order, into runs that are in that order under
+// every collation too. A server that locks along its index can take a run at once.
+func RunsOf(names []string) (runs [][]string) {
+	start := 0
+	for i := 1; i <= len(names); i++ {
+		if i == len(names) || !alwaysPrecedes(names[i-1], names[i]) {
+			runs = append(runs, names[start:i])
+			start = i
+		}
+	}
+	return runs
+}
+
+// alwaysPrecedes reports whether every collation puts a before b. They agree that the end
+// of a name comes first, then the digits, then the letters. They disagree on punctuation,
+// and those of languages also on letters.
+func alwaysPrecedes(a, b string) bool {
+	i := 0
+	for i < len(a) && i < len(b) && a[i] == b[i] {
+		i++
+	}
+	if i == len(b) || !isDigit(b[i]) && !isLetter(b[i]) {
+		return false
+	}
+	return i == len(a) || isDigit(a[i]) && a[i] < b[i]
+}
+
+func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
+func isLetter(b byte) bool { return 'a' <= b && b <= 'z' }

@@ -1,6 +1,23 @@
+// Package seqrow describes a row of the sequence table: its name and its settings. It has no SQL.
+//
+// A row is a counter, and its value is the highest number that is reserved. A sequence
+// has its own row, and a derived row for each scope and period, which is created from
+// the own row's settings at first use. Together they are the sequence's family.
+//
+// A row's floor is its value before it has given a number, and its top is the last
+// number that it can give. A pass is one run through the numbers between them.
+//
+// [Derive] names a derived row, and [IDOf] and [Parts] read such a name. Names are
+// stored, so their form never changes.
 package seqrow
 
-import "github.com/seqplugin/seqplugin/internal/fault"
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/seqplugin/seqplugin/internal/fault"
+)
 
 // The defaults of the standard table.
 const (
@@ -9,7 +26,7 @@ const (
 	DefaultStep = 1000
 )
 
-// ClaimsPerPass is how many claims a row's range should last at least, so that one process cannot burn it.
+// ClaimsPerPass is how many claims a row's range should last at least, so that one process cannot use it all up.
 const ClaimsPerPass = 1000
 
 // Row is one row of the sequence table.
@@ -63,4 +80,36 @@ func AnyHasGiven(rows map[string]Row) bool {
 		}
 	}
 	return false
+}
+
+// MaxSafe is the largest integer that JavaScript reads exactly.
+const MaxSafe = 1<<53 - 1
+
+// typeEnds are the largest values of the integer types that fields and columns have.
+var typeEnds = []int64{1<<7 - 1, 1<<8 - 1, 1<<15 - 1, 1<<16 - 1, 1<<23 - 1, 1<<24 - 1, 1<<31 - 1, 1<<32 - 1}
+
+// Limits are what the fields of a sequence say about the max of its rows. A row
+// does not record who chose its max, so that is told from the max itself.
+type Limits struct {
+	Cycle   bool  // a tag asks to wrap at any max
+	Integer int64 // the most that an integer field without cycle holds; 0 if there is none
+	Width   int64 // the most that the formats print, if each has a width of its own; else 0
+}
+
+// IsEnd reports whether the row's max comes from a type or a default. The user
+// has not chosen to start again there, so the row must not wrap.
+func (l Limits) IsEnd(row Stored) bool {
+	if l.Integer > 0 && (row.Max == l.Integer || slices.Contains(typeEnds, row.Max)) {
+		return true
+	}
+	return !l.Cycle && row.Max >= min(MaxSafe, row.Capacity)
+}
+
+// GrownMax returns the max that a row which does not wrap gets when it runs out.
+// A max of all nines comes from a format, and follows when that format is widened.
+func (l Limits) GrownMax(row Stored) int64 {
+	if l.Width <= row.Max || strings.Trim(strconv.FormatInt(row.Max, 10), "9") != "" {
+		return row.Max
+	}
+	return max(row.Max, min(l.Width, MaxSafe, row.Capacity))
 }

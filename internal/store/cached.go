@@ -13,35 +13,29 @@ import (
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
-// Terms say how a row is claimed.
-type Terms struct {
-	Limits    seqrow.Limits
-	Wrap      bool // start again after the max
-	TimeFloor bool // lift the row to the clock first; never together with Wrap
-	InTx      bool // transactions of the app may wait for the claim; see [Runner.ForClaim]
-}
-
-// Request asks for a block from the cursor's row.
-type Request struct {
-	Cursor *Cursor
-	Demand counter.Demand
-	Terms
-}
+const (
+	// headStart is how far ahead of the clock a floored claim starts if it cannot let the
+	// server read its own clock. The statement then has that long to arrive.
+	headStart = ticksPerSecond / 10
+	// leadReportEvery is how long a row that is ahead of the clock is claimed without a look at its lead.
+	leadReportEvery = time.Minute
+)
 
 // Claim claims a block on the claim pool, usually with one statement. A claim
 // whose outcome is unknown is dropped.
 func (t *Table) Claim(ctx context.Context, request Request) (block Block, err error) {
+	request.ID = request.Cursor.ID
 	if !t.caches {
-		request.Cursor = &Cursor{ID: request.Cursor.ID} // rollbacks move the row back
+		request.Cursor = &Cursor{} // Rollbacks move the row back, so what was seen earlier means nothing.
 	}
-	c := request.Cursor
-	err = t.forClaim(request.InTx).run(ctx, c.Name, func(ctx context.Context, s session) (err error) {
-		block, err = s.claim(ctx, c, s.ruleFor(request))
+	pool := Table{state: t.state, outlastsTx: request.InTx}
+	err = pool.run(ctx, request.Name, func(ctx context.Context, s session) (err error) {
+		block, err = s.claim(ctx, s.ruleFor(request))
 		if err != nil {
-			c.Forget()
+			request.Cursor.known = false
 		}
 		if errors.Is(err, fault.ErrRegressed) {
-			c.WentBack()
+			request.Cursor.wentBack()
 		}
 		return err
 	})
@@ -50,16 +44,16 @@ func (t *Table) Claim(ctx context.Context, request Request) (block Block, err er
 
 // Foresee returns the first number that a claim on row would win now, or its refusal.
 func (t *Table) Foresee(ctx context.Context, id seqrow.ID, row seqrow.Row, terms Terms) (int64, error) {
-	r := t.ruleFor(Request{Cursor: &Cursor{ID: id}, Demand: counter.Demand{Total: 1, Oldest: 1, OldestAsked: 1}, Terms: terms})
+	r := t.ruleFor(Request{ID: id, Demand: counter.Exactly(1), Terms: terms, Cursor: &Cursor{}})
 	stored := seqrow.Stored{Row: row, Capacity: math.MaxInt64}
 	if r.TimeFloor {
 		err := t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {
 			stored.Capacity = s.valueCapacity
-			r.Tick, err = s.tick(ctx)
+			r.tick, err = s.tickFor(ctx, r.Request)
 			return err
 		})
-		if t.IsMissing(err) { // the row has yet to be made, and so may the table
-			r.Tick = t.ownTick()
+		if t.IsMissing(err) { // The row has yet to be made, and the table may be missing too.
+			r.tick = t.ownTick()
 		} else if err != nil {
 			return 0, err
 		}
@@ -67,61 +61,49 @@ func (t *Table) Foresee(ctx context.Context, id seqrow.ID, row seqrow.Row, terms
 	if !r.Wrap {
 		stored.Max = r.Limits.GrownMax(stored)
 	}
-	m, err := r.PlanPastFloor(stored)
-	return m.Start + m.Skip + 1, err
+	m, err := r.planPastFloor(stored)
+	return m.start + m.skip + 1, err
 }
 
-func (s *state) ruleFor(request Request) Rule {
-	c := request.Cursor
-	r := Rule{
-		Demand: request.Demand, Limits: request.Limits, Wrap: request.Wrap, TimeFloor: request.TimeFloor, Exact: !s.caches,
-		Highest: c.Highest(),
-	}
-	r.Java = s.config.JavaInterop && !r.Exact && c.Base == "" // the Java library never sees a derived row
-	return r
-}
-
-func (s session) claim(ctx context.Context, c *Cursor, r Rule) (Block, error) {
+// claim plans and applies moves until one wins a block.
+func (s session) claim(ctx context.Context, r rule) (Block, error) {
+	c := r.Cursor
 	for attempt := 0; ; attempt++ {
-		pinned := r.Exact || s.valueHidden.Load()
-		fresh := !c.Known() || attempt > 0 || pinned
+		// A pinned move applies only to the value just read, so the server need not report the new one.
+		pinned := r.exact || s.valueHidden.Load()
+		fresh := !c.known || attempt > 0 || pinned
 		if fresh {
-			if err := s.refresh(ctx, c, &r, attempt); err != nil {
+			if err := s.refresh(ctx, &r, attempt); err != nil {
 				return Block{}, err
 			}
-			row, err := s.grow(ctx, c.Row(), r)
-			if err != nil {
-				return Block{}, err
-			}
-			c.Saw(row)
 		}
-		if r.TimeFloor && pinned && !r.Exact {
-			r.Tick += headStart * int64(attempt+1)
+		if r.TimeFloor && pinned && !r.exact {
+			r.tick += headStart * int64(attempt+1)
 		}
-		m, err := r.Plan(c.Row())
-		if !fresh && (err != nil || m.N == 0) {
-			continue // only a row just read may refuse or wrap
+		m, err := r.plan(c.row)
+		if !fresh && (err != nil || m.n == 0) {
+			continue // Only a row that was just read may refuse or wrap.
 		}
-		if errors.Is(err, fault.ErrRegressed) && c.Highest() < c.Row().Top() {
+		if errors.Is(err, fault.ErrRegressed) && c.highest < c.row.Top() {
 			// If this write fails, the next claim finds the row behind again and repeats it.
-			_ = s.lift(ctx, s.columns.Value, []change{{name: c.Name, to: c.Highest()}})
+			_ = s.lift(ctx, change{name: r.Name, column: s.columns.Value, to: c.highest})
 		}
 		if err != nil {
 			return Block{}, err
 		}
 		var lead time.Duration
 		if fresh {
-			lead = r.LeadOf(m)
+			lead = r.leadOf(m)
 		}
 		if lead > 0 {
-			c.NoteLead()
+			c.leadReported = time.Now()
 		}
-		last, err := s.apply(ctx, c, r, m, pinned)
+		last, err := s.apply(ctx, r, m, pinned)
 		if err != nil {
 			return Block{}, err
 		}
 		if last > 0 {
-			block := c.Won(last, m.N)
+			block := c.won(last, m.n)
 			block.Lead = lead
 			return block, nil
 		}
@@ -129,80 +111,80 @@ func (s session) claim(ctx context.Context, c *Cursor, r Rule) (Block, error) {
 }
 
 // refresh reads the cursor's row again, and the tick if r needs it.
-func (s session) refresh(ctx context.Context, c *Cursor, r *Rule, attempt int) error {
-	const attemptsOfAWrap = 3 // any more mean a race
+func (s session) refresh(ctx context.Context, r *rule, attempt int) error {
+	const attemptsOfAWrap = 3 // Any more mean a race with another process.
 	if attempt > attemptsOfAWrap {
-		if err := Pause(ctx, 1); err != nil {
+		if err := pause(ctx, 1); err != nil {
 			return err
 		}
 	}
-	if err := dialect.RequireAutocommit(ctx, s.dialect, s.conn); err != nil {
+	if err := s.dialect.RequireAutocommit(ctx, s.conn); err != nil {
 		return err
 	}
 	read := func() (err error) {
-		r.Tick, err = s.reread(ctx, r.TimeFloor, c)
+		r.tick, err = s.reread(ctx, r.Request)
 		return err
 	}
-	if err := read(); err != nil {
+	err := read()
+	if _, refusal := r.plan(r.Cursor.row); err == nil && errors.Is(refusal, fault.ErrRegressed) {
+		err = s.dialect.RereadIfLagging(ctx, s.conn, read) // A node that lags looks like a row that went back.
+	}
+	if err != nil {
 		return err
 	}
-	if _, err := r.Plan(c.Row()); errors.Is(err, fault.ErrRegressed) {
-		return dialect.RereadIfLagging(ctx, s.dialect, s.conn, read) // a node that lags looks like a row that went back
-	}
-	return nil
+	return s.grow(ctx, &r.Cursor.row, *r)
 }
 
-// reread shows the cursors their rows, and returns the tick if withTick is set. It creates
+// reread shows the cursors their rows, and returns the tick if a request needs it. It creates
 // a derived row that is missing, above whatever the cursor claimed before the row was deleted.
-func (s session) reread(ctx context.Context, withTick bool, cursors ...*Cursor) (tick int64, err error) {
-	ids := make([]seqrow.ID, len(cursors))
-	for i, c := range cursors {
-		ids[i] = c.ID
-	}
-	names, derive := seqrow.NamesOf(ids), s.deriver(ctx, ids)
-	rows, err := s.readOrCreate(ctx, names, func(name string) (seqrow.Row, error) {
-		c := cursors[slices.Index(names, name)]
-		c.WentBack()
-		row, err := derive(name)
-		row.Value = c.Highest()
+func (s session) reread(ctx context.Context, requests ...Request) (tick int64, err error) {
+	ids := idsOf(requests)
+	derive := s.deriver(ctx)
+	rows, err := s.readOrCreate(ctx, ids, func(id seqrow.ID) (seqrow.Row, error) {
+		c := requests[slices.Index(ids, id)].Cursor
+		c.wentBack()
+		row, err := derive(id)
+		row.Value = c.highest
 		return row, err
 	})
 	if err != nil {
 		return 0, err
 	}
-	for _, c := range cursors {
-		c.Saw(rows[c.Name])
+	for _, r := range requests {
+		r.Cursor.row, r.Cursor.known = rows[r.Name], true
 	}
-	return s.tickIf(ctx, withTick)
+	return s.tickFor(ctx, requests...)
+}
+
+// grow raises the max of a row that has run out, if its format has been widened.
+func (s session) grow(ctx context.Context, row *seqrow.Stored, r rule) error {
+	grown := change{row.Name, s.columns.Max, row.Max, r.Limits.GrownMax(*row)}
+	if r.Wrap || grown.to == grown.from {
+		return nil
+	}
+	if _, err := r.planPastFloor(*row); !errors.Is(err, fault.ErrExhausted) {
+		return nil
+	}
+	row.Max = grown.to
+	if s.holdsLocks() {
+		return s.write(ctx, grown)
+	}
+	return s.lift(ctx, grown)
 }
 
 // apply runs m and returns the last number that it won, or 0 if it won none.
-// A pinned move applies only to the value just read, so it needs no reply.
-func (s session) apply(ctx context.Context, c *Cursor, r Rule, m Move, pinned bool) (int64, error) {
-	value, delta := s.columns.Value, m.Skip+m.N
-	if m.N == 0 {
-		_, done, err := s.update(ctx, c.Row(), assignment{n: c.Row().Floor(), subject: value, from: m.From})
-		if done {
-			c.WentToFloor(m)
-		}
-		return 0, err
-	}
-	a := assignment{prefix: value + " + ", n: delta, subject: value, from: m.From}
+func (s session) apply(ctx context.Context, r rule, m move, pinned bool) (int64, error) {
+	delta := m.skip + m.n
+	last, changed, err := s.dialect.Update(ctx, s.conn, s.updateFor(r, m, pinned))
 	switch {
-	case r.TimeFloor && pinned:
-		a = s.liftedPinned(c, m)
-	case r.TimeFloor:
-		a = s.lifted(c, m)
-	case pinned:
-		a.from = Only(c.Row().Value)
-	}
-	last, done, err := s.update(ctx, c.Row(), a)
-	switch {
-	case !done:
+	case err != nil || changed != 1:
 		return 0, err
+	case m.n == 0:
+		r.Cursor.wentToFloor(m)
+		return 0, nil
 	case pinned:
-		return m.Start + delta, nil
-	case last < m.From.Lo+delta || last > m.From.Hi+delta:
+		return m.start + delta, nil
+	case last < m.from.lo+delta || last > m.from.hi+delta:
 		// A trigger or a proxy hid the new value. The block is claimed, but lost.
 		s.valueHidden.Store(true)
 		return 0, nil
@@ -210,37 +192,42 @@ func (s session) apply(ctx context.Context, c *Cursor, r Rule, m Move, pinned bo
 	return last, nil
 }
 
-// assignment is a new value for a row, and when it applies. Its strings are SQL.
-type assignment struct {
-	prefix string // the value is prefix followed by n
-	n      int64
-
-	subject string // must lie in from
-	from    Interval
-
-	bounded string // if set, must be at most bound
-	bound   int64
-}
-
-// update makes the assignment, provided that the row's settings are still those of row.
-func (s session) update(ctx context.Context, row seqrow.Stored, a assignment) (last int64, done bool, err error) {
+// updateFor returns the statement of m. It applies only while the row has the settings that the cursor saw.
+func (s session) updateFor(r rule, m move, pinned bool) dialect.Update {
+	row, start, tick := r.Cursor.row, s.columns.Value, s.dialect.Traits().Tick
+	floored := r.TimeFloor && m.n > 0 && tick != ""
+	if floored && !pinned {
+		// The server reads its own clock, since a statement could wait in a pooler through a failover.
+		start = "GREATEST(" + start + ", " + tick + ")"
+	}
 	u := dialect.Update{Table: s.table, Column: s.columns.Value, Wait: s.lockWait()}
 	bind := func(value any) string { return s.dialect.Bind(&u.Args, value) }
-	u.NewValue = a.prefix + bind(a.n)
-	u.Row = s.columns.Name + " = " + bind(row.Name)
-	u.Guard = a.subject + " BETWEEN " + bind(a.from.Lo) + " AND " + bind(a.from.Hi) + " AND " + s.hasSettingsOf(row, bind)
-	if a.bounded != "" {
-		u.Guard += " AND " + a.bounded + " <= " + bind(a.bound)
+	switch {
+	case m.n == 0:
+		u.NewValue = bind(row.Floor())
+	case pinned:
+		u.NewValue, m.from = bind(m.start+m.skip+m.n), interval{row.Value, row.Value}
+	default:
+		u.NewValue = start + " + " + bind(m.skip+m.n)
 	}
-	last, changed, err := s.dialect.Update(ctx, s.conn, u)
-	return last, err == nil && changed == 1, err
+	u.Row = s.columns.Name + " = " + bind(row.Name)
+	u.Guard = start + " BETWEEN " + bind(m.from.lo) + " AND " + bind(m.from.hi) + " AND " + s.hasSettingsOf(row, bind)
+	switch {
+	case floored && pinned: // The statement expires when the clock passes its start.
+		u.Guard += " AND " + tick + " <= " + bind(m.start)
+	case floored && time.Since(r.Cursor.leadReported) >= leadReportEvery:
+		// A reply tells only the new value. So a claim that would end over a second ahead of the
+		// clock is made to fail. The next attempt reads the row and the tick, and reports the lead.
+		u.Guard += " AND " + start + " - " + tick + " <= " + bind(ticksPerSecond-m.n)
+	}
+	return u
 }
 
-// hasSettingsOf returns a condition, for which bind writes the values.
+// hasSettingsOf returns the condition that a row's settings are unchanged. bind writes the values.
 func (s *state) hasSettingsOf(row seqrow.Stored, bind func(value any) string) string {
 	c, sameMax := s.columns, " = "
 	if row.Max == math.MaxInt64 {
-		sameMax = " >= " // an unsigned column may hold more
+		sameMax = " >= " // An unsigned column may hold more.
 	}
 	condition := c.Step + " = " + bind(row.Step) + " AND " + c.Max + sameMax + bind(row.Max)
 	if c.Min != "" {
@@ -254,4 +241,28 @@ func (s *state) hasSettingsOf(row seqrow.Stored, bind func(value any) string) st
 		condition += " AND " + s.dialect.Exact(c.Code) + " = " + bind(row.Code)
 	}
 	return condition
+}
+
+// tickFor reads the server's clock, or the plugin's on an engine that has no
+// server. It returns 0 unless one of the requests has the time floor.
+func (s session) tickFor(ctx context.Context, requests ...Request) (tick int64, err error) {
+	if !slices.ContainsFunc(requests, func(r Request) bool { return r.TimeFloor }) {
+		return 0, nil
+	}
+	expression := s.dialect.Traits().Tick
+	if expression == "" {
+		return s.ownTick(), nil
+	}
+	// Naming the table makes a router ask the server that has it.
+	read := dialect.Read{Selects: []string{"SELECT " + expression + " FROM " + s.table}, Limit: 1}
+	found, err := dialect.One(ctx, s.conn, s.dialect.Select(read), nil, &tick)
+	if err == nil && !found {
+		err = fault.Sequence(fault.ErrNotFound, "*", "%w, as %s is empty; create it with Setup or Define", errNoRow, s.name)
+	}
+	return tick, err
+}
+
+// ownTick reads the plugin's clock.
+func (s *state) ownTick() int64 {
+	return s.config.Clock().UnixMicro() - dialect.TickEpoch*ticksPerSecond
 }

@@ -23,14 +23,15 @@ const MostTogether = rowsPerStatement
 func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[string]Block, err error) {
 	// An attempt takes two round trips, so further ones would soon cost more than a claim for each row.
 	attempts := min(len(requests)/2, 20)
-	err = t.forClaim(requests[0].InTx).run(ctx, requests[0].Cursor.Name, func(ctx context.Context, s session) (err error) {
+	pool := Table{state: t.state, outlastsTx: requests[0].InTx}
+	err = pool.run(ctx, requests[0].Name, func(ctx context.Context, s session) (err error) {
 		for attempt := 1; ; attempt++ {
 			won, err = s.claimTogether(ctx, requests)
 			class := s.dialect.Classify(err)
 			if class != dialect.Tripped && !class.IsLockTimeout() {
 				return err
 			}
-			if class.IsLockTimeout() || attempt >= attempts || Pause(ctx, attempt) != nil {
+			if class.IsLockTimeout() || attempt >= attempts || pause(ctx, attempt) != nil {
 				return nil
 			}
 		}
@@ -43,31 +44,27 @@ func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[
 
 // claimTogether reads the rows, and raises those that the claim rule lets give a block.
 func (s session) claimTogether(ctx context.Context, requests []Request) (map[string]Block, error) {
-	cursors := make([]*Cursor, len(requests))
-	for i, request := range requests {
-		cursors[i] = request.Cursor
-	}
-	floored := slices.ContainsFunc(requests, func(r Request) bool { return r.TimeFloor })
 	began := time.Now()
-	tick, err := s.reread(ctx, floored, cursors...)
+	tick, err := s.reread(ctx, requests...)
 	if err != nil {
 		return nil, err
 	}
 	// Floored rows start ahead of the clock by enough for the update to arrive, judged by how long the reads took.
-	start := tick + min(headStart+time.Since(began).Microseconds(), TicksPerSecond/2)
+	start := tick + min(headStart+time.Since(began).Microseconds(), ticksPerSecond/2)
 	var moves []rowMove
 	for _, request := range requests {
-		rule := s.ruleFor(request)
-		rule.Tick = start
-		if m, err := rule.PlanPastFloor(request.Cursor.Row()); err == nil {
-			moves = append(moves, rowMove{request, m})
+		r := s.ruleFor(request)
+		r.tick = start
+		if m, err := r.planPastFloor(r.Cursor.row); err == nil {
+			moves = append(moves, rowMove{r, m})
 		}
 	}
 	if len(moves) == 0 {
 		return nil, nil
 	}
 	u := s.updateOfAll(moves)
-	if floored { // The statement could wait in a pooler through a failover, so it expires with its head start.
+	if slices.ContainsFunc(moves, func(m rowMove) bool { return m.TimeFloor }) {
+		// The statement could wait in a pooler through a failover, so it expires with its head start.
 		u.Guard = s.dialect.Traits().Tick + " <= " + s.dialect.Bind(&u.Args, start)
 	}
 	if _, changed, err := s.dialect.Update(ctx, s.conn, u); err != nil || changed != int64(len(moves)) {
@@ -75,17 +72,18 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 	}
 	won := make(map[string]Block, len(moves))
 	for _, m := range moves {
-		block := m.Cursor.Won(m.Start+m.N, m.N)
-		block.Lead = Rule{TimeFloor: m.TimeFloor, Tick: tick}.LeadOf(m.Move)
-		won[m.Cursor.Name] = block
+		m.tick = tick // The lead is measured from the clock itself.
+		block := m.Cursor.won(m.start+m.n, m.n)
+		block.Lead = m.leadOf(m.move)
+		won[m.Name] = block
 	}
 	return won, nil
 }
 
-// rowMove is the move that was planned for a request.
+// rowMove is the move that was planned for one row.
 type rowMove struct {
-	Request
-	Move
+	rule
+	move
 }
 
 // updateOfAll returns a statement that makes all the moves, or fails with dialect.Tripped if any row has
@@ -96,14 +94,14 @@ func (s session) updateOfAll(moves []rowMove) dialect.Update {
 	bind := func(value any) string { return s.dialect.Bind(&u.Args, value) }
 	var names, branches []string
 	for _, m := range moves {
-		row := m.Cursor.Row()
+		row := m.Cursor.row
 		unchanged := c.Name + " = " + bind(row.Name) + " AND " + c.Value + " = " + bind(row.Value) + " AND " + s.hasSettingsOf(row, bind)
-		branches = append(branches, "WHEN "+unchanged+" THEN "+bind(m.Start+m.N))
+		branches = append(branches, "WHEN "+unchanged+" THEN "+bind(m.start+m.n))
 		names = append(names, row.Name)
 	}
 	// A constant condition would fail while the server plans the statement.
 	fail := strings.Replace(s.dialect.Traits().Upsert.FailIf, "?", c.Name+" = "+c.Name, 1)
 	u.NewValue = "CASE " + strings.Join(branches, " ") + " WHEN " + fail + " THEN " + c.Value + " END"
-	u.Row = s.nameIn(&u.Args, names)
+	u.Row = s.nameIn(&u.Args, names...)
 	return u
 }

@@ -13,28 +13,23 @@ import (
 
 // Define inserts those of the rows that are missing.
 func (t *Table) Define(ctx context.Context, rows ...seqrow.Row) error {
-	for chunk := range slices.Chunk(rows, rowsPerStatement) {
-		names := make([]string, len(chunk))
-		wanted := make(map[string]seqrow.Row, len(chunk))
-		for i, row := range chunk {
-			names[i] = row.Name
-			wanted[row.Name] = row
-			if t.AppConn() != nil && seqrow.IDOf(row.Name).Base == "" {
-				t.uncommitted.Store(row.Name, struct{}{})
-			}
-		}
-		err := t.run(ctx, names[0], func(ctx context.Context, s session) error {
-			_, err := s.readOrCreate(ctx, names, func(name string) (seqrow.Row, error) { return wanted[name], nil })
-			if errors.Is(err, fault.ErrInvalidSequence) && len(names) == 1 && s.exists(ctx, names[0]) {
-				return nil // a broken row is for its claims to report
-			}
-			return err
-		})
-		if err != nil {
-			return err
+	ids := make([]seqrow.ID, len(rows))
+	wanted := make(map[string]seqrow.Row, len(rows))
+	for i, row := range rows {
+		ids[i], wanted[row.Name] = seqrow.IDOf(row.Name), row
+		if t.tx != nil && ids[i].Base == "" {
+			t.uncommitted.Store(row.Name, struct{}{})
 		}
 	}
-	return nil
+	return inChunks(ctx, t, ids, rowsPerStatement, func(ctx context.Context, s session, chunk []seqrow.ID) error {
+		_, err := s.readOrCreate(ctx, chunk, func(id seqrow.ID) (seqrow.Row, error) { return wanted[id.Name], nil })
+		if errors.Is(err, fault.ErrInvalidSequence) && len(chunk) == 1 {
+			if broken, _ := s.readUnchecked(ctx, chunk[0].Name); len(broken) == 1 {
+				return nil // The row exists, and its claims will report what is wrong with it.
+			}
+		}
+		return err
+	})
 }
 
 // MayBeUncommitted reports whether the named row was defined on a connection of the app. Only then
@@ -44,31 +39,89 @@ func (t *Table) MayBeUncommitted(name string) bool {
 	return defined
 }
 
-func (s session) exists(ctx context.Context, name string) bool {
-	rows, _ := s.pick(ctx, []string{name})
-	return len(rows) == 1
+// Prepare makes sure that rows exist, and creates the derived ones in bulk. It looks for each row only once.
+func (t *Table) Prepare(ctx context.Context, ids []seqrow.ID) error {
+	var unseen []seqrow.ID
+	for _, id := range ids {
+		if _, seen := t.seen.Get(id.Name); !seen {
+			unseen = append(unseen, id)
+		}
+	}
+	if len(unseen) > 0 && t.tx != nil {
+		if err := t.ReserveWrite(ctx, t.tx); err != nil {
+			return err
+		}
+	}
+	return inChunks(ctx, t, unseen, rowsPerStatement, func(ctx context.Context, s session, chunk []seqrow.ID) error {
+		if _, err := s.readOrCreate(ctx, chunk, s.deriver(ctx)); err != nil {
+			return err
+		}
+		for _, id := range chunk {
+			t.seen.Put(id.Name, struct{}{})
+		}
+		return nil
+	})
 }
 
-// rowMaker returns the row to insert under a name that is missing.
-type rowMaker func(name string) (seqrow.Row, error)
+// Fingerprint returns the fingerprint that is stored for a sequence, or 0 if there is none.
+func (t *Table) Fingerprint(ctx context.Context, sequence string) (int64, error) {
+	row, err := t.Row(ctx, seqrow.ID{Name: seqrow.FingerprintName(sequence)})
+	if t.IsMissing(err) {
+		return 0, nil
+	}
+	return row.Max, err
+}
+
+// OfferFingerprint stores a sequence's fingerprint unless it has one, and returns
+// the one that it has then.
+func (t *Table) OfferFingerprint(ctx context.Context, sequence string, fingerprint int64) (int64, error) {
+	name := seqrow.FingerprintName(sequence)
+	if err := t.Define(ctx, seqrow.Row{Name: name, Code: t.DefaultCode(), Max: fingerprint, Step: 1}); err != nil {
+		return 0, err
+	}
+	row, err := t.Row(ctx, seqrow.ID{Name: name})
+	return row.Max, err
+}
+
+// rowMaker returns the row to insert in place of one that is missing.
+type rowMaker func(seqrow.ID) (seqrow.Row, error)
+
+// deriver returns the maker of derived rows. It reads each sequence's own row once, and refuses to make that one.
+func (s session) deriver(ctx context.Context) rowMaker {
+	bases := map[string]seqrow.Row{}
+	return func(id seqrow.ID) (seqrow.Row, error) {
+		if id.Base == "" {
+			return seqrow.Row{}, s.errNoRow(id.Name)
+		}
+		if _, known := bases[id.Base]; !known {
+			row, err := s.readOne(ctx, id.Base)
+			if err != nil {
+				return seqrow.Row{}, err
+			}
+			bases[id.Base] = row.Row
+		}
+		return bases[id.Base].Derived(id.Name), nil
+	}
+}
 
 // readOrCreate reads rows, after creating the missing ones as newRow says. It
 // looks first, since a blind INSERT would wait for whoever holds a row.
-func (s session) readOrCreate(ctx context.Context, names []string, newRow rowMaker) (map[string]seqrow.Stored, error) {
+func (s session) readOrCreate(ctx context.Context, ids []seqrow.ID, newRow rowMaker) (map[string]seqrow.Stored, error) {
 	// A read may miss a rival's row for a moment: Vitess gives it the result of an equal one that is under way.
 	const staleReads = 3
+	names := namesOf(ids)
 	lastMissing, stale := len(names)+1, 0
 	for {
 		found, err := s.read(ctx, names...)
 		if err != nil || len(found) == len(names) {
 			return found, err
 		}
-		missing, err := missingRows(names, found, newRow)
+		missing, err := missingRows(ids, found, newRow)
 		if err != nil {
 			return nil, err
 		}
 		err = s.insert(ctx, missing, found)
-		// Losing the race to another process is no error, as long as that shows.
+		// Losing the race to another process is no error, provided that the next read finds more rows.
 		if len(missing) >= lastMissing {
 			stale++
 		}
@@ -79,47 +132,18 @@ func (s session) readOrCreate(ctx context.Context, names []string, newRow rowMak
 	}
 }
 
-func missingRows(names []string, found map[string]seqrow.Stored, newRow rowMaker) ([]seqrow.Row, error) {
-	var missing []seqrow.Row
-	for _, name := range names {
-		if _, ok := found[name]; ok {
+func missingRows(ids []seqrow.ID, found map[string]seqrow.Stored, newRow rowMaker) (missing []seqrow.Row, err error) {
+	for _, id := range ids {
+		if _, ok := found[id.Name]; ok {
 			continue
 		}
-		row, err := newRow(name)
+		row, err := newRow(id)
 		if err != nil {
 			return nil, err
 		}
 		missing = append(missing, row)
 	}
 	return missing, nil
-}
-
-// deriver returns the maker of those of ids that are derived. It reads each base once.
-func (s session) deriver(ctx context.Context, ids []seqrow.ID) rowMaker {
-	baseOf := make(map[string]string, len(ids))
-	for _, id := range ids {
-		baseOf[id.Name] = id.Base
-	}
-	bases := map[string]seqrow.Row{}
-	return func(name string) (seqrow.Row, error) {
-		base := baseOf[name]
-		if base == "" {
-			return seqrow.Row{}, s.errNoRow(name)
-		}
-		if _, known := bases[base]; !known {
-			row, err := s.readOne(ctx, base)
-			if err != nil {
-				return seqrow.Row{}, err
-			}
-			bases[base] = row.Row
-		}
-		return bases[base].Derived(name), nil
-	}
-}
-
-// readOrDerive reads rows, after creating those that are derived and missing.
-func (s session) readOrDerive(ctx context.Context, ids ...seqrow.ID) (map[string]seqrow.Stored, error) {
-	return s.readOrCreate(ctx, seqrow.NamesOf(ids), s.deriver(ctx, ids))
 }
 
 // insert stores rows only if the table keeps all of them, and adds them to
@@ -182,51 +206,4 @@ func (s session) insertStatement(rows []seqrow.Row) (query string, args []any) {
 	}
 	columns := slices.DeleteFunc(all, func(column string) bool { return column == "" })
 	return "INSERT INTO " + s.table + " (" + strings.Join(columns, ", ") + ") VALUES " + strings.Join(tuples, ", "), args
-}
-
-// Prepare makes sure that rows exist, and creates the derived ones in bulk. It
-// looks for each only once.
-func (t *Table) Prepare(ctx context.Context, ids []seqrow.ID) error {
-	for chunk := range slices.Chunk(t.unseen(ids), rowsPerStatement) {
-		if t.AppConn() != nil {
-			if err := t.ReserveWrite(ctx, t.AppConn()); err != nil {
-				return err
-			}
-		}
-		err := t.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
-			_, err := s.readOrDerive(ctx, chunk...)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for _, id := range chunk {
-			t.seen.Put(id.Name, struct{}{})
-		}
-	}
-	return nil
-}
-
-// prepareAhead is Prepare on the claim pool, for rows that tx will lock. It leaves out
-// those of a sequence that tx itself has started, which no other connection sees yet.
-func (t *Table) prepareAhead(ctx context.Context, tx dialect.Conn, ids []seqrow.ID) error {
-	err := t.onClaimPool().Prepare(ctx, ids)
-	sequence, named := fault.RowOf(err)
-	if !named || !errors.Is(err, errNoRow) || !t.MayBeUncommitted(sequence) {
-		return err
-	}
-	if _, findErr := t.InTx(tx).Row(ctx, seqrow.ID{Name: sequence}); findErr != nil {
-		return err
-	}
-	others := slices.DeleteFunc(slices.Clone(ids), func(id seqrow.ID) bool { return id.Sequence() == sequence })
-	return t.prepareAhead(ctx, tx, others)
-}
-
-func (t *Table) unseen(ids []seqrow.ID) (unseen []seqrow.ID) {
-	for _, id := range ids {
-		if _, seen := t.seen.Get(id.Name); !seen {
-			unseen = append(unseen, id)
-		}
-	}
-	return unseen
 }

@@ -4,98 +4,67 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"time"
 
+	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
-// Want asks for exactly Count numbers from a row.
-type Want struct {
-	seqrow.ID
-	Count  int64
-	Wrap   bool
-	Limits seqrow.Limits
-	// TimeFloor is only for an engine that caches nothing, on which all numbers are claimed in this way.
-	TimeFloor bool
-}
+const (
+	claimsPerStatement = 10_000
+	// maxRaisers bounds the statements that a driver prepares. Further rows take the general statement.
+	maxRaisers = 100
+)
 
-// ClaimIn claims on the app's transaction, and returns the blocks by row. wants
-// must be in name order: as every call locks in that order, two cannot deadlock.
-func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, wants []Want) (map[string][]Block, error) {
-	if err := t.prepareFor(ctx, tx, idsOf(wants)); err != nil {
+// ClaimIn claims exactly what each request demands on the app's transaction, and returns the blocks by row.
+// The requests must be in name order: as every call locks in that order, two calls cannot deadlock.
+func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, requests []Request) (map[string][]Block, error) {
+	t = t.InTx(tx)
+	if err := t.prepareToLock(ctx, idsOf(requests)); err != nil {
 		return nil, err
 	}
-	joined := t.InTx(tx)
-	claimed := make(map[string][]Block, len(wants))
-	if err := joined.claimAllAtOnce(ctx, wants, claimed); err != nil {
-		return nil, err
-	}
-	if len(claimed) == len(wants) {
-		return claimed, nil
-	}
-	rest := slices.DeleteFunc(slices.Clone(wants), func(w Want) bool { return claimed[w.Name] != nil })
-	for chunk := range slices.Chunk(rest, rowsPerStatement) {
-		err := joined.run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
-			for {
-				err := s.claimLocked(ctx, chunk, claimed)
-				if !s.lostRace(err) {
-					return err
-				}
-			}
+	claimed := make(map[string][]Block, len(requests))
+	if _, ok := t.dialect.(dialect.AtOnceClaimer); ok {
+		err := inChunks(ctx, t, requests, claimsPerStatement, func(ctx context.Context, s session, chunk []Request) error {
+			return s.claimAtOnce(ctx, chunk, claimed)
 		})
-		if err != nil {
-			return nil, err
+		if err != nil || len(claimed) == len(requests) {
+			return claimed, err
 		}
+		requests = slices.DeleteFunc(slices.Clone(requests), func(r Request) bool { return claimed[r.Name] != nil })
 	}
-	return claimed, nil
-}
-
-// lostRace reports whether another writer came between a claim's read and its write. That
-// is harmless on an engine that caches nothing, which also claims outside transactions.
-func (s session) lostRace(err error) bool {
-	if s.caches {
-		return false
-	}
-	return errors.Is(err, errRowMoved) || s.dialect.Classify(err) == dialect.Duplicate
-}
-
-func idsOf(wants []Want) []seqrow.ID {
-	ids := make([]seqrow.ID, len(wants))
-	for i, w := range wants {
-		ids[i] = w.ID
-	}
-	return ids
+	return claimed, inChunks(ctx, t, requests, rowsPerStatement, func(ctx context.Context, s session, chunk []Request) error {
+		for {
+			err := s.claimLocked(ctx, chunk, claimed)
+			// An engine that caches nothing also claims outside transactions, where another writer can come first.
+			lostRace := errors.Is(err, errRowMoved) || s.dialect.Classify(err) == dialect.Duplicate
+			if s.caches || !lostRace {
+				return err
+			}
+		}
+	})
 }
 
 // claimLocked locks the rows, plans their claims, and writes their values.
-func (s session) claimLocked(ctx context.Context, wants []Want, claimed map[string][]Block) error {
-	rows, err := s.lock(ctx, idsOf(wants))
+func (s session) claimLocked(ctx context.Context, requests []Request, claimed map[string][]Block) error {
+	tick, err := s.tickFor(ctx, requests...)
 	if err != nil {
 		return err
 	}
-	tick, err := s.tickIf(ctx, slices.ContainsFunc(wants, func(w Want) bool { return w.TimeFloor }))
-	if err != nil {
-		return err
-	}
-	var changes []change
-	for _, w := range wants {
-		row := rows[w.Name]
-		rule := Rule{Wrap: w.Wrap, Limits: w.Limits, TimeFloor: w.TimeFloor, Tick: tick}
-		rule.Oldest = w.Count
-		if row, err = s.grow(ctx, row, rule); err != nil {
-			return err
+	return s.edit(ctx, idsOf(requests), func(i int, row seqrow.Stored) (change, error) {
+		r := rule{Request: requests[i], exact: true, tick: tick}
+		if err := s.grow(ctx, &row, r); err != nil {
+			return change{}, err
 		}
-		blocks, err := rule.Exactly(row, w.Count)
+		blocks, err := r.planLocked(row)
 		if err != nil {
-			return err
+			return change{}, err
 		}
-		claimed[w.Name] = blocks
-		last := blocks[len(blocks)-1].Last
-		if last != row.Value { // A full wrap ends on the same value, so there is nothing to write.
-			changes = append(changes, change{w.Name, row.Value, last})
-		}
-	}
-	return s.write(ctx, s.columns.Value, changes)
+		claimed[r.Name] = blocks
+		return change{r.Name, s.columns.Value, row.Value, blocks[len(blocks)-1].Last}, nil
+	})
 }
 
 // Surplus is the last numbers, First to Last, that a transaction claimed from a row.
@@ -106,19 +75,123 @@ type Surplus struct {
 
 // GiveBack returns numbers to rows that tx still holds.
 func (t *Table) GiveBack(ctx context.Context, tx dialect.Conn, surplus []Surplus) error {
-	for chunk := range slices.Chunk(surplus, rowsPerStatement) {
-		var changes []change
-		for _, s := range chunk {
-			if s.First-1 != s.Last {
-				changes = append(changes, change{s.Name, s.Last, s.First - 1})
-			}
-		}
-		err := t.InTx(tx).run(ctx, chunk[0].Name, func(ctx context.Context, s session) error {
-			return s.write(ctx, s.columns.Value, changes)
-		})
-		if err != nil {
+	changes := make([]change, len(surplus))
+	for i, s := range surplus {
+		changes[i] = change{s.Name, t.columns.Value, s.Last, s.First - 1}
+	}
+	return inChunks(ctx, t.InTx(tx), changes, rowsPerStatement, func(ctx context.Context, s session, chunk []change) error {
+		return s.write(ctx, chunk...)
+	})
+}
+
+// atOnce holds the statements that lock and raise rows in one round trip, on an engine that has such statements.
+type atOnce struct {
+	engine    dialect.AtOnceClaimer
+	statement dialect.ClaimStatement       // the general one, for any rows
+	raiserOf  bounded.Map[string, *raiser] // by the name of a row that was claimed from alone
+
+	mu      sync.Mutex                // guards raisers
+	raisers map[seqrow.Stored]*raiser // by their settings, which most rows share
+}
+
+// raiser is the statement for a single row whose settings are known. It costs less than the
+// general statement, and later claims of the transaction pass its row versions faster.
+type raiser struct {
+	settings seqrow.Stored // with no name and no value
+	raise    dialect.Raise
+}
+
+// newAtOnce returns nil if the engine or the table allows no such claims.
+func (s *state) newAtOnce(d *description) *atOnce {
+	engine, ok := s.dialect.(dialect.AtOnceClaimer)
+	if !ok || d.key == nil || d.valueCapacity == 0 {
+		return nil
+	}
+	table := dialect.SequenceTable{
+		Name:      d.table,
+		Columns:   s.columns,
+		Capacity:  d.valueCapacity,
+		MinSteps:  seqrow.ClaimsPerPass,
+		Returning: s.selectList,
+	}
+	return &atOnce{
+		engine:    engine,
+		statement: engine.ClaimAtOnce(table),
+		raiserOf:  bounded.Map[string, *raiser]{Limit: maxRowsRemembered},
+		raisers:   map[seqrow.Stored]*raiser{},
+	}
+}
+
+// claimAtOnce serves, with one statement, those requests that need no wrap and no error.
+func (s session) claimAtOnce(ctx context.Context, requests []Request, claimed map[string][]Block) error {
+	if s.atOnce == nil {
+		return nil
+	}
+	if len(requests) == 1 {
+		if done, err := s.claimAgain(ctx, &requests[0], claimed); done || err != nil {
 			return err
 		}
 	}
+	var claims dialect.Claims
+	counts := make(map[string]int64, len(requests))
+	for _, r := range requests {
+		claims.Names = append(claims.Names, r.Name)
+		claims.Bases = append(claims.Bases, r.Sequence())
+		claims.Counts = append(claims.Counts, r.Total)
+		counts[r.Name] = r.Total
+	}
+	var rows []seqrow.Stored
+	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+		claims.Wait = wait
+		query, args := s.atOnce.statement(claims)
+		rows, err = s.scanRows(ctx, query, args)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if row.Err != nil {
+			return row.Err
+		}
+		if len(requests) == 1 {
+			s.atOnce.raiserOf.Put(row.Name, s.raiserFor(row))
+		}
+		c := Cursor{row: row}
+		claimed[row.Name] = []Block{c.won(row.Value, counts[row.Name])}
+	}
 	return nil
+}
+
+// claimAgain raises a single row, provided that it has the settings that it had last time.
+func (s session) claimAgain(ctx context.Context, r *Request, claimed map[string][]Block) (done bool, err error) {
+	known, _ := s.atOnce.raiserOf.Get(r.Name)
+	if known == nil {
+		return false, nil
+	}
+	var last int64
+	err = AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
+		last, done, err = known.raise(ctx, s.conn, r.Name, r.Total, wait)
+		return err
+	})
+	if done {
+		c := Cursor{row: known.settings}
+		claimed[r.Name] = []Block{c.won(last, r.Total)}
+	}
+	return done, err
+}
+
+// raiserFor returns the raiser for a row's settings, or nil if there are too many others.
+func (s session) raiserFor(row seqrow.Stored) *raiser {
+	settings := row
+	settings.Name, settings.Value = "", 0
+	a := s.atOnce
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.raisers[settings] == nil && len(a.raisers) < maxRaisers {
+		constant := func(value any) string { return dialect.Constant(s.dialect, value) }
+		guard := s.hasSettingsOf(settings, constant) + " AND " + s.columns.Value + " >= " + constant(settings.Floor())
+		a.raisers[settings] = &raiser{settings, a.engine.RaiseIn(s.table, s.columns, guard, settings.Top())}
+	}
+	return a.raisers[settings]
 }

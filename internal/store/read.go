@@ -3,9 +3,11 @@ package store
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
-	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -18,32 +20,118 @@ const (
 	rowsPerPage      = 5000 // Vitess refuses results of over 10,000
 )
 
+// aboutRow is an item of work that concerns one row.
+type aboutRow interface{ RowID() seqrow.ID }
+
+func idsOf[T aboutRow](items []T) []seqrow.ID {
+	ids := make([]seqrow.ID, len(items))
+	for i, item := range items {
+		ids[i] = item.RowID()
+	}
+	return ids
+}
+
+func namesOf(ids []seqrow.ID) []string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = id.Name
+	}
+	return names
+}
+
+// inChunks calls do with a session for each size items.
+func inChunks[T aboutRow](ctx context.Context, t *Table, items []T, size int, do func(context.Context, session, []T) error) (err error) {
+	for len(items) > 0 && err == nil { // The frames of slices.Chunk would make a new goroutine's stack grow.
+		chunk := items[:min(len(items), size)]
+		items = items[len(chunk):]
+		err = t.run(ctx, chunk[0].RowID().Name, func(ctx context.Context, s session) error { return do(ctx, s, chunk) })
+	}
+	return err
+}
+
 func (s session) selectWhere(condition string) string {
 	return "SELECT " + s.selectList + " FROM " + s.table + " WHERE " + condition
 }
 
-func (s session) nameIn(args *[]any, names []string) string {
+func (s session) nameIn(args *[]any, names ...string) string {
+	return s.columns.Name + " IN (" + s.bindAll(args, names) + ")"
+}
+
+func (s session) bindAll(args *[]any, names []string) string {
 	bound := make([]string, len(names))
 	for i, name := range names {
 		bound[i] = s.dialect.Bind(args, name)
 	}
-	return s.columns.Name + " IN (" + strings.Join(bound, ", ") + ")"
+	return strings.Join(bound, ", ")
 }
 
-// read returns those of the named rows that exist, and locks nothing.
+// selectListOf returns what scanRows reads.
+func selectListOf(d dialect.Dialect, c dialect.Columns) string {
+	code, asText := "NULL", d.Traits().AsText
+	if c.Code != "" {
+		code = d.Exact(c.Code)
+	}
+	list := []string{c.Value + asText, c.Max + asText, cmp.Or(c.Min, "0") + asText, c.Step + asText, d.Exact(c.Name), code}
+	return strings.Join(list, ", ")
+}
+
+// scanRows runs a query of the select list. It returns invalid rows too.
+func (s session) scanRows(ctx context.Context, query string, args []any) (found []seqrow.Stored, err error) {
+	capacity := s.valueCapacity
+	err = dialect.Each(ctx, s.conn, query, args, func(rows *sql.Rows) error {
+		if len(found) == 0 {
+			if most, known := s.dialect.Capacity(rows); known {
+				capacity = most
+			}
+		}
+		var value, highest, lowest, step, name, code sql.NullString
+		if err := rows.Scan(&value, &highest, &lowest, &step, &name, &code); err != nil {
+			return err
+		}
+		r := seqrow.Stored{Row: seqrow.Row{Name: name.String, Code: code.String}, NullCode: !code.Valid, Capacity: capacity}
+		r.Value = integerIn(&r, s.columns.Value, value)
+		r.Max = integerIn(&r, s.columns.Max, atMostInt64(highest))
+		r.Min = integerIn(&r, s.columns.Min, lowest)
+		r.Step = integerIn(&r, s.columns.Step, step)
+		found = append(found, r)
+		return nil
+	})
+	return found, err
+}
+
+// atMostInt64 cuts a value of an unsigned column down to what the library can count to.
+func atMostInt64(text sql.NullString) sql.NullString {
+	n, err := strconv.ParseUint(text.String, 10, 64)
+	if err == nil && n > math.MaxInt64 {
+		text.String = strconv.FormatInt(math.MaxInt64, 10)
+	}
+	return text
+}
+
+// integerIn parses a column, and notes in the row the first that holds no integer.
+func integerIn(r *seqrow.Stored, column string, text sql.NullString) int64 {
+	n, err := strconv.ParseInt(text.String, 10, 64)
+	if err != nil && r.Err == nil {
+		r.Err = fault.Sequence(fault.ErrInvalidSequence, r.Name,
+			"has %s in column %s; set it to a 64-bit integer", cmp.Or(text.String, "NULL"), column)
+	}
+	return n
+}
+
+// readUnchecked returns those of the named rows that exist, invalid ones too. It locks nothing.
+func (s session) readUnchecked(ctx context.Context, names ...string) ([]seqrow.Stored, error) {
+	var args []any
+	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names...))}})
+	return s.scanRows(ctx, query, args)
+}
+
+// read is readUnchecked, but refuses a row on which no claim can be made.
 func (s session) read(ctx context.Context, names ...string) (map[string]seqrow.Stored, error) {
-	rows, err := s.pick(ctx, names)
+	rows, err := s.readUnchecked(ctx, names...)
 	if err != nil {
 		return nil, err
 	}
 	return s.byName(rows, names)
-}
-
-// pick is read without its checks.
-func (s session) pick(ctx context.Context, names []string) ([]seqrow.Stored, error) {
-	var args []any
-	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names))}})
-	return s.scanRows(ctx, query, args)
 }
 
 // readOne returns a row that must exist.
@@ -56,7 +144,7 @@ func (s session) readOne(ctx context.Context, name string) (seqrow.Stored, error
 	return row, err
 }
 
-// byName refuses rows on which no claim can be made.
+// byName returns the rows that were read for names. It refuses any on which no claim can be made.
 func (s session) byName(rows []seqrow.Stored, names []string) (map[string]seqrow.Stored, error) {
 	asked := make(map[string]bool, len(names))
 	for _, name := range names {
@@ -102,28 +190,24 @@ func (t *Table) Row(ctx context.Context, id seqrow.ID) (seqrow.Row, error) {
 
 // Rows returns those of the named rows that exist. Like Row, it refuses one that can give no number.
 func (t *Table) Rows(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
-	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]seqrow.Stored, error) {
-		found, err := s.read(ctx, names...)
-		return slices.Collect(maps.Values(found)), err
-	})
+	return t.readNamed(ctx, names, true)
 }
 
 // RowsUnchecked returns those of the named rows that exist, invalid ones too.
 func (t *Table) RowsUnchecked(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
-	return t.readNamed(ctx, names, func(ctx context.Context, s session, names []string) ([]seqrow.Stored, error) {
-		return s.pick(ctx, names)
-	})
+	return t.readNamed(ctx, names, false)
 }
 
-type namedReader func(ctx context.Context, s session, names []string) ([]seqrow.Stored, error)
-
-func (t *Table) readNamed(ctx context.Context, names []string, read namedReader) (map[string]seqrow.Row, error) {
+func (t *Table) readNamed(ctx context.Context, names []string, check bool) (map[string]seqrow.Row, error) {
 	all := make(map[string]seqrow.Row, len(names))
 	for chunk := range slices.Chunk(names, rowsPerStatement) {
 		err := t.run(ctx, chunk[0], func(ctx context.Context, s session) error {
-			rows, err := read(ctx, s, chunk)
+			rows, err := s.readUnchecked(ctx, chunk...)
 			for _, row := range rows {
 				all[row.Name] = row.Row
+			}
+			if check && err == nil {
+				_, err = s.byName(rows, chunk)
 			}
 			return err
 		})
@@ -137,9 +221,12 @@ func (t *Table) readNamed(ctx context.Context, names []string, read namedReader)
 // List returns every row in name order, invalid ones too.
 func (t *Table) List(ctx context.Context) ([]seqrow.Row, error) { return t.list(ctx, "") }
 
-// family returns a sequence's own row and those derived from it, by name.
-func (t *Table) family(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
+// RowsOfSequence returns a sequence's own row and those derived from it, by name. A missing table has none.
+func (t *Table) RowsOfSequence(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
 	rows, err := t.list(ctx, seqrow.FamilyPrefix(sequence))
+	if t.IsMissing(err) {
+		return nil, nil
+	}
 	family := make(map[string]seqrow.Row, len(rows))
 	for _, row := range rows {
 		if row.Name == sequence || seqrow.DerivesFrom(row.Name, sequence) {
@@ -149,45 +236,53 @@ func (t *Table) family(ctx context.Context, sequence string) (map[string]seqrow.
 	return family, err
 }
 
-// RowsOfSequence returns a sequence's own row and those derived from it, by name. A missing table has none.
-func (t *Table) RowsOfSequence(ctx context.Context, sequence string) (map[string]seqrow.Row, error) {
-	rows, err := t.family(ctx, sequence)
-	if t.IsMissing(err) {
-		return nil, nil
-	}
-	return rows, err
-}
-
 var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
-// list returns the rows whose names start with prefix.
-func (t *Table) list(ctx context.Context, prefix string) ([]seqrow.Row, error) {
-	var all []seqrow.Row
-	for {
-		var page []seqrow.Stored
-		err := t.run(ctx, "", func(ctx context.Context, s session) (err error) {
-			page, err = s.nextPage(ctx, prefix, all)
-			return err
+// list returns the rows whose names start with prefix. It reads them a page at a time.
+func (t *Table) list(ctx context.Context, prefix string) (all []seqrow.Row, err error) {
+	for more := true; more && err == nil; {
+		err = t.run(ctx, "", func(ctx context.Context, s session) error {
+			var args []any
+			condition := s.nameLike(&args, likeEscaper.Replace(prefix)+"%")
+			if len(all) > 0 {
+				condition += " AND " + s.columns.Name + " > " + s.dialect.Bind(&args, all[len(all)-1].Name)
+			}
+			query := s.selectWhere(condition) + " ORDER BY " + s.table + "." + s.columns.Name
+			page, err := s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: rowsPerPage}), args)
+			if err != nil {
+				return err
+			}
+			for _, row := range page {
+				all = append(all, row.Row)
+			}
+			more = len(page) == rowsPerPage
+			return nil
 		})
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range page {
-			all = append(all, row.Row)
-		}
-		if len(page) < rowsPerPage {
-			return all, nil
-		}
 	}
+	return all, err
 }
 
-func (s session) nextPage(ctx context.Context, prefix string, before []seqrow.Row) ([]seqrow.Stored, error) {
-	var args []any
-	name := s.columns.Name
-	condition := name + " LIKE " + s.dialect.Bind(&args, likeEscaper.Replace(prefix)+"%") + " ESCAPE '!'"
-	if len(before) > 0 {
-		condition += " AND " + name + " > " + s.dialect.Bind(&args, before[len(before)-1].Name)
-	}
-	query := s.selectWhere(condition) + " ORDER BY " + s.table + "." + name
-	return s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: rowsPerPage}), args)
+func (s session) nameLike(args *[]any, pattern string) string {
+	return s.columns.Name + " LIKE " + s.dialect.Bind(args, pattern) + " ESCAPE '!'"
+}
+
+// HasDerivedRowAbove reports whether the counter of some scope or period stands above value.
+func (t *Table) HasDerivedRowAbove(ctx context.Context, sequence string, value int64) (bool, error) {
+	rows, err := t.rowsAbove(ctx, likeEscaper.Replace(sequence)+":_=%", value, 1)
+	return len(rows) > 0, err
+}
+
+// RowsEndingIn returns the rows whose names have the suffix, and which stand above value.
+func (t *Table) RowsEndingIn(ctx context.Context, suffix string, value int64) ([]seqrow.Stored, error) {
+	return t.rowsAbove(ctx, "%"+likeEscaper.Replace(suffix), value, 0)
+}
+
+func (t *Table) rowsAbove(ctx context.Context, pattern string, value int64, limit int) (rows []seqrow.Stored, err error) {
+	err = t.run(ctx, "", func(ctx context.Context, s session) error {
+		var args []any
+		query := s.selectWhere(s.nameLike(&args, pattern) + " AND " + s.columns.Value + " > " + s.dialect.Bind(&args, value))
+		rows, err = s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: limit}), args)
+		return err
+	})
+	return rows, err
 }

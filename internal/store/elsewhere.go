@@ -6,8 +6,32 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
+
+// This file finds out whether a connection of the app, or another app, sees a different
+// sequence table. Two tables that number the same records would give the same numbers.
+
+// SameDatabase reports whether conn sees the table that the claim pool sees.
+// With wholeDatabase, a name that includes its database is not enough for that.
+func (t *Table) SameDatabase(ctx context.Context, conn dialect.Conn, wholeDatabase bool) (bool, error) {
+	if !t.caches { // Such an engine has no claim pool that could differ.
+		return true, nil
+	}
+	serverSuffices := !wholeDatabase && strings.Contains(t.config.Table, ".")
+	locate := func(view *Table) (location string, err error) {
+		err = view.Connect(ctx, "", func(ctx context.Context, conn dialect.Conn) error {
+			location, err = t.dialect.Location(ctx, conn, serverSuffices)
+			return err
+		})
+		return location, err
+	}
+	apps, err := locate(t.InTx(conn))
+	if err != nil {
+		return false, err
+	}
+	pools, err := locate(t.OnClaimPool())
+	return err == nil && apps == pools, err
+}
 
 // OtherTableWith returns another sequence table that has the named row, in the database of the
 // table records, or else "". Call it on the connection to those records, and say whether that
@@ -41,8 +65,8 @@ func (t *Table) OtherTableWith(ctx context.Context, name, records string, seesTh
 // another schema's sequence table, for the same table of records. perTable says that the
 // sequence is named after that table, so no unrelated app has the name by chance.
 func (t *Table) RequireNoNamesake(ctx context.Context, name, records string, perTable bool) error {
-	engine, searches := t.dialect.(dialect.PathSearcher)
-	if !searches || strings.Contains(t.config.Table, ".") { // With a schema in its name, the app has chosen the table.
+	// With a schema in its name, the app has chosen the table.
+	if !t.dialect.Traits().SearchesSchemas || strings.Contains(t.config.Table, ".") {
 		return nil
 	}
 	return t.run(ctx, name, func(ctx context.Context, s session) error {
@@ -52,7 +76,7 @@ func (t *Table) RequireNoNamesake(ctx context.Context, name, records string, per
 		if !apart && !perTable {
 			return nil
 		}
-		namesakes, err := engine.Namesakes(ctx, s.conn, s.table, s.config.Columns.Name, records)
+		namesakes, err := s.dialect.Namesakes(ctx, s.conn, s.table, s.config.Columns.Name, records)
 		if err != nil {
 			return err
 		}
@@ -76,41 +100,6 @@ func (t *Table) RequireNoNamesake(ctx context.Context, name, records string, per
 // hasRowIn reports whether another sequence table has the named row.
 func (s session) hasRowIn(ctx context.Context, table, name string) (bool, error) {
 	var args []any
-	query := "SELECT 1 FROM " + table + " WHERE " + s.nameIn(&args, []string{name}) + " LIMIT 1"
+	query := "SELECT 1 FROM " + table + " WHERE " + s.nameIn(&args, name) + " LIMIT 1"
 	return dialect.One(ctx, s.conn, query, args, new(int))
-}
-
-// HasDerivedRowAbove reports whether the counter of some scope or period stands above value.
-func (t *Table) HasDerivedRowAbove(ctx context.Context, sequence string, value int64) (bool, error) {
-	rows, err := t.rowsAbove(ctx, likeEscaper.Replace(sequence)+":_=%", value, 1)
-	return len(rows) > 0, err
-}
-
-// RowsEndingIn returns the rows whose names have the suffix, and which stand above value.
-func (t *Table) RowsEndingIn(ctx context.Context, suffix string, value int64) ([]seqrow.Stored, error) {
-	return t.rowsAbove(ctx, "%"+likeEscaper.Replace(suffix), value, 0)
-}
-
-func (t *Table) rowsAbove(ctx context.Context, pattern string, value int64, limit int) (rows []seqrow.Stored, err error) {
-	err = t.run(ctx, "", func(ctx context.Context, s session) error {
-		var args []any
-		query := s.selectWhere(s.columns.Name + " LIKE " + s.dialect.Bind(&args, pattern) + " ESCAPE '!' AND " +
-			s.columns.Value + " > " + s.dialect.Bind(&args, value))
-		rows, err = s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: limit}), args)
-		return err
-	})
-	return rows, err
-}
-
-// RaiseMin makes start the first number of a row, and so of the rows that are derived from it later.
-func (t *Table) RaiseMin(ctx context.Context, row seqrow.Row, start int64) error {
-	if t.columns.Min == "" || start > row.Max {
-		return fault.Sequence(fault.ErrInvalidTag, row.Name, "cannot have start=%d, which needs a min column in %s, "+
-			"and a max above it; remove start, or raise the max of %d with Extend", start, t.name, row.Max)
-	}
-	return t.run(ctx, row.Name, func(ctx context.Context, s session) error {
-		return s.raise(ctx, s.columns.Min, []seqrow.ID{{Name: row.Name}}, func(stored seqrow.Stored) (change, error) {
-			return change{row.Name, stored.Min, start}, nil
-		})
-	})
 }
