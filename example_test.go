@@ -108,7 +108,7 @@ func ExamplePlugin_Setup() {
 	// It prints: T-00418
 }
 
-func ExamplePlugin_Next() {
+func ExampleAllocator_Next() {
 	ctx := context.Background()
 	_, seq := start()
 	defer seq.Close()
@@ -124,7 +124,7 @@ func ExamplePlugin_Next() {
 	// true
 }
 
-func ExamplePlugin_NextN() {
+func ExampleAllocator_NextN() {
 	ctx := context.Background()
 	_, seq := start()
 	defer seq.Close()
@@ -222,7 +222,7 @@ func ExamplePlugin_Parse() {
 	// 1 ord_0VFF8HZJ <nil>
 }
 
-func ExamplePlugin_Advance() {
+func ExampleAllocator_Advance() {
 	type Invoice struct {
 		ID       int64
 		TenantID int64  `gorm:"uniqueIndex:tenant_no"`
@@ -242,7 +242,7 @@ func ExamplePlugin_Advance() {
 	// It prints: invoice:s=8:p=2026 INV-2026-00418
 }
 
-func ExamplePlugin_Extend() {
+func ExampleAllocator_Extend() {
 	ctx := context.Background()
 	type Locker struct {
 		ID int64 `seq:"locker_id"`
