@@ -15,7 +15,8 @@ var errOtherTable = errors.New("the transaction finds another table under that n
 
 // Reader runs queries about the records of a target's table.
 type Reader struct {
-	Table string // as its queries must name it
+	Table string       // as its queries must name it
+	Lock  dialect.Lock // that its queries must ask for
 	Each  func(query string, args []any, scan func(*sql.Rows) error) error
 }
 

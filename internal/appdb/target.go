@@ -185,4 +185,4 @@ func (t Target) InTx() (*store.Table, error) {
 }
 
 // OnClaimPool returns the sequence table for work that is no part of the app's transaction.
-func (t Target) OnClaimPool() *store.Table { return t.Sequences.Outside(t.Conn()) }
+func (t Target) OnClaimPool() *store.Table { return t.Sequences.InTx(t.Conn()).OnClaimPool() }

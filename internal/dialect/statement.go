@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"fmt"
 	"strconv"
 	"time"
 )
@@ -66,7 +65,7 @@ func Constant(d Dialect, value any) string {
 	if text, ok := value.(string); ok {
 		return d.Literal(text)
 	}
-	return fmt.Sprintf("%d", value)
+	return strconv.FormatInt(value.(int64), 10)
 }
 
 func createTable(table, columns string) string {

@@ -122,9 +122,6 @@ func (t *Table) OnClaimPool() *Table {
 	return &Table{state: t.state}
 }
 
-// Outside is InTx followed by OnClaimPool.
-func (t *Table) Outside(conn dialect.Conn) *Table { return t.InTx(conn).OnClaimPool() }
-
 // AppConn returns what was given to InTx, or nil for a table on the claim pool.
 func (t *Table) AppConn() dialect.Conn { return t.tx }
 
