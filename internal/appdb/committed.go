@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync"
 	"time"
 
 	"gorm.io/gorm"
@@ -33,9 +34,9 @@ func (t Target) ReadCommitted(table *dialect.Table, seeOwn bool, read func(Reade
 		return err
 	}
 	if !latest && table != nil && !table.View && !table.Guarded { // The claim pool has no tenant set.
-		shared, _ := t.SharesDatabase()
-		if shared && read(t.claimPoolReader(table)) == nil && !seeOwn {
-			return nil
+		done, err := t.readOnClaimPool(table, read)
+		if err != nil || done && !seeOwn {
+			return err
 		}
 	}
 	return read(Reader{Table: t.Table(), Each: func(query string, args []any, scan func(*sql.Rows) error) error {
@@ -45,30 +46,35 @@ func (t Target) ReadCommitted(table *dialect.Table, seeOwn bool, read func(Reade
 	}})
 }
 
-func (t Target) claimPoolReader(table *dialect.Table) Reader {
-	confirmed := false
-	return Reader{Table: table.Name, Each: func(query string, args []any, scan func(*sql.Rows) error) error {
+// readOnClaimPool reports whether the claim pool could serve read. Its error is from the
+// statement's own connection, whose transaction that failure may have ended.
+func (t Target) readOnClaimPool(table *dialect.Table, read func(Reader) error) (done bool, ownErr error) {
+	if shared, err := t.SharesDatabase(); !shared {
+		return false, err
+	}
+	// An app that gives each tenant a schema may mean another table than the one that was described.
+	requireSameTable := sync.OnceValue(func() error {
+		ctx, cancel := t.Sequences.WithPatience(t.Context())
+		defer cancel()
+		var meant *dialect.Table
+		if meant, ownErr = t.Dialect().Describe(ctx, t.Conn(), t.Table()); ownErr != nil || meant == nil || meant.Name != table.Name {
+			return errOtherTable
+		}
+		return nil
+	})
+	err := read(Reader{Table: table.Name, Each: func(query string, args []any, scan func(*sql.Rows) error) error {
 		brief, cancel := context.WithTimeout(t.Context(), secondConnectionWait)
 		defer cancel()
 		return t.Sequences.Connect(brief, "", func(ctx context.Context, conn dialect.Conn) error {
 			return dialect.Each(ctx, conn, query, args, func(rows *sql.Rows) error {
-				if !confirmed && !t.resolvesTo(table) {
-					return errOtherTable
+				if err := requireSameTable(); err != nil {
+					return err
 				}
-				confirmed = true
 				return scan(rows)
 			})
 		})
-	}}
-}
-
-// resolvesTo reports whether the statement's table is still the one that was described. It is
-// another if the app gives each tenant a schema, and switches between them in its transactions.
-func (t Target) resolvesTo(described *dialect.Table) bool {
-	ctx, cancel := t.WithTimeout()
-	defer cancel()
-	table, err := t.Dialect().Describe(ctx, t.Conn(), t.Table())
-	return err == nil && table != nil && table.Name == described.Name
+	}})
+	return err == nil, ownErr
 }
 
 // secondConnectionWait is short because a pooler may have no connection but the caller's own.
