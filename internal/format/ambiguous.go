@@ -6,16 +6,12 @@ import (
 	"strings"
 )
 
-// check refuses a layout in which two numbers could print the same string, or whose
-// check digit does not cover the number.
+// check refuses a layout in which two numbers could print the same string.
 func (l Layout) check() error {
 	if count(l, sequence) != 1 {
 		return errors.New("the format must print the number once; give it one {seq} or {seq:N}")
 	}
 	at := l.numberIndex()
-	if count(l[:at], checkDigit) > 0 || count(l, checkDigit) > 1 {
-		return errors.New("a check digit covers the digits before it; print {check:luhn} once, after the number")
-	}
 	start, end := l.runAround(at, decimal)
 	for _, p := range l[start:end] {
 		if p.isValue() && !l[at].fixedWidth() {

@@ -51,7 +51,7 @@ func (l Layout) Coded(c Coding) (Layout, error) {
 		return nil, fmt.Errorf("with a value on each side, two codes could read alike; "+
 			"put a separator that is no character of %s, such as -, before or after {seq}", c.alphabet())
 	}
-	return coded, nil
+	return coded, coded.checkCoverage()
 }
 
 func (c Coding) checkWidth(number *part) error {
@@ -113,12 +113,14 @@ type Alphabet struct {
 // noNumeral marks a character that an alphabet lacks.
 const noNumeral = math.MaxUint8
 
-// decimal is the alphabet of a format that is given no other.
-var decimal = newAlphabet("decimal", "0123456789", nil)
+var (
+	decimal = newAlphabet("decimal", "0123456789", nil) // for a format that is given no alphabet
+	base36  = newAlphabet("base36", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", nil)
+)
 
 var alphabets = []*Alphabet{
 	newAlphabet("base32", "0123456789ABCDEFGHJKMNPQRSTVWXYZ", map[byte]byte{'O': '0', 'I': '1', 'L': '1'}), // Crockford's
-	newAlphabet("base36", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", nil),
+	base36,
 	newAlphabet("base62", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", nil),
 }
 
@@ -185,27 +187,6 @@ func (a *Alphabet) join(numerals []byte) (n int64, ok bool) {
 		n = n*radix + int64(numeral)
 	}
 	return n, true
-}
-
-// luhn returns the check character of Luhn mod N. It skips characters that the alphabet lacks.
-func (a *Alphabet) luhn(text []byte) byte {
-	radix := a.radix()
-	sum, double := 0, true
-	for _, c := range slices.Backward(text) {
-		numeral := int(a.numerals[c])
-		if numeral == noNumeral {
-			continue
-		}
-		if double {
-			numeral *= 2
-		}
-		if numeral >= radix {
-			numeral -= radix - 1 // This adds up the two numerals of the product.
-		}
-		sum += numeral
-		double = !double
-	}
-	return a.characters[(radix-sum%radix)%radix]
 }
 
 // correct replaces look-alikes and the other letter case with the alphabet's own characters.

@@ -39,15 +39,16 @@ const (
 	Scope            // {scope}
 	field            // {.Name}
 	sequence         // {seq}, {seq:N} and {seq:N+}
-	checkDigit       // {check:luhn}
+	checkDigit       // {check:luhn} and the other schemes
 )
 
 type part struct {
-	kind  Kind
-	grows bool   // whether the number may be wider than width
-	width int    // digits; 0 for text and for an unpadded number
-	index int    // a field's place in Values.Fields
-	text  string // a literal, or a field's name
+	kind   Kind
+	scheme checkScheme // of a check
+	grows  bool        // whether the number may be wider than width
+	width  int         // digits; 0 for text and for an unpadded number
+	index  int         // a field's place in Values.Fields
+	text   string      // a literal, or a field's name
 
 	coding Coding // of the number and its check digit
 }
@@ -133,22 +134,30 @@ func count(parts []part, kind Kind) (n int) {
 	return n
 }
 
-// maxWidth is the largest N of a {seq:N}.
-const maxWidth = 64
+const (
+	maxWidth    = 64 // the largest N of a {seq:N}
+	int64Digits = 19 // the most digits of a number
+)
 
 var namedParts = map[string]part{
-	"yyyy":       {kind: Year, width: 4},
-	"yy":         {kind: Year, width: 2},
-	"fy":         {kind: FiscalStart, width: 4},
-	"fy:2":       {kind: FiscalStart, width: 2},
-	"fyend":      {kind: FiscalEnd, width: 4},
-	"fyend:2":    {kind: FiscalEnd, width: 2},
-	"MM":         {kind: Month, width: 2},
-	"dd":         {kind: DayOfMonth, width: 2},
-	"code":       {kind: Code},
-	"scope":      {kind: Scope},
-	"seq":        {kind: sequence},
-	"check:luhn": {kind: checkDigit, width: 1},
+	"yyyy":    {kind: Year, width: 4},
+	"yy":      {kind: Year, width: 2},
+	"fy":      {kind: FiscalStart, width: 4},
+	"fy:2":    {kind: FiscalStart, width: 2},
+	"fyend":   {kind: FiscalEnd, width: 4},
+	"fyend:2": {kind: FiscalEnd, width: 2},
+	"MM":      {kind: Month, width: 2},
+	"dd":      {kind: DayOfMonth, width: 2},
+	"code":    {kind: Code},
+	"scope":   {kind: Scope},
+	"seq":     {kind: sequence},
+
+	"check:luhn":    {kind: checkDigit, width: 1, scheme: luhn},
+	"check:gs1":     {kind: checkDigit, width: 1, scheme: gs1},
+	"check:rf":      {kind: checkDigit, width: 2, scheme: rf},
+	"check:belgian": {kind: checkDigit, width: 2, scheme: belgian},
+	"check:swiss":   {kind: checkDigit, width: 1, scheme: swiss},
+	"check:finnish": {kind: checkDigit, width: 1, scheme: finnish},
 }
 
 // Parse parses a format. Its errors say how to correct it.
@@ -182,7 +191,7 @@ func Parse(format string) (Layout, error) {
 	if err := layout.check(); err != nil {
 		return nil, err
 	}
-	return layout, nil
+	return layout, layout.checkCoverage()
 }
 
 func parsePart(name string) (part, error) {
@@ -199,7 +208,7 @@ func parsePart(name string) (part, error) {
 	digits, ok := strings.CutPrefix(name, "seq:")
 	if !ok {
 		return part{}, fmt.Errorf("the format has no part {%s}; use {yyyy} {yy} {MM} {dd} {fy} {fy:2} {fyend} {fyend:2} "+
-			"{code} {scope} {.Name} {seq} {seq:N} {seq:N+} or {check:luhn}", name)
+			"{code} {scope} {.Name} {seq} {seq:N} {seq:N+} {check:luhn} {check:gs1} {check:rf} {check:belgian} {check:swiss} or {check:finnish}", name)
 	}
 	digits, grows := strings.CutSuffix(digits, "+")
 	width, err := strconv.Atoi(digits)

@@ -47,6 +47,8 @@ func (l Layout) appendTo(buf []byte, v *Values) []byte {
 		return appendStandard(buf, v.Day, v.Code, v.Number, max(v.Digits, Digits(v.Number)))
 	}
 	var number []byte // as it was printed
+	var check *part
+	var checkAt int
 	for i := range l {
 		switch p := &l[i]; p.kind {
 		case literal:
@@ -58,10 +60,14 @@ func (l Layout) appendTo(buf []byte, v *Values) []byte {
 			buf = p.appendNumber(buf, v)
 			number = buf[start:]
 		case checkDigit:
-			buf = append(buf, p.checkOf(buf, number))
+			check, checkAt = p, len(buf)
+			buf = append(buf, "00"[:p.width]...)
 		default:
 			buf = appendDigits(buf, uint64(v.Day.part(p.kind, v.FirstMonth)), p.width)
 		}
+	}
+	if check != nil {
+		check.fillCheck(buf, checkAt, number)
 	}
 	return buf
 }
@@ -71,15 +77,6 @@ func (p *part) appendNumber(buf []byte, v *Values) []byte {
 		return appendDigits(buf, uint64(v.Number), max(p.width, Digits(v.Number)))
 	}
 	return p.appendCode(buf, v)
-}
-
-// checkOf returns the check character. In decimal it covers every digit that is printed
-// before it. In another alphabet it covers only the number.
-func (p *part) checkOf(before, number []byte) byte {
-	if alphabet := p.coding.Alphabet; alphabet != nil {
-		return alphabet.luhn(number)
-	}
-	return decimal.luhn(before)
 }
 
 // textOf returns the text of a literal or of a value, and "" for a part that prints digits.
