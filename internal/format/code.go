@@ -119,12 +119,13 @@ var (
 )
 
 var alphabets = []*Alphabet{
+	newAlphabet("base20", "23456789CFGHJMPQRVWX", nil),                                                     // Open Location Code's, which spells no words
 	newAlphabet("base32", "0123456789ABCDEFGHJKMNPQRSTVWXYZ", map[byte]byte{'O': '0', 'I': '1', 'L': '1'}), // Crockford's
 	base36,
 	newAlphabet("base62", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", nil),
 }
 
-// AlphabetNamed returns base32, base36 or base62, and nil for any other name.
+// AlphabetNamed returns base20, base32, base36 or base62, and nil for any other name.
 func AlphabetNamed(name string) *Alphabet {
 	for _, a := range alphabets {
 		if a.name == name {

@@ -66,6 +66,7 @@ func TestOptionThatCannotBeKeptIsRefusedWithItsFix(t *testing.T) {
 		"s,format={seq:8},scramble=key":              "takes no value",
 		"s,format={seq:5},scramble":                  "{seq:6} or wider",
 		"s,format={seq:3},scramble,alphabet=base62":  "{seq:4} or wider",
+		"s,format={seq:4},scramble,alphabet=base20":  "{seq:5} or wider",
 		"s,format={seq:21},scramble":                 "at most {seq:20}",
 		"s,format={seq:8},scramble,cycle":            "remove cycle",
 		"s,format={seq:8},alphabet=base36,cycle":     "remove cycle",

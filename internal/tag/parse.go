@@ -106,7 +106,7 @@ func (t *Tag) setOption(name, arg string, hasArg bool) error {
 func (t *Tag) setAlphabet(arg string) error {
 	t.Coding.Alphabet = format.AlphabetNamed(strings.ToLower(strings.ReplaceAll(arg, " ", "")))
 	if t.Coding.Alphabet == nil {
-		return fmt.Errorf("alphabet=%s is unknown; use base32, base36 or base62, or remove it for decimal digits", arg)
+		return fmt.Errorf("alphabet=%s is unknown; use base20, base32, base36 or base62, or remove it for decimal digits", arg)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 func TestSchemesAreTheStoredForm(t *testing.T) {
 	for options, want := range map[string]tag.Scheme{
 		"step=1":                    10_0_0_00,
+		"alphabet=base20":           20_0_0_00,
 		"alphabet=base32":           32_0_0_00,
 		"alphabet=base62,scope=A+B": 62_2_0_00,
 		"fiscal=4":                  10_0_0_00,
