@@ -66,7 +66,7 @@ func TestEachCheckCatchesEveryMistypedDigit(t *testing.T) {
 			for i := range printed {
 				for _, c := range "0123456789" {
 					mistyped := printed[:i] + string(c) + printed[i+1:]
-					_, _, ok := layout.Read(mistyped, v)
+					_, _, ok := read(layout, mistyped, v)
 					require.Equal(t, mistyped == printed, ok, "%s as %s", printed, mistyped)
 				}
 			}

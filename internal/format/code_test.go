@@ -102,7 +102,7 @@ func TestCodesOfEveryWidthAreReadBack(t *testing.T) {
 					require.Empty(t, strings.Trim(code[4:], a.characters))
 					require.Contains(t, []int64{0, v.Number}, numbers[code], code)
 					numbers[code] = v.Number
-					number, _, _ := layout.Read(code, v)
+					number, _, _ := read(layout, code, v)
 					require.Equal(t, v.Number, number, code)
 				}
 			}
@@ -120,7 +120,7 @@ func TestCheckCharacterCatchesEveryMistypedCharacter(t *testing.T) {
 				for i := range code {
 					for _, c := range a.characters {
 						mistyped := code[:i] + string(c) + code[i+1:]
-						if _, _, ok := layout.Read(mistyped, v); ok {
+						if _, _, ok := read(layout, mistyped, v); ok {
 							require.Equal(t, code, mistyped)
 						}
 					}
@@ -160,7 +160,7 @@ func TestCodeHoldsWhatItsPlacesHold(t *testing.T) {
 func TestCodeOfNoNumberIsNotRead(t *testing.T) {
 	layout := mustCode(t, "{seq:13}", base32, false)
 	for _, text := range []string{"0000000000000", "8000000000000", "G000000000001", "000000000000U", "000000000000a", "1"} {
-		_, _, ok := layout.Read(text, format.Values{})
+		_, _, ok := read(layout, text, format.Values{})
 		require.False(t, ok, text)
 	}
 }

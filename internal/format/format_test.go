@@ -214,5 +214,6 @@ func TestPrintAllocatesOnlyItsString(t *testing.T) {
 	var text string
 	require.EqualValues(t, 1, testing.AllocsPerRun(10, func() { text = format.Standard(20261225, "888", 42, 16) }))
 	require.EqualValues(t, 1, testing.AllocsPerRun(10, func() { text = layout.Print(values) }))
-	require.Zero(t, testing.AllocsPerRun(10, func() { layout.Read(text, values) }))
+	reader := readerOf(values, layout)
+	require.Zero(t, testing.AllocsPerRun(10, func() { reader.Read(text) }))
 }

@@ -2,7 +2,7 @@
 //
 // [Parse] turns a format such as INV-{yyyy}-{seq:5} into a [Layout], which is a
 // list of parts: literals, pieces of a date, a record's own text, and exactly one
-// number. [Layout.Print] fills those from [Values], and [Layout.Read] goes back
+// number. [Layout.Print] fills those from [Values], and a [Reader] goes back
 // from the string to the number and the date. The nil Layout is the standard
 // format: yyyyMMdd, the row's code, and the padded number.
 //
@@ -76,7 +76,7 @@ func (l Layout) Prints(kinds ...Kind) bool {
 func (l Layout) Fields() []string {
 	var names []string
 	for _, p := range l {
-		if p.kind == field && p.index == len(names) {
+		if p.kind == field && !slices.Contains(names, p.text) {
 			names = append(names, p.text)
 		}
 	}
@@ -160,10 +160,10 @@ var namedParts = map[string]part{
 	"check:finnish": {kind: checkDigit, width: 1, scheme: finnish},
 }
 
-// Parse parses a format. Its errors say how to correct it.
-func Parse(format string) (Layout, error) {
+// Parse parses a format. Its errors say how to correct it. fields are the names that come
+// first in Values.Fields, so that several layouts can share one Values.
+func Parse(format string, fields ...string) (Layout, error) {
 	var layout Layout
-	var fields []string
 	for rest := format; rest != ""; {
 		text, after, opened := strings.Cut(rest, "{")
 		name, after, closed := strings.Cut(after, "}")
@@ -180,7 +180,7 @@ func Parse(format string) (Layout, error) {
 			}
 			if p.kind == field {
 				if !slices.Contains(fields, p.text) {
-					fields = append(fields, p.text)
+					fields = append(slices.Clip(fields), p.text)
 				}
 				p.index = slices.Index(fields, p.text)
 			}

@@ -14,13 +14,15 @@ type Values struct {
 	Day         Day
 	FirstMonth  time.Month // of the fiscal year; 0 is January
 	Code, Scope string
-	Fields      []string // in the order of Layout.Fields
+	Fields      []string // those that Parse was told of, and then the rest of Layout.Fields
 	Number      int64
 	Digits      int // the padding of the standard format
 
 	// Only for a scrambled number.
 	Cipher *Cipher
 	Row    string // the name of its counter's row
+
+	anyPadding bool // Digits is the padding in every format
 }
 
 // bufferSize is enough for most strings to be built on the stack.
@@ -73,10 +75,14 @@ func (l Layout) appendTo(buf []byte, v *Values) []byte {
 }
 
 func (p *part) appendNumber(buf []byte, v *Values) []byte {
-	if p.coding.IsPlain() {
-		return appendDigits(buf, uint64(v.Number), max(p.width, Digits(v.Number)))
+	if !p.coding.IsPlain() {
+		return p.appendCode(buf, v)
 	}
-	return p.appendCode(buf, v)
+	padding := p.width
+	if v.anyPadding {
+		padding = v.Digits
+	}
+	return appendDigits(buf, uint64(v.Number), max(padding, Digits(v.Number)))
 }
 
 // textOf returns the text of a literal or of a value, and "" for a part that prints digits.

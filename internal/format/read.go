@@ -6,35 +6,68 @@ import (
 	"strings"
 )
 
-// Read returns the number and a valid date for which Print returns text. ok is false
-// if there are none.
-//
-// v supplies the other values. A two-digit year is placed in the century nearest
-// v.Day, which also supplies the parts of the date that are not printed. The
-// standard format is read with any padding.
-func (l Layout) Read(text string, v Values) (number int64, day Day, ok bool) {
-	digits, day, ok := l.find(text, &v)
-	if !ok {
-		return 0, 0, false
-	}
-	number, ok = l.numberPart().readNumber(digits, &v)
-	if !ok || number < 1 {
-		return 0, 0, false
-	}
+// Reader finds the number in a string that one of a field's formats printed.
+type Reader struct {
+	Layouts []Layout // the current format, and then earlier ones
+	Codes   []string // those that {code} may have printed; at least one
 
-	// Printing the string again checks the literals, values, padding and check digit.
-	v.Number, v.Day, v.Digits = number, day, len(digits)
-	if string(l.appendTo(make([]byte, 0, bufferSize), &v)) != text {
-		return 0, 0, false
-	}
-	return number, day, true
+	// Values has the record's other values. Its Day supplies the parts of the date that
+	// are not printed, and a two-digit year is placed in the century nearest to it.
+	Values Values
+
+	// RowOn names the counter's row for a date. Only a scrambled number needs it.
+	RowOn func(Day) string
 }
 
-// DayIn returns the date that Read would return, and checks nothing else. A caller needs
-// the date to name the counter's row, and needs the row to read a scrambled number.
-func (l Layout) DayIn(text string, v Values) (Day, bool) {
-	_, day, ok := l.find(text, &v)
-	return day, ok
+// Reading is what a string says.
+type Reading struct {
+	Number int64
+	Day    Day // a valid date that prints as the string shows it
+	Code   string
+	Text   string // the string as it is stored
+}
+
+// Read reads a stored string. A plain number may have any padding, since its format may
+// have been widened. A format that prints exactly this padding comes first.
+func (r *Reader) Read(text string) (Reading, bool) {
+	if read, ok := r.readFirst(text, false); ok {
+		return read, true
+	}
+	return r.readFirst(text, true)
+}
+
+func (r *Reader) readFirst(text string, anyPadding bool) (Reading, bool) {
+	for _, layout := range r.Layouts {
+		for _, code := range r.Codes {
+			if read, ok := r.readWith(layout, code, text, anyPadding); ok {
+				return read, true
+			}
+		}
+	}
+	return Reading{}, false
+}
+
+func (r *Reader) readWith(l Layout, code, text string, anyPadding bool) (Reading, bool) {
+	v, number := r.Values, l.numberPart()
+	v.Code = code
+	digits, day, ok := l.find(text, &v)
+	if !ok {
+		return Reading{}, false
+	}
+	if number.coding.Scramble {
+		v.Row = r.RowOn(day)
+	}
+	v.Day, v.Digits, v.anyPadding = day, len(digits), anyPadding
+	v.Number, ok = number.readNumber(digits, &v)
+	if !ok || v.Number < 1 {
+		return Reading{}, false
+	}
+
+	// Printing the string again checks the literals, values, padding and check digits.
+	if string(l.appendTo(make([]byte, 0, bufferSize), &v)) != text {
+		return Reading{}, false
+	}
+	return Reading{Number: v.Number, Day: day, Code: code, Text: text}, true
 }
 
 // find returns the characters of the number in text, and its date.
@@ -93,7 +126,7 @@ func (l Layout) numberWidthIn(text string, v *Values) (width int, ok bool) {
 			width -= p.width + len(p.textOf(v))
 		}
 	}
-	if number := l.numberPart(); number.fixedWidth() {
+	if number := l.numberPart(); !number.coding.IsPlain() {
 		return width, width == number.width
 	}
 	return width, 1 <= width && width <= maxWidth
@@ -104,7 +137,7 @@ func (p *part) readNumber(digits string, v *Values) (int64, bool) {
 		return p.readCode(digits, v)
 	}
 	n, err := strconv.ParseInt(digits, 10, 64)
-	return n, err == nil
+	return n, err == nil && (!p.fixedWidth() || n <= Nines(p.width))
 }
 
 // Correct returns what a person who typed this text meant, for Read to check. It

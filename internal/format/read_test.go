@@ -12,6 +12,37 @@ import (
 	"github.com/seqplugin/seqplugin/internal/format"
 )
 
+func readerOf(v format.Values, layouts ...format.Layout) *format.Reader {
+	return &format.Reader{Layouts: layouts, Codes: []string{v.Code}, Values: v, RowOn: func(format.Day) string { return v.Row }}
+}
+
+func read(layout format.Layout, text string, v format.Values) (int64, format.Day, bool) {
+	found, ok := readerOf(v, layout).Read(text)
+	return found.Number, found.Day, ok
+}
+
+func TestPlainNumberIsReadWhateverItsPadding(t *testing.T) {
+	v := format.Values{Day: 20261225, Number: 42}
+	numbers := []string{"{seq}", "{seq:2}", "{seq:3}", "{seq:4+}", "{seq:26}"}
+	for _, then := range numbers {
+		text := mustParse(t, "I-{yy}"+then+"{check:luhn}").Print(v)
+		for _, now := range numbers {
+			number, _, _ := read(mustParse(t, "I-{yy}"+now+"{check:luhn}"), text, v)
+			require.EqualValues(t, 42, number, "%s read %s", now, text)
+		}
+	}
+}
+
+func TestExactPaddingDecidesBetweenFormatsAndCodes(t *testing.T) {
+	reader := readerOf(format.Values{Day: 20261225}, mustParse(t, "{yyyy}{seq:5}"), mustParse(t, "{yy}{seq:3}"))
+	found, _ := reader.Read("25123") // and not number 3 of the year 2512
+	require.Equal(t, format.Reading{Number: 123, Day: 20251225, Text: "25123"}, found)
+
+	reader.Layouts, reader.Codes = []format.Layout{mustParse(t, "{code}{seq:4}")}, []string{"11", "1"}
+	found, _ = reader.Read("11234")
+	require.Equal(t, format.Reading{Number: 1234, Day: 20261225, Code: "1", Text: "11234"}, found)
+}
+
 func TestReadFindsTheNumberAndTheDate(t *testing.T) {
 	for _, c := range []struct {
 		format, text string
@@ -43,7 +74,7 @@ func TestReadFindsTheNumberAndTheDate(t *testing.T) {
 		{"{fy}{yyyy}-{seq}", "20262027-1", 20261225, 20270125, 1},
 	} {
 		values := format.Values{Day: c.near, FirstMonth: time.April, Code: "A1", Fields: []string{"BLR"}}
-		number, day, ok := mustParse(t, c.format).Read(c.text, values)
+		number, day, ok := read(mustParse(t, c.format), c.text, values)
 		require.True(t, ok, c.text)
 		require.Equal(t, c.number, number, c.text)
 		require.Equal(t, c.day, day, c.text)
@@ -54,10 +85,10 @@ func TestReadRefusesWhatWouldNotBePrinted(t *testing.T) {
 	values := format.Values{Day: 20261225, FirstMonth: time.April, Code: "A1", Scope: "7", Fields: []string{"BLR"}}
 	for layout, texts := range map[string][]string{
 		"INV-{seq:5}": {
-			"", "INV-", "inv-00004", "INV-4", "INV-000004", "INV-100000", "INV-00000", "INV-+0004", "INV--0004", "INV-00004 ",
+			"", "INV-", "inv-00004", "INV-100000", "INV-00000", "INV-+0004", "INV--0004", "INV-00004 ",
 		},
-		"{seq}":                     {"0", "01", "+1", "-1", "1_0", "1e3", "９", "9223372036854775808", "18446744073709551617"},
-		"{seq:4+}":                  {"999", "01000"},
+		"{seq}":                     {"0", "00", "+1", "-1", "1_0", "1e3", "９", "9223372036854775808", "18446744073709551617"},
+		"{seq:4+}":                  {"0000", "100 0"},
 		"{seq}{check:luhn}":         {"79927398710", "3"},
 		"{yyyy}{MM}{dd}-{seq}":      {"20260231-1", "20260229-1", "20261301-1", "20260001-1", "20260100-1", "2026-101-1", "+0260101-1"},
 		"{yyyy}-{yy}-{seq}":         {"2026-27-1"},
@@ -67,7 +98,7 @@ func TestReadRefusesWhatWouldNotBePrinted(t *testing.T) {
 		"":                          {"20261225A1", "20261225A1000", "20261232A1001", "20261225B1001"},
 	} {
 		for _, text := range texts {
-			_, _, ok := mustParse(t, layout).Read(text, values)
+			_, _, ok := read(mustParse(t, layout), text, values)
 			require.False(t, ok, "%q read %q", layout, text)
 		}
 	}
@@ -85,13 +116,13 @@ func TestWhateverIsPrintedIsReadBack(t *testing.T) {
 		}
 		return text
 	}
-	for read := 0; read < 20_000; {
+	for tried := 0; tried < 20_000; {
 		text := someParts() + pick("{seq} {seq:1} {seq:5} {seq:3+} {seq:22}") + pick(" {check:luhn}") + someParts()
 		layout, err := format.Parse(text)
 		if err != nil {
 			continue
 		}
-		read++
+		tried++
 		limit, _ := layout.Max()
 		date := time.Date(1990, 1, 1+random.IntN(150*365), 0, 0, 0, 0, time.UTC)
 		const texts = " 1 00 A-1 {seq} 北京"
@@ -104,13 +135,13 @@ func TestWhateverIsPrintedIsReadBack(t *testing.T) {
 
 		given := printed
 		given.Number = 0
-		number, day, ok := layout.Read(value, given)
+		number, day, ok := read(layout, value, given)
 		require.True(t, ok, "%s read %s", text, value)
 		require.Equal(t, printed.Number, number, text)
 		require.Equal(t, printed.Day, day, text)
 
 		given.Day = format.DayOf(date.AddDate(0, 0, random.IntN(80*365)-40*365))
-		given.Number, given.Day, ok = layout.Read(value, given)
+		given.Number, given.Day, ok = read(layout, value, given)
 		require.True(t, ok, "%s read %s at another date", text, value)
 		require.Equal(t, printed.Number, given.Number, text)
 		require.Equal(t, value, layout.Print(given), text)
@@ -123,7 +154,7 @@ func TestWhateverIsPrintedIsReadBack(t *testing.T) {
 	}
 }
 
-// Whatever is read must print the same again, and whatever is printed must be read.
+// Whatever is read must print the same again but for its padding, and whatever is printed must be read.
 func FuzzRead(f *testing.F) {
 	f.Add("INV-{yyyy}-{seq:5}", "INV-2026-00042", "", uint32(740000), uint8(0), int64(1))
 	f.Add("{.B}/{fy:2}-{fyend:2}/{seq:4+}{check:luhn}", "7/26-27/00010", "7", uint32(0), uint8(4), int64(10000))
@@ -143,15 +174,18 @@ func FuzzRead(f *testing.F) {
 		}
 		limit, _ := layout.Max()
 		if 1 <= n && n <= limit {
-			number, _, ok := layout.Read(layout.Print(v), v)
+			number, _, ok := read(layout, layout.Print(v), v)
 			require.True(t, ok)
 			require.Equal(t, n, number)
 		}
 		var ok bool
-		if v.Number, v.Day, ok = layout.Read(text, v); ok {
+		if v.Number, v.Day, ok = read(layout, text, v); ok {
 			require.True(t, v.Day.Valid())
 			require.True(t, 1 <= v.Number && v.Number <= limit)
-			require.Equal(t, text, layout.Print(v))
+			withoutZeros := strings.NewReplacer("0", "")
+			if !strings.Contains(pattern, "check") { // A check depends on the padding.
+				require.Equal(t, withoutZeros.Replace(text), withoutZeros.Replace(layout.Print(v)))
+			}
 		}
 	})
 }

@@ -18,7 +18,7 @@ func TestEveryCodeOfAWholeRangeIsDistinctAndReadBack(t *testing.T) {
 	for v.Number = 1; v.Number <= most; v.Number++ {
 		code := layout.Print(v)
 		seen[[4]byte([]byte(code))] = true
-		if number, _, _ := layout.Read(code, v); number != v.Number {
+		if number, _, _ := read(layout, code, v); number != v.Number {
 			require.Equal(t, v.Number, number, code)
 		}
 	}

@@ -144,38 +144,12 @@ func (l *Locator) Read(f *Field, r record.Record, codes []string) (Reading, erro
 	return read, nil
 }
 
-// parse finds the number in text, with the first code that fits, and returns its printed date.
+// parse finds the number in a stored string, and returns its printed date.
 func (read *Reading) parse(f *Field, text string, codes []string) (day format.Day, ok bool) {
-	for _, code := range f.codesAmong(codes) {
-		if n, printed, fits := f.readText(&read.Place, text, code); fits {
-			read.Number, read.Code = n, code
-			return printed, true
-		}
-	}
-	return 0, false
-}
-
-// codesAmong returns the tag's own code if it has one, and otherwise the rows'.
-func (f *Field) codesAmong(ofRows []string) []string {
-	if f.Tag.Code != "" {
-		return []string{f.Tag.Code}
-	}
-	return ofRows
-}
-
-// readText is print backwards, for any date.
-func (f *Field) readText(p *Place, text, code string) (number int64, day format.Day, ok bool) {
-	layout, values := p.Series.Layout, p.values
-	values.Code = code
-	if f.Tag.Coding.Scramble {
-		day, ok = layout.DayIn(text, values)
-		if !ok {
-			return 0, 0, false
-		}
-		values.Cipher = f.cipher
-		values.Row = seqrow.Derive(f.Sequence, p.Scopes, p.Series.PeriodOf(day)).Name
-	}
-	return layout.Read(text, values)
+	reader := f.reader(&read.Place, codes)
+	found, ok := reader.Read(text)
+	read.Number, read.Code = found.Number, found.Code
+	return found.Day, ok
 }
 
 // ShowsItsCounter reports whether CountsAt can judge a record, given which columns are stored.
@@ -201,21 +175,3 @@ func (l *Locator) CountsAt(f *Field, stored record.Record, p *Place) (bool, erro
 	return p.Series.PeriodOf(day) == p.Period, err
 }
 
-// ReadTyped returns the number in what a person typed, and the string as the field
-// stores it. p supplies the record's values, and codes are the row codes to try.
-func (f *Field) ReadTyped(p *Place, typed string, codes []string) (number int64, stored string, ok bool) {
-	values := p.values
-	for _, code := range f.codesAmong(codes) {
-		values.Code = code
-		text := p.Series.Layout.Correct(typed, values)
-		if number, _, ok := f.readText(p, text, code); ok {
-			return number, text, true
-		}
-	}
-	return 0, "", false
-}
-
-// PrintsRowsCode reports whether the string has a code that comes from the sequence table, not from the tag.
-func (f *Field) PrintsRowsCode(p *Place) bool {
-	return f.Tag.Code == "" && p.Series.Layout.Prints(format.Code)
-}

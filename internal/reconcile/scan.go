@@ -12,7 +12,6 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
-	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/record"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
@@ -104,7 +103,7 @@ func (s *sequence) rowsIn(table *store.Table, all bool) (map[string]seqrow.Row, 
 func (s *sequence) mayLackACode() bool {
 	return slices.ContainsFunc(s.sortedFindings(), func(found *finding) bool {
 		t := found.field.Tag
-		return len(found.unreadable) > 0 && t.Code == "" && (t.FormatFrom != "" || t.Series.Layout.Prints(format.Code))
+		return len(found.unreadable) > 0 && t.Code == "" && (t.FormatFrom != "" || t.Series.ReadsCode())
 	})
 }
 

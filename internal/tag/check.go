@@ -17,14 +17,32 @@ func (t *Tag) check() error {
 	if err := cmp.Or(t.checkWrapping(), t.checkTimeFloor(), t.checkStart(), t.checkEffects()); err != nil {
 		return err
 	}
-	if t.FormatFrom != "" {
-		return nil // Resolve checks each record's series
-	}
 	series := t.Series
 	if t.FiscalFrom != "" {
 		series.FirstMonth = time.April // The format must suit any month, and April stands for all but January.
 	}
+	for _, was := range t.was {
+		if err := t.checkWas(series, was); err != nil {
+			return err
+		}
+	}
+	if t.FormatFrom != "" {
+		return nil // Resolve checks each record's series.
+	}
 	return t.checkSeries(&series)
+}
+
+// checkWas refuses an earlier format whose strings cannot have come from the series' counters.
+func (t *Tag) checkWas(s Series, was format.Layout) error {
+	s.Layout = was
+	if needed, ok := t.printsPeriod(&s); !ok {
+		return fmt.Errorf("was names a format without %s, so its numbers came from a counter with another reset; "+
+			"remove it, and leave those records out of Sync and Audit with db.Where", needed)
+	}
+	if len(t.Scopes) != 1 && was.Prints(format.Scope) {
+		return errors.New("was prints {scope}, but the tag has no single scope; print the field by its name, as in {.TenantID}")
+	}
+	return nil
 }
 
 func (t *Tag) checkWrapping() error {
@@ -70,9 +88,11 @@ func (t *Tag) checkEffects() error {
 	usesDate := anyFormat || t.resets() || t.Text && s.Dated()
 	usesFiscal := anyFormat || t.ResetFrom != "" || s.Reset == Yearly || s.printsFiscalYear()
 	switch {
+	case len(t.was) > 0 && !t.Text:
+		return errors.New("only a string has an earlier format; add format, or remove was")
 	case t.Code != "" && !t.Text:
 		return errors.New("only a string has a code; add the string option, or remove code")
-	case t.Code != "" && !anyFormat && !s.Layout.Prints(format.Code):
+	case t.Code != "" && !anyFormat && !s.ReadsCode():
 		return errors.New("the format does not print the code; add {code}, or remove code")
 	case t.Date != "" && !usesDate:
 		return errors.New("nothing uses the date; add reset, print the date, or remove date")

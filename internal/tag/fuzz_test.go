@@ -19,7 +19,7 @@ func FuzzParseTag(f *testing.F) {
 		"invoice,format=INV-{yyyy}-{seq:5},reset=yearly,scope=TenantID,gapless", "s,string,reset=daily,date=At", "id,pertable",
 		"s,format={.B}/{fy:2}-{fyend:2}/{seq:4+},scope=T+B,reset=yearly,fiscal=4,zone=.Z",
 		"s,format={fy}{MM}{seq}{check:luhn},reset=.R,fiscal=.M,zone=UTC", "s,format=.F,fields=A+B,reset=monthly",
-		"id,timefloor,step=50", "s,format=#{seq},start=1001,step=1,gapless", "s,format={seq:1},alphabet=base62",
+		"s,format=INV-{seq:5},was={.A}-{seq},was=I{seq:3}", "id,timefloor,step=50", "s,format=#{seq},start=1001,step=1,gapless", "s,format={seq:1},alphabet=base62",
 		"s,format=ord_{seq:8}{check:luhn},alphabet=base32,scramble", "s,format={.A}{yy}{seq:6},scramble,reset=yearly",
 	} {
 		f.Add(seed, false)
@@ -88,8 +88,9 @@ func requireNoRepeat(t *testing.T, series *tag.Series) {
 				sources[text] = want
 
 				v.Day = 20300615
-				number, read, _ := series.Layout.Read(text, v)
-				require.Equal(t, want, source{series.PeriodOf(read), number}, text)
+				reader := format.Reader{Layouts: series.Layouts, Codes: []string{""}, Values: v, RowOn: series.PeriodOf}
+				read, _ := reader.Read(text)
+				require.Equal(t, want, source{series.PeriodOf(read.Day), read.Number}, text)
 			}
 		}
 	}

@@ -51,6 +51,13 @@ func TestOptionThatCannotBeKeptIsRefusedWithItsFix(t *testing.T) {
 		"s,step=2147483648":           "to 2147483647",
 		"s,step=10,gapless":           "remove step",
 
+		"s,was=I-{seq}":                             "add format",
+		"s,format={seq},was=I-":                     "was=I-: the format must print the number",
+		"s,format={seq},was={scope}-{seq}":          "{.TenantID}",
+		"s,format={seq:8},scramble,was={seq}":       "was: alphabet and scramble need",
+		"s,format={yy}{seq},reset=yearly,was={seq}": "without {yyyy}",
+		"s,format=.F,reset=yearly,was={seq}":        "without {yyyy}",
+
 		"s,timefloor=true":                            "takes no value",
 		"s,timefloor,gapless":                         "keep one",
 		"s,timefloor,cycle":                           "remove cycle",
@@ -87,4 +94,29 @@ func TestRecordsFormatMustSuitTheTagsOptions(t *testing.T) {
 	require.ErrorContains(t, err, "{seq:N}")
 	_, err = mustParse(t, "s,format=.F,timefloor").Resolve(tag.Settings{Format: "A-{seq:8}"})
 	require.ErrorContains(t, err, "{seq:16}")
+}
+
+func TestEarlierFormatsShareTheRecordsValuesAndAreNotPrinted(t *testing.T) {
+	series := mustParse(t, "s,was={.Old}/{.Kept}/{seq},format={.New}-{.Kept}-{seq:3},was={code}{seq},code=X").Series
+	values := format.Values{Day: 20261225, Fields: series.Fields, Number: 7} // each field holds its own name
+	require.Equal(t, "New-Kept-007", series.Layout.Print(values))
+	reader := format.Reader{Layouts: series.Layouts, Codes: []string{"X"}, Values: values}
+	for _, text := range []string{"New-Kept-007", "Old/Kept/7", "X7"} {
+		read, _ := reader.Read(text)
+		require.EqualValues(t, 7, read.Number, text)
+	}
+
+	_, err := tag.Parse("s,format={seq},was={.A}-{seq},scope=A", true)
+	require.ErrorContains(t, err, "would repeat in each scope")
+}
+
+func TestRecordsSeriesReadsTheEarlierFormatsThatShowItsPeriod(t *testing.T) {
+	parsed := mustParse(t, "s,format=.F,reset=.R,was={.Secret}-{seq}")
+	for reset, layouts := range map[string]int{"never": 2, "yearly": 1} {
+		series, err := parsed.Resolve(tag.Settings{Format: "{yyyy}-{seq}", Reset: reset})
+		require.NoError(t, err)
+		require.Len(t, series.Layouts, layouts)
+	}
+	_, err := parsed.Resolve(tag.Settings{Format: "{.Secret}/{seq}"})
+	require.ErrorContains(t, err, "may not print {.Secret}")
 }

@@ -29,7 +29,7 @@ func Parse(value string, soleKey bool) (*Tag, error) {
 		}
 		name, arg, hasArg := strings.Cut(part, "=")
 		name = strings.ToLower(strings.TrimSpace(name))
-		if seen[name] {
+		if seen[name] && name != "was" {
 			return nil, fmt.Errorf("option %s is given twice; keep one", name)
 		}
 		seen[name] = true
@@ -37,15 +37,28 @@ func Parse(value string, soleKey bool) (*Tag, error) {
 			return nil, err
 		}
 	}
-	if t.FormatFrom == "" {
-		if err := t.Series.setCoding(t.Coding); err != nil {
-			return nil, err
-		}
+	if err := t.applyCoding(); err != nil {
+		return nil, err
 	}
 	if err := t.check(); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// applyCoding gives every format the alphabet and the scrambling, which may follow it in the tag.
+func (t *Tag) applyCoding() (err error) {
+	for i, was := range t.was {
+		t.was[i], err = was.Coded(t.Coding)
+		if err != nil {
+			return fmt.Errorf("was: %w", err)
+		}
+	}
+	if t.FormatFrom == "" {
+		t.Series.Layout, err = t.Series.Layout.Coded(t.Coding)
+	}
+	t.Series.Layouts = append([]format.Layout{t.Series.Layout}, t.was...)
+	return err
 }
 
 func checkName(sequence string) error {
@@ -71,6 +84,7 @@ var setters = map[string]func(t *Tag, arg string) error{
 	"scope":    (*Tag).setScopes,
 	"start":    (*Tag).setStart,
 	"step":     (*Tag).setStep,
+	"was":      (*Tag).addWas,
 	"zone":     (*Tag).setZone,
 }
 
@@ -99,7 +113,7 @@ func (t *Tag) setOption(name, arg string, hasArg bool) error {
 	case strings.Contains(name, "{"):
 		return fmt.Errorf("unknown option %q; write a format after format=, with one {seq} and no commas", name)
 	}
-	return fmt.Errorf("unknown option %q; use string, code, cycle, nocycle, format (with no commas), fields, date, zone, "+
+	return fmt.Errorf("unknown option %q; use string, code, cycle, nocycle, format (with no commas), was, fields, date, zone, "+
 		"reset, fiscal, scope (as in A+B), gapless, manual, pertable, timefloor, start, step, alphabet or scramble", name)
 }
 
@@ -153,13 +167,23 @@ func (t *Tag) setFields(arg string) (err error) {
 	return err
 }
 
-func (t *Tag) setFormat(arg string) error {
+func (t *Tag) setFormat(arg string) (err error) {
 	t.Text = true
 	if name := withoutDot(arg); format.IsName(name) {
 		t.FormatFrom = name
 		return nil
 	}
-	return t.Series.setFormat(arg)
+	t.Series.Layout, err = t.Series.parseFormat(arg)
+	return err
+}
+
+func (t *Tag) addWas(arg string) error {
+	layout, err := t.Series.parseFormat(arg)
+	if err != nil {
+		return fmt.Errorf("was=%s: %w", arg, err)
+	}
+	t.was = append(t.was, layout)
+	return nil
 }
 
 func (t *Tag) setReset(arg string) error {

@@ -33,7 +33,9 @@ type Series struct {
 	Layout     format.Layout // nil for the standard format, and for an integer
 	Reset      Period
 	FirstMonth time.Month // of the fiscal year; 0 is January
-	Fields     []string   // Layout.Fields()
+
+	Layouts []format.Layout // all that are read: Layout, and then those of the was options
+	Fields  []string        // the names that any of Layouts prints, in the order of format.Values.Fields
 }
 
 // PeriodOf returns the name of the period that day lies in: nothing, 2026, 202612
@@ -60,8 +62,13 @@ func (s *Series) PrintsWholeDate() bool {
 	return s.printsAYear() && s.Layout.Prints(format.Month, format.DayOfMonth)
 }
 
+// ReadsCode reports whether the current format or an earlier one prints {code}.
+func (s *Series) ReadsCode() bool {
+	return slices.ContainsFunc(s.Layouts, func(l format.Layout) bool { return l.Prints(format.Code) })
+}
+
 func (s *Series) printsScope(name string) bool {
-	return s.Layout.Prints(format.Scope) || slices.Contains(s.Fields, name)
+	return s.Layout.Prints(format.Scope) || slices.Contains(s.Layout.Fields(), name)
 }
 
 func (s *Series) printsAYear() bool { return s.Layout.Prints(format.Year) || s.printsFiscalYear() }
@@ -70,15 +77,15 @@ func (s *Series) printsFiscalYear() bool {
 	return s.Layout.Prints(format.FiscalStart) || s.Layout.Prints(format.FiscalEnd)
 }
 
-func (s *Series) setFormat(text string) (err error) {
-	s.Layout, err = format.Parse(text)
-	s.Fields = s.Layout.Fields()
-	return err
-}
-
-func (s *Series) setCoding(coding format.Coding) (err error) {
-	s.Layout, err = s.Layout.Coded(coding)
-	return err
+// parseFormat parses a format, and adds the names that it prints to s.Fields.
+func (s *Series) parseFormat(text string) (format.Layout, error) {
+	layout, err := format.Parse(text, s.Fields...)
+	for _, name := range layout.Fields() {
+		if !slices.Contains(s.Fields, name) {
+			s.Fields = append(slices.Clip(s.Fields), name)
+		}
+	}
+	return layout, err
 }
 
 // Records supply formats, values and zones, so their size and the caches of them are bounded.
@@ -156,6 +163,12 @@ func (t *Tag) newSeries(key seriesKey) (*Series, error) {
 			return nil, fmt.Errorf("%q in %s: %w", key.format, t.FormatFrom, err)
 		}
 	}
+	series.Layouts = []format.Layout{series.Layout}
+	for _, was := range t.was {
+		if t.checkWas(series, was) == nil { // A format that lacks the record's period printed another counter's numbers.
+			series.Layouts = append(series.Layouts, was)
+		}
+	}
 	return &series, t.checkSeries(&series)
 }
 
@@ -168,13 +181,15 @@ func (t *Tag) setRecordFormat(series *Series, text string) error {
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
 		return errors.New("the format has a control character or is not UTF-8; use plain text")
 	}
-	if err := series.setFormat(text); err != nil {
+	layout, err := series.parseFormat(text)
+	if err != nil {
 		return err
 	}
-	if err := series.setCoding(t.Coding); err != nil {
+	series.Layout, err = layout.Coded(t.Coding)
+	if err != nil {
 		return err
 	}
-	for _, name := range series.Fields {
+	for _, name := range layout.Fields() {
 		if !slices.Contains(t.Fields, name) && !slices.Contains(t.Scopes, name) {
 			return fmt.Errorf("the format may not print {.%s}; remove it, or list it in the tag's fields option", name)
 		}

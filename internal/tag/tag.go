@@ -43,6 +43,7 @@ type Tag struct {
 	// These name what the record supplies, and are otherwise empty.
 	FormatFrom, ResetFrom, FiscalFrom, ZoneFrom string
 
+	was      []format.Layout // earlier formats, which are read and never printed
 	soleKey  bool
 	resolved bounded.Map[seriesKey, *Series]
 }

@@ -31,7 +31,7 @@ func TestParseReadsEveryOption(t *testing.T) {
 	require.True(t, got.Text && got.Gapless && got.Manual && got.NoCycle && got.PerTable)
 
 	require.EqualExportedValues(t, tag.Tag{
-		Sequence: "s", Text: true, Fields: []string{"Prefix", "Region"},
+		Sequence: "s", Text: true, Fields: []string{"Prefix", "Region"}, Series: tag.Series{Layouts: []format.Layout{nil}},
 		FormatFrom: "Pattern", ResetFrom: "Reset", FiscalFrom: "FirstMonth", ZoneFrom: "Zone",
 	}, *mustParse(t, "s,format=.Pattern,fields=Prefix+Region,reset=.Reset,fiscal=.FirstMonth,zone=.Zone"))
 }
