@@ -7,7 +7,7 @@ import (
 )
 
 // ErrUnreadable is returned by [Plugin.Parse] for text that the field's tag does not
-// print: it has another shape, or a wrong check character.
+// print: it has another shape or prefix, a wrong check character, or two readings.
 var ErrUnreadable = fault.ErrUnreadable
 
 // WithSecret gives the secret for tags with the scramble option: 16 or more random
@@ -29,12 +29,21 @@ func WithSecret(secret []byte) Option {
 // and the string as it is stored, which is what to look up. record is a struct or a
 // pointer to one, and supplies the scope and the other values that the tag reads.
 //
-// Parse forgives spaces at the ends, letter case except in base62, and in base32 O for
-// 0 and I or L for 1. Any other text is [ErrUnreadable]. It reads no record, so a
-// result does not mean that the number has been given.
+// Parse forgives:
+//   - groups with spaces or dashes, and missing or other separators;
+//   - a missing prefix, unless the prefix has a digit;
+//   - missing leading zeros, where the number is set apart from the digits before it;
+//   - letter case except in base62, and in base32 O for 0 and I or L for 1;
+//   - full-width and invisible characters, and punctuation at the ends.
 //
-// It reads the sequence table if the format prints the row's code, and once to check
-// the secret if neither Setup nor a Create has. On SQLite that takes a free connection.
+// Another prefix, a wrong check character, or a text that could mean two numbers is
+// [ErrUnreadable]. Parse also reads the formats that the tag names with was. If a text fits
+// several formats with one number, the stored string is that of the closest, or else the
+// current one. Parse reads no record, so a result does not mean that the number has been given.
+//
+// If the format prints the row's code, Parse reads that row once, and again for a text that
+// does not fit. It also reads the sequence table once to check the secret, if neither Setup
+// nor a Create has. On SQLite those queries take a free connection.
 func (p *Plugin) Parse(record any, field, text string) (number int64, stored string, err error) {
 	return gormapi.Parse(p.app, record, field, text)
 }

@@ -103,7 +103,7 @@ func (p *part) endsIn(text string, starts []bool, v *Values) []bool {
 		case p.kind == field: // any text, of any length
 			ends[start] = possible || start > 0 && ends[start-1]
 		case !possible:
-		case p.kind == literal || p.kind == Code || p.kind == Scope:
+		case p.isText():
 			if fixed := p.textOf(v); strings.HasPrefix(text[start:], fixed) {
 				ends[start+len(fixed)] = true
 			}

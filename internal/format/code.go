@@ -190,13 +190,10 @@ func (a *Alphabet) join(numerals []byte) (n int64, ok bool) {
 	return n, true
 }
 
-// correct replaces look-alikes and the other letter case with the alphabet's own characters.
-func (a *Alphabet) correct(typed string) []byte {
-	meant := []byte(typed)
-	for i, c := range meant {
-		if numeral := a.numerals[c]; numeral != noNumeral {
-			meant[i] = a.characters[numeral]
-		}
+// correct returns the alphabet's own character for a look-alike or the other letter case.
+func (a *Alphabet) correct(typed byte) byte {
+	if numeral := a.numerals[typed]; numeral != noNumeral {
+		return a.characters[numeral]
 	}
-	return meant
+	return typed
 }

@@ -165,27 +165,6 @@ func TestCodeOfNoNumberIsNotRead(t *testing.T) {
 	}
 }
 
-func TestCorrectForgivesWhatPeopleType(t *testing.T) {
-	v := format.Values{Day: 20261225, Fields: []string{" Köln"}}
-	for _, c := range []struct {
-		format      string
-		alphabet    *format.Alphabet
-		typed, want string
-	}{
-		{"INV-{seq:4}", nil, " inv-0042\n", "INV-0042"},
-		{"INV-{seq:4}", nil, "INV-OO42", "INV-OO42"},
-		{"{.City}-{seq}", nil, " KÖLN-7", " Köln-7"},
-		{"old_{yy}{seq:6}{check:luhn}", base32, "\tOLD_2oOiIlLza ", "old_2001111ZA"},
-		{"ord_{seq:4}", base32, "abc_uuuu", "abc_uuuu"},
-		{"ord_{seq:4}", base36, "Ord_oilz", "ord_OILZ"},
-		{"ord_{seq:4}", base62, " ORD_oIlz ", "ORD_oIlz"},
-		{"ord_{seq:4}", base32, "ord_123", ""},
-		{"{seq}", nil, strings.Repeat("1", 1<<20), ""},
-	} {
-		require.Equal(t, c.want, mustCode(t, c.format, c.alphabet, false).Correct(c.typed, v), c.format)
-	}
-}
-
 func TestValueThatLooksLikeACodeIsAmbiguous(t *testing.T) {
 	layout := mustCode(t, "{.A}-{seq:2}-{.B}", base36, false)
 	require.True(t, layout.Ambiguous(format.Values{Number: 1, Fields: []string{"x-ZZ", "y"}}))

@@ -125,9 +125,12 @@ func (l Layout) Varies() bool {
 
 func (p part) fixedWidth() bool { return p.width > 0 && !p.grows }
 
+// isText reports whether the part prints text as it is, and not digits.
+func (p part) isText() bool { return p.kind == literal || p.kind == Code || p.isValue() }
+
 func count(parts []part, kind Kind) (n int) {
-	for _, p := range parts {
-		if p.kind == kind {
+	for i := range parts {
+		if parts[i].kind == kind {
 			n++
 		}
 	}

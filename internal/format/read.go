@@ -1,7 +1,7 @@
 package format
 
 import (
-	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -70,66 +70,54 @@ func (r *Reader) readWith(l Layout, code, text string, anyPadding bool) (Reading
 	return Reading{Number: v.Number, Day: day, Code: code, Text: text}, true
 }
 
-// find returns the characters of the number in text, and its date.
+// maxCodeBytes is the most that a row's code can have: five characters of four bytes.
+const maxCodeBytes = 20
+
+// DaysIn returns the dates that text could show, whatever its code. A caller needs them to
+// find the row that has the code.
+func (r *Reader) DaysIn(text string) (days []Day) {
+	v := r.Values
+	for _, layout := range r.Layouts {
+		for v.Code = ""; len(v.Code) <= maxCodeBytes; v.Code += "?" {
+			if _, day, ok := layout.find(text, &v); ok && !slices.Contains(days, day) {
+				days = append(days, day)
+			}
+		}
+	}
+	return days
+}
+
+// find cuts text by the widths of the parts, and returns the characters of its number and
+// its date. The number gets the width that the other parts leave.
 func (l Layout) find(text string, v *Values) (digits string, day Day, ok bool) {
+	parts, number := l.parts(), l.numberPart()
+	numberWidth := len(text) + number.width
+	for i := range parts {
+		numberWidth -= parts[i].width + len(parts[i].textOf(v))
+	}
+	if numberWidth < 1 || numberWidth > maxWidth || !number.coding.IsPlain() && numberWidth != number.width {
+		return "", 0, false
+	}
 	var date printedDate
-	for p, piece := range l.pieces(text, v) {
+	for i := range parts {
+		p := &parts[i]
+		width := p.width + len(p.textOf(v))
 		switch p.kind {
 		case sequence:
-			digits = piece
+			width, digits = numberWidth, text[:numberWidth]
 		case Year, FiscalStart, FiscalEnd, Month, DayOfMonth:
-			n, err := strconv.Atoi(piece)
+			n, err := strconv.ParseUint(text[:width], 10, 16)
 			if err != nil {
 				return "", 0, false
 			}
-			if p.width > date[p.kind].width {
-				date[p.kind] = printedPart{value: n, width: p.width}
+			if width > date[p.kind].width {
+				date[p.kind] = printedPart{value: int(n), width: width}
 			}
 		}
-	}
-	if digits == "" {
-		return "", 0, false
+		text = text[width:]
 	}
 	day, ok = date.nearest(v.Day, v.FirstMonth)
 	return digits, day, ok
-}
-
-// pieces cuts text into a piece for each part. It yields nothing if the layout prints
-// no string of that length.
-func (l Layout) pieces(text string, v *Values) iter.Seq2[*part, string] {
-	return func(yield func(*part, string) bool) {
-		numberWidth, ok := l.numberWidthIn(text, v)
-		if !ok {
-			return
-		}
-		parts, rest := l.parts(), text
-		for i := range parts {
-			p := &parts[i]
-			width := p.width + len(p.textOf(v))
-			if p.kind == sequence {
-				width = numberWidth
-			}
-			if !yield(p, rest[:width]) {
-				return
-			}
-			rest = rest[width:]
-		}
-	}
-}
-
-// numberWidthIn returns what the other parts leave of text, since their widths are known.
-func (l Layout) numberWidthIn(text string, v *Values) (width int, ok bool) {
-	parts := l.parts()
-	width = len(text)
-	for i := range parts {
-		if p := &parts[i]; p.kind != sequence {
-			width -= p.width + len(p.textOf(v))
-		}
-	}
-	if number := l.numberPart(); !number.coding.IsPlain() {
-		return width, width == number.width
-	}
-	return width, 1 <= width && width <= maxWidth
 }
 
 func (p *part) readNumber(digits string, v *Values) (int64, bool) {
@@ -138,33 +126,6 @@ func (p *part) readNumber(digits string, v *Values) (int64, bool) {
 	}
 	n, err := strconv.ParseInt(digits, 10, 64)
 	return n, err == nil && (!p.fixedWidth() || n <= Nines(p.width))
-}
-
-// Correct returns what a person who typed this text meant, for Read to check. It
-// forgives spaces at the ends, letter case unless the alphabet has both cases, and
-// the characters that the alphabet leaves out for looking like its own.
-func (l Layout) Correct(typed string, v Values) string {
-	if meant := l.correctPieces(strings.TrimSpace(typed), &v); meant != "" {
-		return meant
-	}
-	return l.correctPieces(typed, &v) // a value at one end may have spaces of its own
-}
-
-func (l Layout) correctPieces(typed string, v *Values) string {
-	alphabet := l.numberPart().coding.alphabet()
-	var meant strings.Builder
-	for p, piece := range l.pieces(typed, v) {
-		text := p.textOf(v)
-		switch {
-		case text == "":
-			meant.Write(alphabet.correct(piece))
-		case !alphabet.HasBothCases() && strings.EqualFold(piece, text):
-			meant.WriteString(text)
-		default:
-			meant.WriteString(piece)
-		}
-	}
-	return meant.String()
 }
 
 // NumberIn returns the number with which v prints text in some letter case, or 0.

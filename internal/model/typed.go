@@ -1,6 +1,9 @@
 package model
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
@@ -23,14 +26,18 @@ func (f *Field) reader(p *Place, codes []string) format.Reader {
 // stores it. p supplies the record's values, and codes are the row codes to try.
 func (f *Field) ReadTyped(p *Place, typed string, codes []string) (number int64, stored string, ok bool) {
 	reader := f.reader(p, codes)
-	for _, layout := range reader.Layouts {
-		for _, reader.Values.Code = range reader.Codes {
-			if read, ok := reader.Read(layout.Correct(typed, reader.Values)); ok {
-				return read.Number, read.Text, true
-			}
-		}
+	read, ok := reader.ReadTyped(typed)
+	return read.Number, read.Text, ok
+}
+
+// RowsBehind names the rows whose code a typed string may print: the counters of its date,
+// the record's counter, and the sequence's own row.
+func (f *Field) RowsBehind(p *Place, typed string) (names []string) {
+	reader := f.reader(p, nil)
+	for _, day := range reader.DaysIn(strings.TrimSpace(typed)) {
+		names = append(names, seqrow.Derive(f.Sequence, p.Scopes, p.Series.PeriodOf(day)).Name)
 	}
-	return 0, "", false
+	return slices.Compact(append(names, p.ID.Name, f.Sequence))
 }
 
 // PrintsRowsCode reports whether a string may have a code that comes from the sequence table, not from the tag.

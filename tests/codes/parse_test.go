@@ -14,7 +14,10 @@ import (
 func TestParseForgivesWhatPeopleType(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		require.NoError(t, a.Seq.Setup(t.Context(), &Order{})) // there is no table of orders to read
-		for _, typed := range []string{"ord_0VFF8HZJ", " ord_0vff8hzj\n", "ORD_OVFF8HZJ", "\u00a0Ord_ovff8hzj"} {
+		for _, typed := range []string{
+			"ord_0VFF8HZJ", " ord_0vff8hzj\n", "ORD_OVFF8HZJ", "\u00a0Ord_ovff8hzj",
+			"0vff 8hzj", "ord-0VFF–8HZJ.", "ｏｒｄ＿０ＶＦＦ８ＨＺＪ", "\u200eord_0VFF\u00ad8HZJ",
+		} {
 			number, stored, err := a.Seq.Parse(Order{}, "code", typed)
 			require.NoError(t, err)
 			require.EqualValues(t, 1, number)
@@ -62,7 +65,81 @@ func TestParseReadsTheCodeThatADerivedRowKept(t *testing.T) {
 		code := createOrder(a.Migrate(&Order{}), Order{})
 		a.Exec("UPDATE t_sequence SET code = 'NEW' WHERE name = 'order_code'")
 		require.EqualValues(t, 1, numberOf(a, Order{}, code))
+
+		a.Clock.Set(apptest.Christmas.AddDate(1, 0, 0))
+		require.EqualValues(t, 1, numberOf(a, Order{}, createOrder(a, Order{})))
+		require.EqualValues(t, 1, numberOf(a, Order{}, code))
 	}, tagged("order_code,string,reset=yearly"))
+}
+
+func TestParseFollowsACodeThatChanged(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		require.EqualValues(t, 1, numberOf(a, Order{}, createOrder(a.Migrate(&Order{}), Order{})))
+		a.Exec("UPDATE t_sequence SET code = 'NEW'")
+		require.EqualValues(t, 2, numberOf(a, Order{}, createOrder(a, Order{})))
+	}, tagged("order_code,string,gapless"))
+}
+
+func TestParseSendsNothingOnceItKnowsTheRowAndATypoReadsNoOtherTenant(t *testing.T) {
+	options := tagged("order_code,format={code}-{scope}-{yy}{seq:4},scope=TenantID,reset=yearly")
+	direct := apptest.OnServer(t, options).Migrate(&Order{})
+	orders := []Order{{TenantID: 1}, {TenantID: 2}}
+	direct.Create(orders)
+	direct.Exec("UPDATE t_sequence SET code = 'X' WHERE name LIKE 'order_code:s=2%'")
+	a, link := direct.ViaRelay()
+	a = a.AnotherProcess(options)
+	roundTrips := func(typed string, want error) int {
+		before := apptest.RoundTrips(link)
+		_, _, err := a.Seq.Parse(&orders[0], "Code", typed)
+		require.ErrorIs(t, err, want)
+		return apptest.RoundTrips(link) - before
+	}
+	require.Positive(t, roundTrips(orders[0].Code, nil))
+	require.Zero(t, roundTrips(orders[0].Code, nil))
+	require.Zero(t, roundTrips(strings.ReplaceAll(orders[0].Code, "-", " "), nil))
+
+	// Only the other tenant's row has the code X.
+	require.LessOrEqual(t, roundTrips("X"+orders[0].Code[3:], seqplugin.ErrUnreadable), 3) // MySQL prepares, runs and closes.
+}
+
+func TestParseOfAMissingSequenceOrAClosedPluginSaysSo(t *testing.T) {
+	a := apptest.OnSQLite(t, tagged("order_code,string"))
+	code := createOrder(a.Migrate(&Order{}), Order{})
+	a.Exec("DELETE FROM t_sequence")
+	_, _, err := a.Seq.Parse(&Order{}, "Code", code)
+	require.ErrorIs(t, err, seqplugin.ErrNotFound)
+
+	a.Define(seqplugin.Sequence{Name: "order_code"})
+	apptest.Together(t, 8, func(int) error {
+		_, _, err := a.Seq.Parse(&Order{}, "Code", code)
+		return err
+	})
+	require.NoError(t, a.Seq.Close())
+	_, _, err = a.Seq.Parse(&Order{}, "Code", code)
+	require.ErrorIs(t, err, seqplugin.ErrClosed)
+}
+
+func TestPaymentReferenceIsStoredAndReadAsABankPrintsIt(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		require.Equal(t, "RF32202600001", createOrder(a.Migrate(&Order{}), Order{}))
+		_, stored, err := a.Seq.Parse(&Order{}, "Code", "rf32 2026 0000 1")
+		require.NoError(t, err)
+		require.Equal(t, "RF32202600001", stored)
+		_, _, err = a.Seq.Parse(&Order{}, "Code", "RF32 2026 0000 2")
+		require.ErrorIs(t, err, seqplugin.ErrUnreadable)
+		require.True(t, a.AuditOne(a.DB, &Order{}).OK())
+	}, tagged("order_code,format=RF{check:rf}{yyyy}{seq:5},reset=yearly,gapless"))
+}
+
+func TestCounterThatFellBehindPassesStoredPaymentReferences(t *testing.T) {
+	for _, layout := range []string{"RF{check:rf}{seq}", "RF{check:rf}{seq:5}"} {
+		apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+			a.Migrate(&Order{}).Create(make([]Order, 12))
+			a.Exec("UPDATE t_sequence SET value = 2 WHERE name = 'order_code'")
+			restarted := a.AnotherProcess(tagged("order_code,gapless,format=" + layout))
+			require.EqualValues(t, 13, numberOf(restarted, Order{}, createOrder(restarted, Order{})), layout)
+		}, tagged("order_code,gapless,format="+layout))
+	}
 }
 
 func TestParseSaysWhatTheCallerGotWrong(t *testing.T) {
@@ -82,14 +159,13 @@ func TestParseSaysWhatTheCallerGotWrong(t *testing.T) {
 	apptest.RequireError(t, err, nil, "db.Use")
 }
 
-// Any text is unreadable, or else it is the stored string of one number, typed forgivably.
+// Any text is unreadable, or else it gives the stored string of one number.
 func FuzzParse(f *testing.F) {
 	a := apptest.OnSQLite(f, secret, tagged("order_code,format=.Pattern,alphabet=base32,scramble,scope=TenantID")).Migrate(&Order{})
 	f.Add("ord_{seq:8}", " ORD_ovff8hzj")
 	f.Add("{yy}{MM}-{seq:4}{check:luhn}", "2612-00000")
 	f.Add("{scope}é{seq:20}", "7É0000000007ZZZZZZZZZZ")
 	f.Add("{seq:4}", "\xff\xfe")
-	plainly := strings.NewReplacer("O", "0", "I", "1", "L", "1")
 	f.Fuzz(func(t *testing.T, pattern, typed string) {
 		order := Order{TenantID: 7, Pattern: pattern}
 		number, stored, err := a.Seq.Parse(&order, "Code", typed)
@@ -99,8 +175,6 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		require.Positive(t, number)
-		meant := plainly.Replace(strings.ToUpper(strings.TrimSpace(typed)))
-		require.True(t, strings.EqualFold(meant, plainly.Replace(strings.ToUpper(stored))), "%q as %q", typed, stored)
 		again, same, err := a.Seq.Parse(&order, "Code", stored)
 		require.NoError(t, err)
 		require.Equal(t, number, again)
