@@ -46,6 +46,9 @@ func bindField(s *schema.Schema, column *schema.Field, text string, cipher *form
 	if f.Tag, err = tag.Parse(text, f.soleKey); err != nil {
 		return nil, fault.Tag(f.Label, err)
 	}
+	if f.Tag.Source != "" {
+		return nil, fault.Tag(f.Label, errors.New("a tag that starts with a dot cannot be filled; name a sequence"))
+	}
 	f.Sequence = f.Tag.Sequence
 	if err := cmp.Or(f.bindColumn(), f.inputs.bind(s, column, f.Tag)); err != nil {
 		return nil, fault.Tag(f.Label, err)

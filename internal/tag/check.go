@@ -17,6 +17,9 @@ func (t *Tag) check() error {
 	if err := cmp.Or(t.checkWrapping(), t.checkTimeFloor(), t.checkStart(), t.checkEffects()); err != nil {
 		return err
 	}
+	if t.Source != "" {
+		return nil // The other rules need the scopes and the period of the source's tag.
+	}
 	series := t.Series
 	if t.FiscalFrom != "" {
 		series.FirstMonth = time.April // The format must suit any month, and April stands for all but January.
@@ -49,6 +52,10 @@ func (t *Tag) checkWrapping() error {
 	switch {
 	case !t.Cycle:
 		return nil
+	case t.Source != "" && !t.Text:
+		return errors.New("cycle lets a string leave out its source's period, and an integer prints none; remove cycle")
+	case t.Source != "" && t.Coding.IsPlain():
+		return nil // Here cycle only allows the string to repeat in each period.
 	case t.NoCycle:
 		return errors.New("cycle contradicts nocycle; keep one")
 	case t.Derived():

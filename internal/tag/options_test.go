@@ -1,6 +1,7 @@
 package tag_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -119,4 +120,40 @@ func TestRecordsSeriesReadsTheEarlierFormatsThatShowItsPeriod(t *testing.T) {
 	}
 	_, err := parsed.Resolve(tag.Settings{Format: "{.Secret}/{seq}"})
 	require.ErrorContains(t, err, "may not print {.Secret}")
+}
+
+func TestTagThatStartsWithAFieldTakesNoNumber(t *testing.T) {
+	for value, isText := range map[string]bool{
+		".Counter": false, " . Counter ,": false, ".Counter,string,code=X": true, ".Counter,format=A{seq:3},cycle": true,
+		".Counter,format={scope}-{seq},was=I{seq}": true, ".Counter,format=.F,fields=A,cycle": true,
+		".Counter,format={seq:8},alphabet=base20,scramble": true,
+	} {
+		got := mustParse(t, value)
+		require.Equal(t, "Counter", got.Source, value)
+		require.Empty(t, got.Sequence, value)
+		require.Equal(t, isText, got.Text, value)
+	}
+	require.Empty(t, mustParse(t, "billing.counter").Source)
+}
+
+func TestTagThatStartsWithAFieldTakesOnlyOptionsAboutPrinting(t *testing.T) {
+	for _, option := range []string{
+		"scope=A", "reset=yearly", "fiscal=4", "date=At", "zone=UTC", "gapless", "manual", "pertable", "nocycle", "timefloor", "start=5", "step=1",
+	} {
+		name, _, _ := strings.Cut(option, "=")
+		_, err := tag.Parse(".Counter,format={fy}-{seq},"+option, false)
+		require.ErrorContains(t, err, "move "+name+" to the tag of Counter")
+	}
+	for value, fix := range map[string]string{
+		".":                                      "remove the dot",
+		".Order.No":                              "remove the dot",
+		".Counter,formt={seq}":                   "unknown option",
+		".Counter,format=INV-":                   "one {seq}",
+		".Counter,cycle":                         "remove cycle",
+		".Counter,code=X":                        "add the string option",
+		".Counter,format={seq:8},scramble,cycle": "remove cycle",
+	} {
+		_, err := tag.Parse(value, false)
+		require.ErrorContains(t, err, fix, value)
+	}
 }

@@ -17,9 +17,9 @@ import (
 // to correct the tag.
 func Parse(value string, soleKey bool) (*Tag, error) {
 	parts := strings.Split(value, ",")
-	t := &Tag{Sequence: strings.TrimSpace(parts[0]), soleKey: soleKey}
+	t := &Tag{soleKey: soleKey}
 	t.resolved.Limit = cacheSize
-	if err := checkName(t.Sequence); err != nil {
+	if err := t.setName(strings.TrimSpace(parts[0])); err != nil {
 		return nil, err
 	}
 	seen := map[string]bool{}
@@ -61,16 +61,26 @@ func (t *Tag) applyCoding() (err error) {
 	return err
 }
 
-func checkName(sequence string) error {
-	before, _, hasEquals := strings.Cut(sequence, "=")
+// setName parses the start of a tag, which is a sequence's name or a .Name.
+func (t *Tag) setName(name string) error {
+	before, _, hasEquals := strings.Cut(name, "=")
 	switch {
+	case reference(name) != "":
+		t.Source = reference(name)
+	case strings.HasPrefix(name, "."):
+		return fmt.Errorf(`%s is no field's name; write seq:".Counter" to print the number of the field Counter, or remove the dot`, name)
 	case hasEquals && strings.Contains(before, ":"):
 		return errors.New("the tag names a derived row; name its sequence, and add reset or scope")
-	case hasEquals || sequence == "":
+	case hasEquals || name == "":
 		return errors.New(`the tag does not start with a sequence's name; write seq:"NAME[,option]..."`)
+	default:
+		t.Sequence = name
 	}
 	return nil
 }
+
+// printingOptions are all that a tag with a Source takes. The rest are about counting.
+var printingOptions = []string{"format", "was", "fields", "string", "code", "alphabet", "scramble", "cycle"}
 
 // setters parse the options that take a value.
 var setters = map[string]func(t *Tag, arg string) error{
@@ -101,6 +111,9 @@ func (t *Tag) setOption(name, arg string, hasArg bool) error {
 	}
 	flag, set := flags[name], setters[name]
 	switch {
+	case t.Source != "" && (flag != nil || set != nil) && !slices.Contains(printingOptions, name):
+		return fmt.Errorf("a tag that starts with .%s takes no number, so it takes only options about printing; move %s to the tag of %[1]s",
+			t.Source, name)
 	case flag != nil && hasArg:
 		return fmt.Errorf("option %s takes no value; remove the = and what follows", name)
 	case flag != nil:

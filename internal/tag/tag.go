@@ -22,9 +22,10 @@ import (
 // Tag is a parsed seq tag. It must not be changed or copied, and is safe for
 // concurrent use. Names of fields and methods have no dot.
 type Tag struct {
-	Sequence       string
-	PerTable       bool // the sequence is TABLE.Sequence
-	Text           bool // fills a string field
+	Sequence       string // empty if there is a Source
+	Source         string // the tagged field whose number this one prints, if the tag starts with .Name
+	PerTable       bool   // the sequence is TABLE.Sequence
+	Text           bool   // fills a string field
 	Cycle, NoCycle bool
 	Gapless        bool
 	Manual         bool
