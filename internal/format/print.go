@@ -14,15 +14,13 @@ type Values struct {
 	Day         Day
 	FirstMonth  time.Month // of the fiscal year; 0 is January
 	Code, Scope string
-	Fields      []string // those that Parse was told of, and then the rest of Layout.Fields
+	Fields      []string // for the names that Parse was given, and then for the rest of Layout.Fields
 	Number      int64
 	Digits      int // the padding of the standard format
 
 	// Only for a scrambled number.
 	Cipher *Cipher
 	Row    string // the name of its counter's row
-
-	anyPadding bool // Digits is the padding in every format
 }
 
 // bufferSize is enough for most strings to be built on the stack.
@@ -78,11 +76,7 @@ func (p *part) appendNumber(buf []byte, v *Values) []byte {
 	if !p.coding.IsPlain() {
 		return p.appendCode(buf, v)
 	}
-	padding := p.width
-	if v.anyPadding {
-		padding = v.Digits
-	}
-	return appendDigits(buf, uint64(v.Number), max(padding, Digits(v.Number)))
+	return appendDigits(buf, uint64(v.Number), max(p.width, Digits(v.Number)))
 }
 
 // textOf returns the text of a literal or of a value, and "" for a part that prints digits.

@@ -57,10 +57,14 @@ func (r *Reader) readWith(l Layout, code, text string, anyPadding bool) (Reading
 	if number.coding.Scramble {
 		v.Row = r.RowOn(day)
 	}
-	v.Day, v.Digits, v.anyPadding = day, len(digits), anyPadding
+	v.Day, v.Digits = day, len(digits)
 	v.Number, ok = number.readNumber(digits, &v)
 	if !ok || v.Number < 1 {
 		return Reading{}, false
+	}
+	if anyPadding && l != nil {
+		l = slices.Clone(l)
+		l.numberPart().width = len(digits)
 	}
 
 	// Printing the string again checks the literals, values, padding and check digits.

@@ -11,6 +11,9 @@
 package tag
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -109,4 +112,177 @@ func (t *Tag) Scheme() Scheme {
 		month = monthOfRecord
 	}
 	return Scheme(t.Coding.Radix()*10_000 + min(len(t.Scopes), 9)*1000 + period*100 + month)
+}
+
+// timeFloorReach is the number that a format with timefloor must be able to print.
+const timeFloorReach = 1<<53 - 1
+
+// check refuses the faults that can be found without a record.
+func (t *Tag) check() error {
+	if err := cmp.Or(t.checkWrapping(), t.checkTimeFloor(), t.checkStart(), t.checkEffects()); err != nil {
+		return err
+	}
+	if t.Source != "" {
+		return nil // The other rules need the scopes and the period of the source's tag.
+	}
+	series := t.Series
+	if t.FiscalFrom != "" {
+		series.FirstMonth = time.April // The format must suit any month, and April stands for all but January.
+	}
+	for _, was := range t.was {
+		if err := t.checkWas(series, was); err != nil {
+			return err
+		}
+	}
+	if t.FormatFrom != "" {
+		return nil // Resolve checks each record's series.
+	}
+	return t.checkSeries(&series)
+}
+
+// checkWas refuses an earlier format whose strings cannot have come from the series' counters.
+func (t *Tag) checkWas(s Series, was format.Layout) error {
+	s.Layout = was
+	if needed, ok := t.printsPeriod(&s); !ok {
+		return fmt.Errorf("was names a format without %s, so its numbers came from a counter with another reset; "+
+			"remove it, and leave those records out of Sync and Audit with db.Where", needed)
+	}
+	if len(t.Scopes) != 1 && was.Prints(format.Scope) {
+		return errors.New("was prints {scope}, but the tag has no single scope; print the field by its name, as in {.TenantID}")
+	}
+	return nil
+}
+
+func (t *Tag) checkWrapping() error {
+	switch {
+	case !t.Cycle:
+		return nil
+	case t.Source != "" && !t.Text:
+		return errors.New("cycle lets a string leave out its source's period, and an integer prints none; remove cycle")
+	case t.Source != "" && t.Coding.IsPlain():
+		return nil // Here cycle only allows the string to repeat in each period.
+	case t.NoCycle:
+		return errors.New("cycle contradicts nocycle; keep one")
+	case t.Derived():
+		return errors.New("a counter with reset or scope never wraps; remove cycle")
+	case t.zoned() || t.Varies():
+		return errors.New("a counter with a zone, or with settings from the record, never wraps; remove cycle")
+	case t.TimeFloor:
+		return errors.New("a counter with timefloor never wraps; remove cycle")
+	case !t.Coding.IsPlain():
+		return errors.New("a code must stay unique, so a counter with alphabet or scramble never wraps; remove cycle")
+	}
+	return nil
+}
+
+func (t *Tag) checkTimeFloor() error {
+	switch {
+	case !t.TimeFloor:
+	case t.Gapless:
+		return errors.New("timefloor skips numbers, which contradicts gapless; keep one")
+	case t.Start != 0:
+		return errors.New("with timefloor the numbers start at the clock; remove start, or timefloor")
+	}
+	return nil
+}
+
+func (t *Tag) checkStart() error {
+	if most, _ := t.Series.Layout.Max(); t.Start > most {
+		return fmt.Errorf("start=%d does not fit the format, which ends at %d; lower it, or widen {seq:N}", t.Start, most)
+	}
+	return nil
+}
+
+// checkEffects refuses an option that changes nothing, since it hides a mistake.
+// An option counts as used if a format or a period from a record could use it.
+func (t *Tag) checkEffects() error {
+	s, anyFormat := &t.Series, t.FormatFrom != ""
+	usesDate := anyFormat || t.resets() || t.Text && s.Dated()
+	usesFiscal := anyFormat || t.ResetFrom != "" || s.Reset == Yearly || s.printsFiscalYear()
+	switch {
+	case len(t.was) > 0 && !t.Text:
+		return errors.New("only a string has an earlier format; add format, or remove was")
+	case t.Code != "" && !t.Text:
+		return errors.New("only a string has a code; add the string option, or remove code")
+	case t.Code != "" && !anyFormat && !s.ReadsCode():
+		return errors.New("the format does not print the code; add {code}, or remove code")
+	case t.Date != "" && !usesDate:
+		return errors.New("nothing uses the date; add reset, print the date, or remove date")
+	case t.zoned() && !usesDate:
+		return errors.New("nothing uses the zone; add reset, print the date, or remove zone")
+	case (s.FirstMonth != 0 || t.FiscalFrom != "") && !usesFiscal:
+		return errors.New("nothing uses the fiscal year; add reset=yearly, print {fy}, or remove fiscal")
+	case len(t.Fields) > 0 && !anyFormat:
+		return errors.New("fields lists what a format from the record may print; write format=.Name, or remove fields")
+	case t.Gapless && t.Step > 1:
+		return errors.New("step is how many numbers a process caches, and gapless ones are never cached; remove step")
+	}
+	return nil
+}
+
+// checkSeries refuses a series that could give one value twice.
+func (t *Tag) checkSeries(s *Series) error {
+	switch {
+	case len(t.Scopes) == 0 && s.Layout.Prints(format.Scope):
+		return errors.New("the format prints {scope}, but there is none; add scope=FIELD")
+	case len(t.Scopes) > 1 && s.Layout.Prints(format.Scope):
+		return fmt.Errorf("{scope} prints a single scope; print each by its name, as in {.%s}", t.Scopes[0])
+	}
+	if most, _ := s.Layout.Max(); t.TimeFloor && most < timeFloorReach {
+		return fmt.Errorf("with timefloor the numbers go up to 2^53-1, but the format ends at %d; "+
+			"use {seq:%d} or wider, or remove timefloor", most, t.Coding.WidthFor(timeFloorReach))
+	}
+	if t.Text {
+		if needed, ok := t.printsPeriod(s); !ok {
+			return fmt.Errorf("the format would repeat after a reset; print %s", needed)
+		}
+	}
+	if t.soleKey {
+		return t.checkKey(s)
+	}
+	return nil
+}
+
+// printsPeriod reports whether a string shows its period. needed names the parts that would show it.
+func (t *Tag) printsPeriod(s *Series) (needed string, ok bool) {
+	prints := s.Layout.Prints
+	// A record's month may change, and then two counters would share one {fyend},
+	// or one {yyyy}{MM}. Only {fy} always names the counter.
+	fixedMonth := t.FiscalFrom == ""
+	fiscalYear := prints(format.FiscalStart) || fixedMonth && prints(format.FiscalEnd)
+	year := fiscalYear || prints(format.Year)
+	switch {
+	case s.Reset == Daily:
+		return "{yyyy} and {MM} and {dd}", year && prints(format.Month, format.DayOfMonth)
+	case s.Reset == Monthly:
+		return "{yyyy} and {MM}", year && prints(format.Month)
+	case s.Reset == Never:
+		return "", true
+	case s.FirstMonth <= time.January:
+		return "{yyyy}", year
+	case fixedMonth:
+		return "{fy} or {fyend}, since a fiscal year spans two calendar years", fiscalYear || prints(format.Year, format.Month)
+	}
+	return "{fy}, since the fiscal year's first month comes from the record", fiscalYear
+}
+
+// checkKey refuses a sole primary key to which two counters could give one value.
+func (t *Tag) checkKey(s *Series) error {
+	if t.resets() && !t.Text {
+		return errors.New("the key would repeat after a reset; print the period with format, or remove reset")
+	}
+	for _, scope := range t.Scopes {
+		if s.printsScope(scope) {
+			continue
+		}
+		part := "{scope}"
+		if len(t.Scopes) > 1 {
+			part = "{." + scope + "}"
+		}
+		return fmt.Errorf("the key would repeat in each scope; print %s with format, or make the scope part of the key", part)
+	}
+	if len(t.Scopes) > 0 && s.Layout.ValuesTouch() {
+		return errors.New("the key could repeat, since 1 with 11 reads like 11 with 1; put a separator between the values that it prints")
+	}
+	return nil
 }
