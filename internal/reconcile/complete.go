@@ -73,7 +73,7 @@ func (c *column) requireWholeTable() error {
 			"could repeat; name one sequence in the tag instead of pertable, and call Sync on the whole table, with db.Table", name)
 	case restricted && c.scanned:
 		s.warn("starts from the part of %s that row-level security shows; "+
-			"call Sync for every other tenant too, before any of them writes", name)
+			"unless each tenant has its own counter under a unique index, call Sync for every other tenant too, before any writes", name)
 		return nil
 	case restricted:
 		return fault.Sequence(fault.ErrNotFound, s.name, "has no row, and row-level security may hide numbers that %s holds; %s",

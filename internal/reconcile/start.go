@@ -172,7 +172,12 @@ func (n *needs) add(c *column, code string) {
 		n.most = min(n.most, seqrow.MaxSafe)
 	}
 	if !t.Text {
-		n.most = min(n.most, f.Limit(code), cmp.Or(c.capacity, n.most))
+		n.most = min(n.most, f.Limit(code))
+	}
+	// The nines at which a decimal column ends would pass for a max that the user chose to wrap at.
+	wouldWrap := c.capacity&(c.capacity+1) != 0 && !t.Cycle && !t.Derived() && c.sequence.app.Allocator.MayWrap(c.sequence.ownRow())
+	if !t.Text && c.capacity > 0 && !wouldWrap {
+		n.most = min(n.most, c.capacity)
 	}
 	n.printable = min(n.printable, f.Limit(code))
 	n.fixedWidth = n.fixedWidth || fixed

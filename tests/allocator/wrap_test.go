@@ -142,6 +142,17 @@ func TestIntegerWrapsAtTheEndOfItsTypeOnlyWithCycle(t *testing.T) {
 	}
 }
 
+func TestIntegerDoesNotWrapAtTheEndOfADecimalColumn(t *testing.T) {
+	type Slot struct {
+		No int64 `seq:"slot"`
+	}
+	a := apptest.OnServer(t)
+	a.Exec("CREATE TABLE slots (no decimal(2))")
+	require.NoError(t, a.Seq.Setup(t.Context(), &Slot{}))
+	a.Create(make([]Slot, 99))
+	apptest.RequireError(t, a.DB.Create(&Slot{}).Error, seqplugin.ErrExhausted, "Slot.No", "widen")
+}
+
 func TestKeyGetsNoNumberFromAWrapBeforeItsModelWasSeen(t *testing.T) {
 	a := apptest.OnServer(t).Define(seqplugin.Sequence{Name: "seq1", Max: 20, Step: 10})
 	require.NoError(t, a.DB.AutoMigrate(&models.Order{}))

@@ -124,12 +124,12 @@ var everySeries = []series{
 		{paper{TenantID: 2, Pattern: "{.Prefix}, {.TenantID}/{seq}", Prefix: "{dd}"}, "{dd}, 2/1", "s:s=2"},
 		{paper{TenantID: 1, Pattern: " {code}{scope}.{dd}{MM}{yy}.{seq:2+} "}, "X1.251226.02", "s:s=1"},
 	}},
-	{"period from the record", "s,format={yyyy}{MM}{dd}-{seq},reset=.Reset", []numbered{
-		{paper{}, "20261225-1", "s"},
-		{paper{Reset: "never"}, "20261225-2", "s"},
-		{paper{Reset: "yearly"}, "20261225-3", "s:p=2026"},
-		{paper{Reset: " Monthly"}, "20261225-4", "s:p=202612"},
-		{paper{Reset: "DAILY"}, "20261225-5", "s:p=20261225"},
+	{"period from the record", "s,format={yyyy}{MM}{dd}({.Reset})-{seq},reset=.Reset", []numbered{
+		{paper{}, "20261225()-1", "s"},
+		{paper{Reset: "never"}, "20261225(never)-2", "s"},
+		{paper{Reset: "yearly"}, "20261225(yearly)-1", "s:p=2026"},
+		{paper{Reset: " Monthly"}, "20261225( Monthly)-1", "s:p=202612"},
+		{paper{Reset: "DAILY"}, "20261225(DAILY)-1", "s:p=20261225"},
 	}},
 	{"a zone and the clock", "s,format={yyyy}{MM}{dd}-{seq},reset=daily,zone=Pacific/Auckland", []numbered{
 		{paper{}, "20261226-1", "s:p=20261226"},
