@@ -32,6 +32,7 @@ linters:
             - github.com/seqplugin/seqplugin/internal/appdb
             - github.com/seqplugin/seqplugin/internal/model
             - github.com/seqplugin/seqplugin/internal/record
+            - github.com/seqplugin/seqplugin/internal/alloc
             - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/counter
@@ -162,6 +163,7 @@ linters:
           files: ["**/internal/format/*.go", "!$test"]
           allow:
             - $gostd
+            - golang.org/x/text
         seqrow:
           list-mode: strict
           files: ["**/internal/seqrow/*.go", "!$test"]
