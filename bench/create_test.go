@@ -53,7 +53,7 @@ func BenchmarkCreate(b *testing.B) {
 	db, _ := openFor(b, dsn, &taggedOrder{})
 	plain := openPlain(b, dsn, &presetOrder{}, &serialOrder{})
 	var lastID int64
-	for _, size := range []int{1, 1000} {
+	for _, size := range []int{1, 70, 1000, 10_000} {
 		b.Run(fmt.Sprint(size, "-records"), func(b *testing.B) {
 			tagged := creatingCopies(db, size, taggedOrder{Customer: customer})
 			preset := creating(plain, size, func(int) presetOrder { lastID++; return presetOrder{lastID, customer} })

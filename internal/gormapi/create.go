@@ -2,6 +2,7 @@ package gormapi
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"gorm.io/gorm"
@@ -107,11 +108,23 @@ func (c *creation) startCall(m *model.Model) error {
 
 func (c *creation) findRecords() (err error) {
 	stmt := c.db.Statement
+	if c.hasFoundSameStructs() {
+		return nil
+	}
 	if upsert.Is(stmt) {
 		stmt.ReflectValue = upsert.WithoutRepeats(stmt.ReflectValue)
 	}
 	c.call.Records, err = record.ToCreate(stmt)
 	return err
+}
+
+// hasFoundSameStructs reports whether the statement has the slice of structs that the call's records are.
+func (c *creation) hasFoundSameStructs() bool {
+	batch, found := c.db.Statement.ReflectValue, c.call.Records
+	if batch.Kind() != reflect.Slice || len(found) == 0 || batch.Len() != len(found) || found[0].IsMap() {
+		return false
+	}
+	return batch.Index(0).Addr().Equal(found[0].Struct().Addr())
 }
 
 // beforeBegin does what needs the claim pool while the call holds no connection. Behind
@@ -127,7 +140,7 @@ func (c *creation) beforeBegin() error {
 		err = c.call.Target.LearnForGapless(fields...)
 	}
 	if err == nil {
-		err = c.call.TakeAhead(slices.DeleteFunc(fields, (*model.Field).FillsAfterHooks))
+		err = c.call.TakeAhead(without(fields, (*model.Field).FillsAfterHooks))
 	}
 	if c.call.Target.Dialect().Classify(err) == dialect.MissingTable {
 		return nil // The transaction may get another table or search path, so the next steps try again.
@@ -150,7 +163,7 @@ func (c *creation) beforeHooks() error {
 	if err != nil {
 		return err
 	}
-	if err := c.call.Fill(slices.DeleteFunc(fields, (*model.Field).FillsAfterHooks)); err != nil {
+	if err := c.call.Fill(without(fields, (*model.Field).FillsAfterHooks)); err != nil {
 		return err
 	}
 	c.progress = filledEarly
@@ -174,7 +187,7 @@ func (c *creation) beforeInsert() error {
 	}
 	c.forgetReplaced(written)
 	presets := c.presets(written)
-	automatic := slices.DeleteFunc(written, func(f *model.Field) bool { return f.Tag.Manual })
+	automatic := without(written, isManual)
 
 	if err := c.refuseOmittedInputs(automatic); err != nil {
 		return err
@@ -204,6 +217,9 @@ func (c *creation) fillRest(fields []*model.Field, presets []numbering.Number) (
 		return err
 	}
 	c.insert.selectToo(fields, c.call.Records)
+	if !isUpsert && len(c.call.Numbers) == len(fields)*len(c.call.Records) { // All were filled before the hooks.
+		return nil
+	}
 	if !isUpsert {
 		return c.call.Fill(fields)
 	}
@@ -269,7 +285,7 @@ func (c *creation) finish() error {
 
 func (c *creation) willInsert() bool { return c.db.Error == nil && len(c.call.Records) > 0 }
 
-// writtenFields returns, in a new slice, the tagged fields that the INSERT may write.
+// writtenFields returns the tagged fields that the INSERT may write.
 func (c *creation) writtenFields() ([]*model.Field, error) {
 	fields, err := c.call.Target.Fields(c.call.Model)
 	if err != nil {
@@ -279,7 +295,7 @@ func (c *creation) writtenFields() ([]*model.Field, error) {
 	if stmt := c.db.Statement; len(stmt.Omits) > 0 {
 		chosen, _ = stmt.SelectAndOmitColumns(true, false)
 	}
-	return slices.DeleteFunc(slices.Clone(fields), func(f *model.Field) bool {
+	return without(fields, func(f *model.Field) bool {
 		selected, named := chosen[f.Column.DBName]
 		return !f.Column.Creatable || named && !selected
 	}), nil
@@ -288,7 +304,7 @@ func (c *creation) writtenFields() ([]*model.Field, error) {
 // automaticFields returns the written fields that are not manual.
 func (c *creation) automaticFields() ([]*model.Field, error) {
 	fields, err := c.writtenFields()
-	return slices.DeleteFunc(fields, func(f *model.Field) bool { return f.Tag.Manual }), err
+	return without(fields, isManual), err
 }
 
 // forgetReplaced drops the numbers that a hook has overwritten, and clears those that it has omitted.
@@ -308,11 +324,15 @@ func (c *creation) forgetReplaced(written []*model.Field) {
 
 // fillsAll reports whether filled has every tagged field that is not manual.
 func (c *creation) fillsAll(filled []*model.Field) bool {
-	automatic := 0
-	for _, f := range c.call.Model.Fields {
-		if !f.Tag.Manual {
-			automatic++
-		}
+	return len(filled) == len(without(c.call.Model.Fields, isManual))
+}
+
+func isManual(f *model.Field) bool { return f.Tag.Manual }
+
+// without returns the fields that do not match. It leaves the slice as it is, and copies it only if some do.
+func without(fields []*model.Field, matches func(*model.Field) bool) []*model.Field {
+	if !slices.ContainsFunc(fields, matches) {
+		return fields
 	}
-	return len(filled) == automatic
+	return slices.DeleteFunc(slices.Clone(fields), matches)
 }

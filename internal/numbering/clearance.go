@@ -112,7 +112,7 @@ func (c *Call) NoteGiven(n Number, highest int64) {
 // NotePresets makes the counters ask the table when they reach a number that the caller has set.
 func (c *Call) NotePresets(fields []*model.Field) {
 	for _, f := range fields {
-		if f.IsKey() || hasField(c.Numbers, f) {
+		if f.IsKey() || slices.ContainsFunc(c.Numbers, func(n Number) bool { return n.Field == f }) {
 			continue
 		}
 		for _, r := range c.Records {

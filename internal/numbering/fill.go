@@ -36,50 +36,61 @@ func (c *Call) FillWherePossible(fields []*model.Field) ([]Unplaced, error) {
 	return c.fill(fields, true)
 }
 
-// TakeAhead takes the numbers of cached fields, and writes none. The next Fill
-// uses them if it draws on the same rows, and drops any that it does not need.
+// TakeAhead takes the numbers of cached fields that depend on nothing in a record, and writes
+// none. The next Fill uses them if it draws on the same rows, and drops any that it does not need.
 func (c *Call) TakeAhead(fields []*model.Field) error {
 	ahead := draws{}
-	if _, _, err := c.drawFor(fields, ahead, false); err != nil {
-		return err
+	for _, f := range fields {
+		var blanks int64
+		for _, r := range c.Records {
+			if r.IsBlank(f.Column) {
+				blanks++
+			}
+		}
+		if blanks == 0 {
+			continue
+		}
+		place, err := c.Locator.Locate(f, c.Records[0])
+		if err == nil {
+			err = c.admitCodes(f)
+		}
+		if err != nil {
+			return err
+		}
+		ahead.at(f, place).Count += blanks
 	}
 	c.ahead = ahead
-	return nil
+	return c.take(ahead)
+}
+
+// admitCodes refuses a field whose codes could repeat, before any number is taken for it.
+func (c *Call) admitCodes(f *model.Field) error {
+	if f.Tag.Coding.IsPlain() {
+		return nil
+	}
+	return reconcile.AdmitCodes(c.Target, f)
 }
 
 func (c *Call) fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error) {
 	c.NotePresets(fields)
-	blanks, unplaced, err := c.drawFor(fields, draws{}, mayPassOver)
+	all := draws{}
+	blanks, unplaced, err := c.findBlanks(fields, all, mayPassOver)
+	for name, taken := range c.ahead {
+		if d := all[name]; d != nil && d.Count <= taken.Count {
+			d.Blocks = taken.Blocks
+		}
+	}
 	c.ahead = nil
 	if err != nil || len(blanks) == 0 {
 		return unplaced, err
+	}
+	if err := c.take(all); err != nil {
+		return nil, err
 	}
 	if err := c.passTaken(blanks); err != nil {
 		return nil, err
 	}
 	return unplaced, c.handOut(blanks)
-}
-
-// drawFor finds the blank fields, and takes as many numbers from each counter as they need.
-func (c *Call) drawFor(fields []*model.Field, draws draws, mayPassOver bool) (blanks []Number, unplaced []Unplaced, err error) {
-	blanks, unplaced, err = c.findBlanks(fields, draws, mayPassOver)
-	if err != nil || len(blanks) == 0 {
-		return nil, unplaced, err
-	}
-	for _, f := range fields {
-		if f.Tag.Coding.IsPlain() || !hasField(blanks, f) {
-			continue
-		}
-		if err := reconcile.AdmitCodes(c.Target, f); err != nil {
-			return nil, nil, err
-		}
-	}
-	for name, taken := range c.ahead {
-		if d := draws[name]; d != nil && d.Count <= taken.Count {
-			d.Blocks = taken.Blocks
-		}
-	}
-	return blanks, unplaced, c.take(draws)
 }
 
 // findBlanks returns a Number without a value for each blank field, and counts it in its draw.
@@ -100,6 +111,9 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 				if mayPassOver && errors.Is(err, fault.ErrInvalidTag) {
 					unplaced = append(unplaced, Unplaced{Record: i, Field: f, Why: err})
 					continue
+				}
+				if err == nil && at.place == nil {
+					err = c.admitCodes(f)
 				}
 				if err != nil {
 					return nil, nil, err
@@ -136,10 +150,6 @@ func (c *Call) handOut(blanks []Number) error {
 		c.Numbers = append(c.Numbers, *n)
 	}
 	return nil
-}
-
-func hasField(numbers []Number, f *model.Field) bool {
-	return slices.ContainsFunc(numbers, func(n Number) bool { return n.Field == f })
 }
 
 // draw is the numbers that the call takes from one row.
@@ -185,10 +195,12 @@ func (all draws) at(f *model.Field, p *model.Place) *draw {
 func (c *Call) take(all draws) error {
 	var cached, inTransaction []*alloc.Draw
 	for _, d := range all {
-		if IsCached(c.Target, d.field) {
+		switch {
+		case d.Blocks != nil: // TakeAhead has served it.
+		case IsCached(c.Target, d.field):
 			d.InTx = c.Target.InTransaction()
 			cached = append(cached, &d.Draw)
-		} else {
+		default:
 			inTransaction = append(inTransaction, &d.Draw)
 		}
 	}
