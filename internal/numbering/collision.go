@@ -15,13 +15,13 @@ import (
 // Doubt follows a duplicate key. It makes the call's counters ask the table at their next
 // use, unless cause names a key that holds no generated number. It sends nothing.
 func (c *Call) Doubt(cause error) {
-	keys := c.uniqueKeys(c.Target.Described())
+	keys, _ := appdb.UniqueKeys(c.Model.Schema, c.Target.Described())
 	if c.violatedUntaggedKey(keys, cause) {
 		return
 	}
 	key := c.violatedKey(keys, cause)
 	for _, n := range c.Numbers {
-		if key != nil && len(c.Records) == 1 && hasColumnOf(*key, n.Field) && n.Field.Tag.Gapless {
+		if key != nil && len(c.Records) == 1 && key.Has(n.Field.Column.DBName) && n.Field.Tag.Gapless {
 			// Note the number itself. If its record cannot be read, the counter would otherwise give it for ever.
 			c.Target.Revoke(n.Field, n.Place, n.N)
 			c.refused = n.Field
@@ -54,7 +54,7 @@ func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (co
 		if err != nil {
 			return false
 		}
-		if c.violatedUntaggedKey(c.uniqueKeys(table), cause) {
+		if keys, _ := appdb.UniqueKeys(c.Model.Schema, table); c.violatedUntaggedKey(keys, cause) {
 			return true
 		}
 		stored := c.storedAmong(t, c.Numbers)
@@ -127,5 +127,5 @@ func (c *Call) violatedKey(keys []dialect.Key, cause error) *dialect.Key {
 func (c *Call) violatedUntaggedKey(keys []dialect.Key, cause error) bool {
 	key := c.violatedKey(keys, cause)
 	return key != nil && !slices.Contains(key.Columns, "") &&
-		!slices.ContainsFunc(c.Numbers, func(n Number) bool { return hasColumnOf(*key, n.Field) })
+		!slices.ContainsFunc(c.Numbers, func(n Number) bool { return key.Has(n.Field.Column.DBName) })
 }

@@ -300,8 +300,8 @@ func (w questionWriter) compare(before string, value any) {
 func (c *Call) holdsKeyBetween(f *model.Field, lowest, highest int64) bool {
 	t := c.Target
 	table, _ := t.DescribeOnce()
-	isOwn := func(key dialect.Key) bool { return len(key.Columns) == 1 && hasColumnOf(key, f) }
-	if !slices.ContainsFunc(c.uniqueKeys(table), isOwn) {
+	isOwn := func(key dialect.Key) bool { return len(key.Columns) == 1 && key.Has(f.Column.DBName) }
+	if keys, _ := appdb.UniqueKeys(c.Model.Schema, table); !slices.ContainsFunc(keys, isOwn) {
 		return false
 	}
 	query := fmt.Sprintf("SELECT 1 FROM %s WHERE %s BETWEEN %d AND %d LIMIT 1", t.Table(), t.Dialect().Quote(f.Column.DBName), lowest, highest)

@@ -124,8 +124,9 @@ func (c *Call) questionsOf(t appdb.Target, table *dialect.Table, f *model.Field)
 		q.plan()
 		all = append(all, q)
 	}
-	for _, key := range c.uniqueKeys(table) {
-		if hasColumnOf(key, f) {
+	keys, _ := appdb.UniqueKeys(c.Model.Schema, table)
+	for _, key := range keys {
+		if key.Has(f.Column.DBName) {
 			add(slices.Concat(key.Columns, c.selectorsOf(key)), key.Where, true)
 		}
 	}
@@ -139,18 +140,6 @@ func (c *Call) questionsOf(t appdb.Target, table *dialect.Table, f *model.Field)
 		add(columns, "", false)
 	}
 	return all
-}
-
-// uniqueKeys returns the table's unique keys. For a view or an unlisted table it returns the model's primary key.
-func (c *Call) uniqueKeys(table *dialect.Table) []dialect.Key {
-	if table == nil || table.View {
-		return []dialect.Key{{Columns: c.Model.Schema.PrimaryFieldDBNames, Primary: true}}
-	}
-	return table.Keys
-}
-
-func hasColumnOf(key dialect.Key, f *model.Field) bool {
-	return slices.ContainsFunc(key.Columns, func(column string) bool { return strings.EqualFold(column, f.Column.DBName) })
 }
 
 // equalsConstant matches kind = 'bill', also as PostgreSQL rewrites it.
