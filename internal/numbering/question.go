@@ -145,6 +145,7 @@ func (s *search) numbersAfter(n, count int64) (numbers []int64) {
 func (q *question) read(reader appdb.Reader, searches []*search) (found []string, err error) {
 	w := questionWriter{q.target.NewStatement(), q, q.target.Dialect().Quote(q.field.Column.DBName)}
 	read := w.writeSelect(reader.Table, searches)
+	read.Lock = reader.Lock
 	err = reader.Each(q.target.Dialect().Select(read), w.Vars, func(rows *sql.Rows) error {
 		var first int
 		var value string
