@@ -38,6 +38,11 @@ func (p *Plugin) Setup(ctx context.Context, models ...any) error {
 // call uses no second number. The tag reads model overlaid with the stored
 // record; a date that is not stored yet comes from model. Afterwards model holds
 // the stored numbers. No hooks run and no other column changes.
+//
+// model may also be a slice of up to 10,000 structs or pointers, or point to one. Its blank
+// records are numbered in their order, all or none, with one UPDATE for every 500. A record that
+// is listed twice gets one number. One that is not stored under exactly that key is
+// [gorm.ErrRecordNotFound]. Calls lock their records in the order of the key, so they do not deadlock.
 func (p *Plugin) Assign(tx *gorm.DB, model any, fields ...string) error {
 	return gormapi.Assign(p.app, tx, model, fields)
 }

@@ -79,12 +79,5 @@ func (c *creation) rememberUnconfirmed() {
 }
 
 func (c *creation) unconfirmedOf(n numbering.Number) unconfirmed {
-	key := ""
-	for _, column := range c.call.Model.Schema.PrimaryFields {
-		if v := c.call.Records[n.Record].Get(column); v.IsValid() {
-			text, _ := record.SQLText(v.Interface())
-			key += text + "\x00"
-		}
-	}
-	return unconfirmed{label: n.Field.Label, key: key, value: n.Value}
+	return unconfirmed{label: n.Field.Label, key: keyText(c.call.Model, c.call.Records[n.Record]), value: n.Value}
 }

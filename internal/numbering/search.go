@@ -142,6 +142,14 @@ func (c *Call) questionsOf(t appdb.Target, table *dialect.Table, f *model.Field)
 	return all
 }
 
+// ColumnsAsked returns the other columns whose values decide whether a number of f repeats a stored one.
+func (c *Call) ColumnsAsked(table *dialect.Table, f *model.Field) (columns []*schema.Field) {
+	for _, q := range c.questionsOf(c.Target, table, f) {
+		columns = append(columns, q.columns...)
+	}
+	return columns
+}
+
 // equalsConstant matches kind = 'bill', also as PostgreSQL rewrites it.
 var equalsConstant = regexp.MustCompile(`(\w+)[\s)"\x60]*(?:::[\w ]+?)?\s*=\s*(?:'|\d|true|false)`)
 

@@ -111,7 +111,7 @@ func TestAssignRefusesBadInput(t *testing.T) {
 		for _, field := range []string{"ID", "TenantID", "Typo"} {
 			apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 1}, field), seqplugin.ErrInvalidTag, "Draft."+field)
 		}
-		for _, model := range []any{nil, Draft{ID: 1}, (*Draft)(nil), &[]Draft{{ID: 1}}} {
+		for _, model := range []any{nil, Draft{ID: 1}, (*Draft)(nil), []*Draft{{ID: 1}, nil}, [1]Draft{{ID: 1}}, []any{&Draft{ID: 1}}, make([]Draft, 10_001)} {
 			apptest.RequireError(t, a.Seq.Assign(a.DB, model), gorm.ErrInvalidData)
 		}
 	})

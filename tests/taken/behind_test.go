@@ -305,3 +305,15 @@ func TestEachTextThatACounterPrintsIsAskedAbout(t *testing.T) {
 		s.requireGets(other, "y-003")
 	})
 }
+
+func TestAssignAsksAboutTheStoredRecordsValuesInAUniqueKey(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, true, true).deploy("bill,format=I-{seq:3},manual")
+		s.store("I-001", "I-002")
+		draft := s.bill()
+		s.Create(draft)
+		onlyTheKey := Bill{ID: draft.ID}
+		require.NoError(t, s.Seq.Assign(s.DB, &onlyTheKey))
+		require.Equal(t, Bill{ID: draft.ID, No: apptest.Ptr("I-003")}, onlyTheKey)
+	})
+}
