@@ -230,3 +230,14 @@ func (c *Catalog) requireAgreement(f *Field, option string, value int64) error {
 	}
 	return nil
 }
+
+// Seen returns the models with valid tags that the catalog has met, in the order of their tables.
+func (c *Catalog) Seen() (models []*Model) {
+	for _, cached := range c.models.Range {
+		if m := cached.(*Model); m != nil && m.err == nil {
+			models = append(models, m)
+		}
+	}
+	slices.SortFunc(models, func(a, b *Model) int { return cmp.Compare(a.Schema.Table, b.Schema.Table) })
+	return models
+}
