@@ -36,16 +36,43 @@ func numbered(tenant, n int64) plainInvoice {
 	return plainInvoice{TenantID: tenant, No: fmt.Sprintf("INV-%d-%08d", time.Now().Year(), n)}
 }
 
-// createForUpdate is the usual way.
-func createForUpdate(tx *gorm.DB, tenant int64) error {
-	var last int64
-	check(tx.Raw("SELECT value FROM tallies WHERE tenant_id = ? FOR UPDATE", tenant).Scan(&last).Error)
+// nextForUpdate is the usual way to take a number.
+func nextForUpdate(tx *gorm.DB, tenant int64) int64 {
+	last := lockTally(tx, tenant)
 	check(tx.Exec("UPDATE tallies SET value = ? WHERE tenant_id = ?", last+1, tenant).Error)
-	invoice := numbered(tenant, last+1)
+	return last + 1
+}
+
+func lockTally(tx *gorm.DB, tenant int64) (last int64) {
+	check(tx.Raw("SELECT value FROM tallies WHERE tenant_id = ? FOR UPDATE", tenant).Scan(&last).Error)
+	return last
+}
+
+func peekByHand(tx *gorm.DB, tenant int64) string {
+	var last int64
+	check(tx.Raw("SELECT value FROM tallies WHERE tenant_id = ?", tenant).Scan(&last).Error)
+	return numbered(tenant, last+1).No
+}
+
+// setNextByHand refuses, as SetNext does, a number that the tally has passed or that an invoice holds.
+func setNextByHand(tx *gorm.DB, tenant, next int64) error {
+	last := lockTally(tx, tenant)
+	var held int64
+	check(tx.Model(&plainInvoice{}).Where("tenant_id = ? AND no >= ?", tenant, numbered(tenant, next).No).Count(&held).Error)
+	if next <= last || held > 0 {
+		return fmt.Errorf("%d is taken", next)
+	}
+	return tx.Exec("UPDATE tallies SET value = ? WHERE tenant_id = ?", next-1, tenant).Error
+}
+
+// createForUpdate is the usual way to create an invoice.
+func createForUpdate(tx *gorm.DB, tenant int64) error {
+	invoice := numbered(tenant, nextForUpdate(tx, tenant))
 	return tx.Create(&invoice).Error
 }
 
-// createOneUpdate is the fastest way. It checks no limit and does not bound its wait.
+// createOneUpdate is the fastest way in which GORM still inserts the invoice.
+// It checks no limit and does not bound its wait.
 func createOneUpdate(tx *gorm.DB, tenant int64) error {
 	var n int64
 	if tx.Name() == string(testdb.Postgres) {
@@ -70,6 +97,30 @@ func createWithBoundedWait(tx *gorm.DB, tenant int64) error {
 	check(err)
 	invoice := numbered(tenant, last+1)
 	return tx.Create(&invoice).Error
+}
+
+// createOnServer returns the fastest way of all: a CTE on PostgreSQL, and a stored procedure on MySQL.
+// The server numbers, inserts and commits in one round trip, so the tally is never locked while it waits for the app.
+func createOnServer(db *gorm.DB) func(tenant int64) {
+	statement := `WITH raised AS (UPDATE tallies SET value = value + 1 WHERE tenant_id = ? RETURNING tenant_id, value)
+		INSERT INTO plain_invoices (tenant_id, no)
+		SELECT tenant_id, 'INV-' || to_char(now(), 'YYYY') || '-' || lpad(value::text, 8, '0') FROM raised RETURNING id, no`
+	if db.Name() != string(testdb.Postgres) {
+		statement = "CALL create_invoice(?)"
+		check(db.Exec(`CREATE PROCEDURE create_invoice(tenant bigint) BEGIN
+			DECLARE printed varchar(20);
+			START TRANSACTION;
+			UPDATE tallies SET value = LAST_INSERT_ID(value + 1) WHERE tenant_id = tenant;
+			SET printed = CONCAT('INV-', YEAR(NOW()), '-', LPAD(LAST_INSERT_ID(), 8, '0'));
+			INSERT INTO plain_invoices (tenant_id, no) VALUES (tenant, printed);
+			COMMIT;
+			SELECT LAST_INSERT_ID(), printed;
+		END`).Error)
+	}
+	return func(tenant int64) {
+		var invoice plainInvoice
+		check(db.Raw(statement, tenant).Row().Scan(&invoice.ID, &invoice.No))
+	}
 }
 
 // createForEach makes an invoice for each tenant, with one upsert of all their tallies.

@@ -3,7 +3,6 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"math"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -113,7 +112,7 @@ func (t *tenantBatches) newTenants(n int) []int64 {
 
 func BenchmarkTenants(b *testing.B) {
 	t := openTenantBatches(b, testdb.New(b).DSN())
-	for _, n := range []int{1000, 10_000} {
+	for _, n := range []int{370, 1000, 10_000} {
 		b.Run(fmt.Sprint(n, "-known"), func(b *testing.B) {
 			known := t.newTenants(n)
 			ours := each(func() { t.gapless(known) })
@@ -126,17 +125,10 @@ func BenchmarkTenants(b *testing.B) {
 	}
 }
 
-// BenchmarkRoundTrips counts the requests of a call, with BEGIN and COMMIT. It takes
-// the fewest of three, since the first call prepares and pgx pings after a pause.
+// BenchmarkRoundTrips counts the requests of a call, with BEGIN and COMMIT.
 func BenchmarkRoundTrips(b *testing.B) {
 	count := func(b *testing.B, link *relay.Relay, unit string, call func()) {
-		fewest := math.MaxInt
-		for range 3 {
-			before := link.Requests("")
-			call()
-			fewest = min(fewest, link.Requests("")-before)
-		}
-		b.ReportMetric(float64(fewest), unit)
+		b.ReportMetric(fewestTrips(link, each(call)), unit)
 		hideTime(b)
 	}
 	b.Run("1-invoice", func(b *testing.B) {
