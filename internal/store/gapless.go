@@ -22,10 +22,15 @@ const (
 // The requests must be in name order: as every call locks in that order, two calls cannot deadlock.
 func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, requests []Request) (map[string][]Block, error) {
 	t = t.InTx(tx)
+	claimed := make(map[string][]Block, len(requests))
+	if !t.caches && len(requests) == 1 {
+		if err := t.claimAsRemembered(ctx, requests[0], claimed); err != nil || len(claimed) > 0 {
+			return claimed, err
+		}
+	}
 	if err := t.prepareToLock(ctx, idsOf(requests)); err != nil {
 		return nil, err
 	}
-	claimed := make(map[string][]Block, len(requests))
 	if _, ok := t.dialect.(dialect.AtOnceClaimer); ok {
 		err := inChunks(ctx, t, requests, claimsPerStatement, func(ctx context.Context, s session, chunk []Request) error {
 			return s.claimAtOnce(ctx, chunk, claimed)
@@ -63,7 +68,38 @@ func (s session) claimLocked(ctx context.Context, requests []Request, claimed ma
 			return change{}, err
 		}
 		claimed[r.Name] = blocks
-		return change{r.Name, s.columns.Value, row.Value, blocks[len(blocks)-1].Last}, nil
+		after := blocks[len(blocks)-1].Row
+		if !s.caches {
+			s.lastClaimed.Put(r.Name, after)
+		}
+		return change{r.Name, s.columns.Value, row.Value, after.Value}, nil
+	})
+}
+
+// claimAsRemembered is for an engine with one writer. It claims with a single UPDATE, which also takes the write
+// lock, if the row is exactly as this process left it. After a rollback or another's claim it changes nothing.
+func (t *Table) claimAsRemembered(ctx context.Context, request Request, claimed map[string][]Block) error {
+	s := session{state: t.state, description: t.described.Load(), conn: t.tx, inTx: true}
+	if s.description == nil || request.TimeFloor {
+		return nil
+	}
+	row, known := s.lastClaimed.Get(request.Name)
+	request.Cursor = &Cursor{row: row}
+	r := rule{Request: request, exact: true}
+	m, err := r.plan(row)
+	if !known || err != nil || m.n != r.Total {
+		return nil
+	}
+	return t.Connect(ctx, r.Name, func(ctx context.Context, _ dialect.Conn) error {
+		last, err := s.apply(ctx, r, m, true)
+		if last > 0 {
+			claimed[r.Name] = []Block{r.Cursor.won(last, m.n)}
+			s.lastClaimed.Put(r.Name, r.Cursor.row)
+		}
+		if t.mayHaveChanged(err) {
+			return nil // The usual claim describes the table again.
+		}
+		return err
 	})
 }
 

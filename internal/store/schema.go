@@ -8,6 +8,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
@@ -74,7 +75,8 @@ type description struct {
 	// The most that these columns hold, or 0 if they are missing or not for integers.
 	valueCapacity, minCapacity, maxCapacity int64
 
-	atOnce *atOnce // nil if the engine or the table allows no such claims
+	atOnce      *atOnce                            // nil if the engine or the table allows no such claims
+	lastClaimed bounded.Map[string, seqrow.Stored] // see claimAsRemembered
 }
 
 // describe asks the server about the table, unless it has answered already.
@@ -106,6 +108,7 @@ func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, 
 		valueCapacity: valueColumn.Capacity,
 		minCapacity:   minColumn.Capacity,
 		maxCapacity:   maxColumn.Capacity,
+		lastClaimed:   bounded.Map[string, seqrow.Stored]{Limit: 10_000},
 	}
 	d.atOnce = s.newAtOnce(d)
 	s.described.Store(d)
