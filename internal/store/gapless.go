@@ -180,7 +180,7 @@ func (s session) claimAtOnce(ctx context.Context, requests []Request, claimed ma
 	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		claims.Wait = wait
 		query, args := s.atOnce.statement(claims)
-		rows, err = s.scanRows(ctx, query, args)
+		rows, err = s.scanRows(ctx, query, args, len(requests))
 		return err
 	})
 	if err != nil {

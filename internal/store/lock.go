@@ -83,7 +83,7 @@ func (s session) lock(ctx context.Context, ids []seqrow.ID) (map[string]seqrow.S
 	selects, args := s.lookUps(names)
 	var rows []seqrow.Stored
 	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
-		rows, err = s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: selects, Lock: dialect.Exclusive, Wait: wait}), args)
+		rows, err = s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: selects, Lock: dialect.Exclusive, Wait: wait}), args, len(ids))
 		return err
 	})
 	if err != nil {

@@ -76,53 +76,71 @@ func selectListOf(d dialect.Dialect, c dialect.Columns) string {
 }
 
 // scanRows runs a query of the select list. It returns invalid rows too.
-func (s session) scanRows(ctx context.Context, query string, args []any) (found []seqrow.Stored, err error) {
-	capacity := s.valueCapacity
-	err = dialect.Each(ctx, s.conn, query, args, func(rows *sql.Rows) error {
+func (s session) scanRows(ctx context.Context, query string, args []any, expected int) ([]seqrow.Stored, error) {
+	var cells struct {
+		value, max, min, step integerCell
+		name, code            sql.NullString
+	}
+	into := []any{&cells.value, &cells.max, &cells.min, &cells.step, &cells.name, &cells.code}
+	found, capacity := make([]seqrow.Stored, 0, expected), s.valueCapacity
+	err := dialect.Each(ctx, s.conn, query, args, func(rows *sql.Rows) error {
 		if len(found) == 0 {
 			if most, known := s.dialect.Capacity(rows); known {
 				capacity = most
 			}
 		}
-		var value, highest, lowest, step, name, code sql.NullString
-		if err := rows.Scan(&value, &highest, &lowest, &step, &name, &code); err != nil {
+		if err := rows.Scan(into...); err != nil {
 			return err
 		}
-		r := seqrow.Stored{Row: seqrow.Row{Name: name.String, Code: code.String}, NullCode: !code.Valid, Capacity: capacity}
-		r.Value = integerIn(&r, s.columns.Value, value)
-		r.Max = integerIn(&r, s.columns.Max, atMostInt64(highest))
-		r.Min = integerIn(&r, s.columns.Min, lowest)
-		r.Step = integerIn(&r, s.columns.Step, step)
+		if cells.max.n == math.MaxInt64 { // ParseInt cuts the max of an unsigned column down to this, which is fine.
+			cells.max.bad = ""
+		}
+		r := seqrow.Stored{Row: seqrow.Row{Name: cells.name.String, Code: cells.code.String}, NullCode: !cells.code.Valid, Capacity: capacity}
+		r.Value = cells.value.of(&r, s.columns.Value)
+		r.Max = cells.max.of(&r, s.columns.Max)
+		r.Min = cells.min.of(&r, s.columns.Min)
+		r.Step = cells.step.of(&r, s.columns.Step)
 		found = append(found, r)
 		return nil
 	})
 	return found, err
 }
 
-// atMostInt64 cuts a value of an unsigned column down to what the library can count to.
-func atMostInt64(text sql.NullString) sql.NullString {
-	n, err := strconv.ParseUint(text.String, 10, 64)
-	if err == nil && n > math.MaxInt64 {
-		text.String = strconv.FormatInt(math.MaxInt64, 10)
-	}
-	return text
+// integerCell scans a column that should hold an integer.
+type integerCell struct {
+	n   int64
+	bad string // what the column holds instead, if it is no int64
 }
 
-// integerIn parses a column, and notes in the row the first that holds no integer.
-func integerIn(r *seqrow.Stored, column string, text sql.NullString) int64 {
-	n, err := strconv.ParseInt(text.String, 10, 64)
-	if err != nil && r.Err == nil {
-		r.Err = fault.Sequence(fault.ErrInvalidSequence, r.Name,
-			"has %s in column %s; set it to a 64-bit integer", cmp.Or(text.String, "NULL"), column)
+// Scan accepts a value that is no integer too, so that one broken row does not hide the others.
+func (c *integerCell) Scan(value any) error {
+	if n, ok := value.(int64); ok {
+		*c = integerCell{n: n}
+		return nil
 	}
-	return n
+	var text sql.NullString
+	err := text.Scan(value)
+	n, notInteger := strconv.ParseInt(text.String, 10, 64)
+	*c = integerCell{n: n}
+	if notInteger != nil {
+		c.bad = cmp.Or(text.String, "NULL")
+	}
+	return err
+}
+
+// of returns the integer. It notes in the row the first column that holds none.
+func (c integerCell) of(r *seqrow.Stored, column string) int64 {
+	if c.bad != "" && r.Err == nil {
+		r.Err = fault.Sequence(fault.ErrInvalidSequence, r.Name, "has %s in column %s; set it to a 64-bit integer", c.bad, column)
+	}
+	return c.n
 }
 
 // readUnchecked returns those of the named rows that exist, invalid ones too. It locks nothing.
 func (s session) readUnchecked(ctx context.Context, names ...string) ([]seqrow.Stored, error) {
 	var args []any
 	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names...))}})
-	return s.scanRows(ctx, query, args)
+	return s.scanRows(ctx, query, args, len(names))
 }
 
 // read is readUnchecked, but refuses a row on which no claim can be made.
@@ -248,7 +266,7 @@ func (t *Table) list(ctx context.Context, prefix string) (all []seqrow.Row, err 
 				condition += " AND " + s.columns.Name + " > " + s.dialect.Bind(&args, all[len(all)-1].Name)
 			}
 			query := s.selectWhere(condition) + " ORDER BY " + s.table + "." + s.columns.Name
-			page, err := s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: rowsPerPage}), args)
+			page, err := s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: rowsPerPage}), args, 0)
 			if err != nil {
 				return err
 			}
@@ -281,7 +299,7 @@ func (t *Table) rowsAbove(ctx context.Context, pattern string, value int64, limi
 	err = t.run(ctx, "", func(ctx context.Context, s session) error {
 		var args []any
 		query := s.selectWhere(s.nameLike(&args, pattern) + " AND " + s.columns.Value + " > " + s.dialect.Bind(&args, value))
-		rows, err = s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: limit}), args)
+		rows, err = s.scanRows(ctx, s.dialect.Select(dialect.Read{Selects: []string{query}, Limit: limit}), args, 0)
 		return err
 	})
 	return rows, err
