@@ -14,6 +14,9 @@ import (
 
 const (
 	claimsPerStatement = 10_000
+	// locksPerStatement stays below SQLite's 500 terms of a UNION, and MariaDB's 1,000 values of an IN
+	// list, from which on it plans a join that would not lock the rows in order. Each row takes two values.
+	locksPerStatement = 400
 	// maxRaisers bounds the statements that a driver prepares. Further rows take the general statement.
 	maxRaisers = 100
 )
@@ -40,7 +43,7 @@ func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, requests []Request
 		}
 		requests = slices.DeleteFunc(slices.Clone(requests), func(r Request) bool { return claimed[r.Name] != nil })
 	}
-	return claimed, inChunks(ctx, t, requests, rowsPerStatement, func(ctx context.Context, s session, chunk []Request) error {
+	return claimed, inChunks(ctx, t, requests, locksPerStatement, func(ctx context.Context, s session, chunk []Request) error {
 		for {
 			err := s.claimLocked(ctx, chunk, claimed)
 			// An engine that caches nothing also claims outside transactions, where another writer can come first.
