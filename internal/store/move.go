@@ -165,8 +165,8 @@ func (s session) planNext(row seqrow.Stored, n int64, keepMin bool) (c change, l
 	return c, 0, nil
 }
 
-// Rewind locks a row in the app's transaction, and lowers its value to what highest returns, but not below its
-// floor. It never raises the value. The time-out bounds the wait for the lock, and does not apply to highest.
+// Rewind locks a row in the app's transaction, and lowers its value to what highest returns. It
+// never raises the value. The time-out bounds the wait for the lock, and does not apply to highest.
 func (t *Table) Rewind(ctx context.Context, id seqrow.ID, highest func(seqrow.Row) (int64, error)) error {
 	ids := []seqrow.ID{id}
 	if err := t.prepareToLock(ctx, ids); err != nil {
@@ -186,6 +186,6 @@ func (t *Table) Rewind(ctx context.Context, id seqrow.ID, highest func(seqrow.Ro
 		return err
 	}
 	return t.run(ctx, id.Name, func(ctx context.Context, s session) error {
-		return s.write(ctx, change{id.Name, s.columns.Value, row.Value, min(row.Value, max(held, row.Floor()))})
+		return s.write(ctx, change{id.Name, s.columns.Value, row.Value, min(row.Value, held)})
 	})
 }
