@@ -30,7 +30,7 @@ type rowCounter struct {
 }
 
 func (a *Allocator) newRowCounter(id seqrow.ID) *rowCounter {
-	c := &rowCounter{allocator: a, id: id, cursor: store.Cursor{ID: id}, figures: Stats{Name: id.Name, Base: id.Base}}
+	c := &rowCounter{allocator: a, id: id, figures: Stats{Name: id.Name, Base: id.Base}}
 	c.cache.Init(id.Name, c, &a.config.Counter)
 	return c
 }

@@ -24,7 +24,6 @@ const (
 // Claim claims a block on the claim pool, usually with one statement. A claim
 // whose outcome is unknown is dropped.
 func (t *Table) Claim(ctx context.Context, request Request) (block Block, err error) {
-	request.ID = request.Cursor.ID
 	if !t.caches {
 		request.Cursor = &Cursor{} // Rollbacks move the row back, so what was seen earlier means nothing.
 	}

@@ -47,9 +47,9 @@ type Block struct {
 	Lead    time.Duration // how far ahead of the clock a floored claim ended, if that was found to be over a second
 }
 
-// Cursor is what a process remembers of one row between claims. It serves one claim at a time.
+// Cursor is what a process remembers of one row between claims. Its zero value
+// is ready for use, and it serves one claim at a time.
 type Cursor struct {
-	seqrow.ID
 	row     seqrow.Stored // as last seen; the statement's guard makes a stale copy harmless
 	known   bool          // a claim may be planned on row without reading it again
 	wrapped bool          // the row was started again since the latest block

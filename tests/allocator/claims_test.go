@@ -82,7 +82,7 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	m := &model{wrap: rapid.Bool().Draw(t, "wrap"), java: rapid.Bool().Draw(t, "java")}
 	config.JavaInterop = m.java
 	table := store.NewTable(config)
-	_, err := table.Claim(t.Context(), store.Request{Cursor: &store.Cursor{ID: seqrow.ID{Name: "warm-up"}}}) // finds out about the trigger
+	_, err := table.Claim(t.Context(), store.Request{ID: seqrow.ID{Name: "warm-up"}, Cursor: &store.Cursor{}}) // finds out about the trigger
 	require.NoError(t, err)
 
 	base := rapid.SampledFrom([]int64{0, math.MaxInt32 - 30, 1<<53 - 30, math.MaxInt64 - 60}).Draw(t, "base")
@@ -104,9 +104,8 @@ func checkAgainstModel(t *rapid.T, server *testdb.Database, config store.Config)
 	var highest [3]int64
 	claim := func(t *rapid.T) {
 		who, need := rapid.IntRange(0, 2).Draw(t, "who"), rapid.Int64Range(1, 30).Draw(t, "need")
-		cursors[who].Name = "s"
 		terms := store.Terms{Wrap: m.wrap, Limits: seqrow.Limits{Cycle: true}}
-		request := store.Request{Cursor: &cursors[who], Demand: counter.Demand{Total: need, Oldest: need}, Terms: terms}
+		request := store.Request{ID: seqrow.ID{Name: "s"}, Cursor: &cursors[who], Demand: counter.Demand{Total: need, Oldest: need}, Terms: terms}
 		got, err := table.Claim(t.Context(), request)
 		first, last, wantErr := m.claim(need, highest[who])
 		if require.ErrorIs(t, err, wantErr); err != nil {
@@ -144,7 +143,8 @@ func TestClaimsGrowInStepsUpToAThousandthOfTheRange(t *testing.T) {
 		{1, 1e9, 7, 1e6, 7},
 	} {
 		server.Exec("UPDATE t_sequence SET value = 0, step = ?, max = ?", c.step, c.max)
-		request := store.Request{Cursor: &store.Cursor{ID: seqrow.ID{Name: "s"}}, Demand: counter.Demand{Total: c.need, Forecast: c.want}}
+		request := store.Request{ID: seqrow.ID{Name: "s"}, Cursor: &store.Cursor{}}
+		request.Demand = counter.Demand{Total: c.need, Forecast: c.want}
 		got, err := table.Claim(t.Context(), request)
 		require.NoError(t, err)
 		require.Equal(t, c.size, got.Last, "%+v", c)
@@ -159,7 +159,8 @@ func TestDemandBeyondTheRangeClaimsOnlyForTheFirstCaller(t *testing.T) {
 	})
 	require.NoError(t, table.Create(t.Context()))
 	require.NoError(t, table.Define(t.Context(), seqrow.Row{Name: "s", Max: 9999, Step: 10}))
-	request := store.Request{Cursor: &store.Cursor{ID: seqrow.ID{Name: "s"}}, Demand: counter.Demand{Total: 20_001, Oldest: 1, OldestAsked: 1}}
+	request := store.Request{ID: seqrow.ID{Name: "s"}, Cursor: &store.Cursor{}}
+	request.Demand = counter.Demand{Total: 20_001, Oldest: 1, OldestAsked: 1}
 	got, err := table.Claim(t.Context(), request)
 	require.NoError(t, err)
 	require.EqualValues(t, 10, got.Last)
