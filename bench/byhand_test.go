@@ -74,7 +74,12 @@ func createForUpdate(tx *gorm.DB, tenant int64) error {
 // createOneUpdate is the fastest way in which GORM still inserts the invoice.
 // It checks no limit and does not bound its wait.
 func createOneUpdate(tx *gorm.DB, tenant int64) error {
-	var n int64
+	invoice := numbered(tenant, raiseTally(tx, tenant))
+	return tx.Create(&invoice).Error
+}
+
+// raiseTally takes a number with one UPDATE.
+func raiseTally(tx *gorm.DB, tenant int64) (n int64) {
 	if tx.Name() == string(testdb.Postgres) {
 		check(tx.Raw("UPDATE tallies SET value = value + 1 WHERE tenant_id = ? RETURNING value", tenant).Scan(&n).Error)
 	} else {
@@ -83,8 +88,7 @@ func createOneUpdate(tx *gorm.DB, tenant int64) error {
 		n, err = result.LastInsertId()
 		check(err)
 	}
-	invoice := numbered(tenant, n)
-	return tx.Create(&invoice).Error
+	return n
 }
 
 // createWithBoundedWait is the fastest way on MySQL whose wait has a limit, which only a SELECT can carry.
