@@ -139,7 +139,7 @@ func (c integerCell) of(r *seqrow.Stored, column string) int64 {
 // readUnchecked returns those of the named rows that exist, invalid ones too. It locks nothing.
 func (s session) readUnchecked(ctx context.Context, names ...string) ([]seqrow.Stored, error) {
 	var args []any
-	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names...))}})
+	query := s.dialect.Select(dialect.Read{Selects: []string{s.selectWhere(s.nameIn(&args, names...) + s.onlyIf)}})
 	return s.scanRows(ctx, query, args, len(names))
 }
 
@@ -194,16 +194,50 @@ func (s session) byName(rows []seqrow.Stored, names []string) (map[string]seqrow
 // Row returns a row. For a derived one that is missing, it returns the row
 // that would be created.
 func (t *Table) Row(ctx context.Context, id seqrow.ID) (seqrow.Row, error) {
+	row, _, err := t.rowIf(ctx, id, "")
+	return row, err
+}
+
+// rowIf is Row under session.onlyIf. It also reports whether the row exists.
+func (t *Table) rowIf(ctx context.Context, id seqrow.ID, onlyIf string) (_ seqrow.Row, exists bool, err error) {
 	var row seqrow.Stored
-	err := t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {
+	err = t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {
+		s.onlyIf = onlyIf
 		row, err = s.readOne(ctx, id.Name)
+		exists = err == nil
 		if id.Base != "" && errors.Is(err, errNoRow) {
 			row, err = s.readOne(ctx, id.Base)
 			row.Row = row.Derived(id.Name)
 		}
 		return err
 	})
-	return row.Row, err
+	return row.Row, exists, err
+}
+
+// LatestRow is Row with all that others have committed, and all that the app's transaction has done to the row.
+func (t *Table) LatestRow(ctx context.Context, id seqrow.ID) (seqrow.Row, error) {
+	if t.tx == nil || !t.caches {
+		return t.Row(ctx, id)
+	}
+	traits := t.dialect.Traits()
+	if traits.ReadsLatest != "" { // A transaction without a snapshot needs no second connection, which a full pooler could not give.
+		if row, _, err := t.rowIf(ctx, id, " AND ("+traits.ReadsLatest+")"); !t.IsMissing(err) {
+			return row, err
+		}
+	}
+	row, exists, err := t.OnClaimPool().rowIf(ctx, id, "")
+	if t.IsMissing(err) && t.MayBeUncommitted(id.Sequence()) {
+		return t.Row(ctx, id)
+	}
+	// Reading a missing row in the transaction could lock the gap in which the claim pool must create that row.
+	if err != nil || !exists && traits.CreatesRowsAhead {
+		return row, err
+	}
+	own, err := t.Row(ctx, id)
+	if own.Value >= row.Value {
+		row.Value, row.Min = own.Value, own.Min // SetNext may have moved the min.
+	}
+	return row, err
 }
 
 // Rows returns those of the named rows that exist. Like Row, it refuses one that can give no number.
