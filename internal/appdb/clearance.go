@@ -72,3 +72,12 @@ func (t Target) Revoke(f *model.Field, p *model.Place, refused ...int64) {
 	defer old.Unlock()
 	t.App.clearances.Put(t.useOf(f, p), &Clearance{Preset: old.Preset, Refused: slices.Concat(old.Refused, refused), SeeOwn: true})
 }
+
+// NoteRewind prepares for a counter's numbers to come again, from the statement's transaction on.
+func (t Target) NoteRewind(f *model.Field, p *model.Place) {
+	t.App.rewinding.Put(t.Conn(), true)
+	known := t.Clearance(f, p)
+	known.Lock()
+	defer known.Unlock()
+	known.Refused = nil // Their records may have been deleted.
+}

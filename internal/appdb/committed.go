@@ -33,13 +33,19 @@ func (t Target) ReadCommitted(table *dialect.Table, seeOwn bool, read func(Reade
 	if err != nil {
 		return err
 	}
+	lock := dialect.NoLock
+	if !latest {
+		if rewound, _ := t.App.rewinding.Get(t.Conn()); rewound { // The claim pool still sees the records that this transaction has deleted.
+			latest, lock = true, dialect.Latest
+		}
+	}
 	if !latest && table != nil && !table.View && !table.Guarded { // The claim pool has no tenant set.
 		done, err := t.readOnClaimPool(table, read)
 		if err != nil || done && !seeOwn {
 			return err
 		}
 	}
-	return read(Reader{Table: t.Table(), Each: func(query string, args []any, scan func(*sql.Rows) error) error {
+	return read(Reader{Table: t.Table(), Lock: lock, Each: func(query string, args []any, scan func(*sql.Rows) error) error {
 		ctx, cancel := t.WithTimeout()
 		defer cancel()
 		return dialect.Each(ctx, t.Conn(), query, args, scan)

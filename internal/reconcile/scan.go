@@ -212,17 +212,22 @@ func (c *column) readNumber(r record.Record, locator *model.Locator) error {
 
 // errAboutRecord returns the error for a record whose value cannot be read. cause is nil if its format did not print it.
 func (c *column) errAboutRecord(r record.Record, cause error) error {
-	which := "a record"
-	for _, field := range c.model.Schema.PrimaryFields {
-		value, _ := field.ValueOf(c.target.Context(), r.Struct())
-		text, _ := record.SQLText(value)
-		which += fmt.Sprintf(" with %s %.100q", field.Name, text)
-	}
 	why := errors.New("its tag would not give it that value; correct the record")
 	var refusal *fault.TagError
 	if errors.As(cause, &refusal) {
 		why = fmt.Errorf("%w, or load what it lacks with db.Preload", refusal.Cause)
 	}
 	return fault.Tag(c.field.Label,
-		fmt.Errorf("%s holds %.300q, but %w, or leave it out of Sync with db.Where", which, r.Value(c.field.Column).String(), why))
+		fmt.Errorf("%s holds %.300q, but %w, or leave it out of Sync with db.Where", c.nameOf(r), r.Value(c.field.Column).String(), why))
+}
+
+// nameOf names a record by its primary key, for an error.
+func (t *appTable) nameOf(r record.Record) string {
+	name := "a record"
+	for _, field := range t.model.Schema.PrimaryFields {
+		value, _ := field.ValueOf(t.target.Context(), r.Struct())
+		text, _ := record.SQLText(value)
+		name += fmt.Sprintf(" with %s %.100q", field.Name, text)
+	}
+	return name
 }
