@@ -83,7 +83,7 @@ func (s *subject) requireFit(place *model.Place, next int64) error {
 	if next < 1 || next > most {
 		return fault.Sequence(fault.ErrExhausted, place.ID.Name, "gives this field numbers from 1 to %d, which %d is not", most, next)
 	}
-	free, err := s.firstFree(place, next, &counter.Origin{Code: row.Code, Max: row.Max})
+	free, err := s.call().FirstFree(s.field, place, next, &counter.Origin{Code: row.Code, Max: row.Max})
 	if free > next && next > row.Value { // The counter itself refuses what it has passed.
 		return fault.Sequence(fault.ErrRegressed, place.ID.Name,
 			"cannot give %d, since a record holds that or a later number; the next that it can give is %d", next, free)

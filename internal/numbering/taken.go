@@ -189,6 +189,14 @@ func (c *Call) advance(t appdb.Target, d *draw, used int64) error {
 	return t.App.Allocator.Advance(t.Context(), d.Name, used)
 }
 
+// WouldAsk reports whether Create would ask the table before it gave n to the call's one record.
+func (c *Call) WouldAsk(f *model.Field, p *model.Place, n int64, origin *counter.Origin) bool {
+	if f.IsKey() {
+		return !IsCached(c.Target, f)
+	}
+	return !c.isClear(&redrawn([]Number{{Field: f, Place: p, N: n, Origin: origin}})[0])
+}
+
 // FirstFree returns what the call's one record would get if its counter gave n. It moves nothing.
 func (c *Call) FirstFree(f *model.Field, p *model.Place, n int64, origin *counter.Origin) (int64, error) {
 	checks, err := c.check(c.Target, redrawn([]Number{{Field: f, Place: p, N: n, Origin: origin}}), upwards)
