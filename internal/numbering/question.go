@@ -37,6 +37,7 @@ type question struct {
 	where    string          // the condition of a partial key
 	unique   bool            // there is such a key
 	searches []*search
+	byAlike  map[string][]*search // the searches, by their values in the columns
 
 	byNumber, byScope bool // an index leads to the numbers, or to the records of a scope
 	sharedByScopes    bool // the counters of all scopes compete for the key's values
@@ -153,7 +154,11 @@ func (q *question) read(reader appdb.Reader, searches []*search) (found []string
 			return err
 		}
 		found = append(found, value)
-		addToAlike(searches, searches[first].alike, value)
+		for _, s := range searches {
+			if s.alike == searches[first].alike {
+				s.noteStored(value)
+			}
+		}
 		return nil
 	})
 	return found, err

@@ -93,6 +93,7 @@ func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*ch
 				if name := fmt.Sprint(n.Field.Label, i, s.alike, s.print(1)); !searched[name] {
 					searched[name] = true
 					k.searches, q.searches = append(k.searches, s), append(q.searches, s)
+					q.byAlike[s.alike] = append(q.byAlike[s.alike], s)
 				}
 			}
 		}
@@ -111,7 +112,7 @@ func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*ch
 // no such key, a string repeats within its scopes. An equal integer may belong to another period or sequence.
 func (c *Call) questionsOf(t appdb.Target, table *dialect.Table, f *model.Field) (all []*question) {
 	add := func(columns []string, where string, unique bool) {
-		q := &question{target: t, table: table, field: f, where: where, unique: unique}
+		q := &question{target: t, table: table, field: f, where: where, unique: unique, byAlike: map[string][]*search{}}
 		for _, name := range columns {
 			column := appdb.FieldNamed(c.Model.Schema, name)
 			if column == nil || table.Denies(name) {
@@ -170,25 +171,23 @@ func (c *Call) selectorsOf(key dialect.Key) (columns []string) {
 // addPresets counts as stored the numbers that other records of the same INSERT bring.
 func (q *question) addPresets(records []record.Record) {
 	for _, r := range records {
-		if len(records) > 1 && !r.IsBlank(q.field.Column) {
-			addToAlike(q.searches, fmt.Sprintf("%#v", q.valuesOf(r)), r.Value(q.field.Column).String())
+		if len(records) == 1 || r.IsBlank(q.field.Column) {
+			continue
+		}
+		for _, s := range q.byAlike[fmt.Sprintf("%#v", q.valuesOf(r))] {
+			s.noteStored(r.Value(q.field.Column).String())
 		}
 	}
 }
 
-// addToAlike notes a stored value in the searches that are about its record.
-func addToAlike(searches []*search, alike, value string) {
-	for _, s := range searches {
-		if s.alike != alike {
-			continue
-		}
-		switch n, exact := s.field.NumberIn(s.place, s.check.draw.origin(), value); {
-		case n < s.check.from || n > s.check.to:
-		case exact:
-			s.check.taken = append(s.check.taken, n)
-		default:
-			s.otherCase = append(s.otherCase, n)
-		}
+// noteStored notes a value of a record that the search is about.
+func (s *search) noteStored(value string) {
+	switch n, exact := s.field.NumberIn(s.place, s.check.draw.origin(), value); {
+	case n < s.check.from || n > s.check.to:
+	case exact:
+		s.check.taken = append(s.check.taken, n)
+	default:
+		s.otherCase = append(s.otherCase, n)
 	}
 }
 
@@ -200,13 +199,17 @@ func (s *search) print(n int64) string {
 	return s.place.Series.Layout.Print(s.field.Values(s.place, n, s.check.draw.origin()))
 }
 
-// shareWithOthers counts the draw's numbers as stored for the call's other counters, which may print the same values.
+// shareWithOthers counts the draw's numbers as stored for the call's later counters, which may print the same values.
 func (k *check) shareWithOthers() {
 	for _, s := range k.searches {
-		others := slices.DeleteFunc(slices.Clone(s.searches), func(other *search) bool { return other.check.draw.Name <= k.draw.Name })
-		for _, b := range k.draw.Blocks {
-			for i := range b.Len() {
-				addToAlike(others, s.alike, s.print(min(b.First+i, k.to)))
+		for _, other := range s.byAlike[s.alike] {
+			if other.check.draw.Name <= k.draw.Name {
+				continue
+			}
+			for _, b := range k.draw.Blocks {
+				for i := range b.Len() {
+					other.noteStored(s.print(min(b.First+i, k.to)))
+				}
 			}
 		}
 	}
