@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"gorm.io/gorm"
 
@@ -55,11 +56,20 @@ func BenchmarkGaplessSlice(b *testing.B) {
 	server := testdb.New(b)
 	db, _ := openFor(b, server.DSN(), &gaplessInvoice{})
 	onServer := load{16, 1}.of(createOnServer(openByHand(b, server.DSN(interpolating(server)...), 1)))
-	slice := func(n int) {
-		check(db.Create(batchOf(n, func(int) gaplessInvoice { return gaplessInvoice{TenantID: 1} })).Error)
-	}
-	for _, n := range []int{96, 1008} { // 16 writers must divide them evenly
-		b.Run(fmt.Sprint(n), func(b *testing.B) { compare(b, n, slice, peer{"on-server-16-writers", onServer}) })
+	const calls = 160 // in a turn of the peer, whose rate does not depend on the slice's size
+	for _, n := range []int{370, 1000, 10_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			slice := creating(db, n, func(int) gaplessInvoice { return gaplessInvoice{TenantID: 1} })
+			slice(1)
+			onServer(calls)
+			var ours, theirs time.Duration
+			for b.Loop() {
+				ours += slice.time(1) / time.Duration(n)
+				theirs += onServer.time(calls) / calls
+			}
+			b.ReportMetric(float64(ours)/float64(b.N), "ns/op")
+			reportPeer(b, "on-server-16-writers", b.N, ours, theirs)
+		})
 	}
 }
 
