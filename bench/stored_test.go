@@ -64,3 +64,32 @@ func BenchmarkStored(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkFirstSetup adopts stored invoices, beside the one grouped query that finds each counter's highest number.
+func BenchmarkFirstSetup(b *testing.B) {
+	const grouped = "SELECT tenant_id, SUBSTR(no, 5, 4), MAX(no) FROM gapless_invoices GROUP BY tenant_id, SUBSTR(no, 5, 4)"
+	for _, records := range []int{100_000, 1_000_000} {
+		b.Run(fmt.Sprint(records), func(b *testing.B) {
+			server := testdb.New(b)
+			plain := openPlain(b, server.DSN(), &gaplessInvoice{})
+			importInvoices(server, plain, records, ledgerTenants)
+			query := each(func() {
+				var highest []map[string]any
+				check(plain.Raw(grouped).Scan(&highest).Error)
+				require.Len(b, highest, ledgerTenants)
+			})
+			query(1) // so that both find the table in memory
+
+			var ours, theirs time.Duration
+			for b.Loop() {
+				_, seq := open(b, server.DSN())
+				ours += each(func() { check(seq.Setup(ctx, &gaplessInvoice{})) }).time(1)
+				theirs += query.time(1)
+				require.EqualValues(b, records, server.Int("SELECT SUM(value) FROM t_sequence"))
+				server.Exec("DELETE FROM t_sequence")
+			}
+			b.ReportMetric(float64(ours)/float64(b.N), "ns/op")
+			reportPeer(b, "GroupedQuery", b.N, ours, theirs)
+		})
+	}
+}

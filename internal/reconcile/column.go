@@ -2,9 +2,11 @@ package reconcile
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -107,6 +109,15 @@ type column struct {
 }
 
 func (c *column) quotedName() string { return c.target.DB.Statement.Quote(c.field.Column.DBName) }
+
+// selectNumbered returns a SELECT of some columns from the records in which this one is not NULL. It passes no callback of the app.
+func (c *column) selectNumbered(columns []*schema.Field) string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = c.target.DB.Statement.Quote(column.DBName)
+	}
+	return "SELECT " + strings.Join(names, ", ") + " FROM " + c.target.Table() + " WHERE " + c.quotedName() + " IS NOT NULL"
+}
 
 // inspect looks the column up in the catalog. It refuses a column that cannot take the sequence's numbers.
 func (c *column) inspect() error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gorm.io/gorm"
@@ -98,7 +99,7 @@ func (s *sequence) scanForSetup(columns []*column) error {
 		return err
 	}
 	_, inUse := s.rows[s.name]
-	err := scan(columns)
+	err := scan(slices.DeleteFunc(columns, func(c *column) bool { return c.skim() == nil }))
 	for _, found := range s.sortedFindings() {
 		if input, ok := found.field.UnstoredInput(); ok && found.count+int64(len(found.unreadable)) > 0 {
 			return fault.Tag(found.field.Label, fmt.Errorf("its counter depends on %s, which is not stored", input))
