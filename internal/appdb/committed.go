@@ -115,12 +115,12 @@ func (t Target) ReadAfterFailure(conn gorm.ConnPool, read func(Target) (done boo
 // TryOnClaimPool calls read with the same table on the claim pool, which sees past a transaction's
 // snapshot. It does nothing if that pool has no free connection, or is known to reach another database.
 func (t Target) TryOnClaimPool(read func(Target)) {
-	if t.Pool() != nil { // Behind a wrapper the answer could not be remembered.
-		if shared, _ := t.SharesDatabase(); !shared {
-			return
-		}
-	}
 	t.Sequences.TryOnPool(t.Context(), func(ctx context.Context, claimPool dialect.Conn) {
+		if t.Pool() != nil { // Behind a wrapper the answer could not be remembered.
+			if shared, _ := t.SharesDatabase(); !shared {
+				return
+			}
+		}
 		read(t.on(ctx, claimPool.(gorm.ConnPool)))
 	})
 }
