@@ -33,7 +33,7 @@ func BenchmarkUpsert(b *testing.B) {
 	onEmail := clause.OnConflict{Columns: []clause.Column{{Name: "email"}}, DoUpdates: clause.AssignmentColumns([]string{"visits"})}
 	var visits int64 // a server skips the write of a value that is unchanged
 
-	for _, size := range []int{1, 1000} {
+	for _, size := range []int{1, 70, 1000, 10_000} {
 		emails := batchOf(size, func(i int) string { return fmt.Sprint("user", i, "@example.com") })
 		upsertPlain := func(tx *gorm.DB) error {
 			return tx.Clauses(onEmail).Create(batchOf(size, func(i int) serialUser {
@@ -103,7 +103,7 @@ func savingRules[T any](db *gorm.DB, size int, stored bool, record func(Rule) T)
 // BenchmarkDoNothing saves batches with a wide unique key. Plain GORM does not
 // learn the keys of the records that were stored already.
 func BenchmarkDoNothing(b *testing.B) {
-	for _, size := range []int{1000, 10_000} {
+	for _, size := range []int{70, 1000, 10_000} {
 		for _, state := range []string{"new", "stored"} {
 			b.Run(fmt.Sprint(size, "-", state), func(b *testing.B) {
 				dsn := testdb.New(b).DSN()

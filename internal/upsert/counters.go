@@ -79,7 +79,7 @@ func (u *Upsert) noteMoves(found matches) {
 // fieldsThatMayRepeatByMoving returns the strings whose scope the statement updates, and that no unique key protects.
 func (u *Upsert) fieldsThatMayRepeatByMoving() (fields []*model.Field) {
 	for _, f := range u.model.Fields {
-		protects := func(key proposedKey) bool { return hasColumn(key.Columns, f.Column.DBName) }
+		protects := func(key proposedKey) bool { return key.Has(f.Column.DBName) }
 		moves := slices.ContainsFunc(f.ScopeColumns(), u.assigns)
 		if moves && f.Tag.Text && !f.Tag.Cycle && !slices.ContainsFunc(u.proposal.keys, protects) {
 			fields = append(fields, f)
