@@ -151,18 +151,19 @@ func keyText(m *model.Model, r record.Record) (key string) {
 }
 
 // assignable returns the named fields in the model's order, or with no names, all outside the key.
+// A source and its followers go together, whichever of them is named.
 func assignable(m *model.Model, names []string) (fields []*model.Field, err error) {
-	var named []int
+	var named []*model.Field
 	for _, name := range names {
 		i := m.IndexOf(name)
 		if i < 0 || m.Fields[i].Column.PrimaryKey {
 			return nil, fmt.Errorf("%w: %s.%s: Assign found no such tagged field; name one that has a seq tag and is not in the key",
 				fault.ErrInvalidTag, m.Schema.Name, printable(name))
 		}
-		named = append(named, i)
+		named = append(named, m.Fields[i].Counted())
 	}
-	for i, f := range m.Fields {
-		wanted := named == nil || slices.Contains(named, i)
+	for _, f := range m.Fields {
+		wanted := named == nil || slices.Contains(named, f.Counted())
 		if wanted && !f.Column.PrimaryKey {
 			fields = append(fields, f)
 		}
@@ -186,7 +187,7 @@ func (a *assignment) explain(err error) error {
 
 // columnsOf returns the field's own column, and all that its tag may look at.
 func columnsOf(m *model.Model, f *model.Field) []*schema.Field {
-	columns := append(f.InputColumns(), f.Column)
+	columns := append(f.InputColumns(), f.Column, f.Counted().Column)
 	for _, name := range m.Schema.DBNames {
 		if column := m.Schema.FieldsByDBName[name]; f.CallsMethods() && column.Readable && (column.Creatable || column.Updatable) {
 			columns = append(columns, column)
@@ -327,12 +328,15 @@ func (a *assignment) fitToKeys(call *numbering.Call) error {
 
 // number fills and stores the blank fields of the locked records, or of none of them.
 func (a *assignment) number(call *numbering.Call) error {
-	err := call.Fill(a.fields)
+	_, err := call.CopyFromSources(a.fields, false)
+	if err == nil {
+		err = call.Fill(a.fields)
+	}
 	if err == nil {
 		err = call.RequireRoom()
 	}
 	if err == nil {
-		err = a.store(call, call.Numbers)
+		err = a.store(call, call.Written())
 	}
 	if isDuplicate(call.Target, err) {
 		call.Doubt(err)

@@ -195,7 +195,7 @@ func (c *creation) beforeInsert() error {
 	if err := c.lockParents(automatic); err != nil {
 		return err
 	}
-	err = c.fillRest(automatic, presets)
+	err = c.fillRest(automatic, written, presets)
 	c.learnLockOrder(err)
 	if err == nil {
 		err = c.call.RequireRoom()
@@ -208,7 +208,7 @@ func (c *creation) beforeInsert() error {
 
 // fillRest fills the fields, and prepares an upsert. Only an upsert may have presets, or
 // blanks whose counter cannot be told, since its records may be stored already.
-func (c *creation) fillRest(fields []*model.Field, presets []numbering.Number) (err error) {
+func (c *creation) fillRest(fields, written []*model.Field, presets []numbering.Number) error {
 	isUpsert := upsert.Is(c.db.Statement)
 	if len(presets) > 0 && !isUpsert {
 		return numbering.ErrPreset(presets[0])
@@ -217,16 +217,22 @@ func (c *creation) fillRest(fields []*model.Field, presets []numbering.Number) (
 		return err
 	}
 	c.insert.selectToo(fields, c.call.Records)
+	uncopied, err := c.call.CopyFromSources(written, isUpsert) // An import fills manual followers too.
+	if err != nil {
+		return err
+	}
 	if !isUpsert && len(c.call.Numbers) == len(fields)*len(c.call.Records) { // All were filled before the hooks.
 		return nil
 	}
 	if !isUpsert {
 		return c.call.Fill(fields)
 	}
-	options := upsert.Options{FillsAll: c.fillsAll(fields), IsAssociation: c.isAssociation, Presets: presets}
-	if options.Unplaced, err = c.call.FillWherePossible(fields); err != nil {
+	unplaced, err := c.call.FillWherePossible(fields)
+	if err != nil {
 		return err
 	}
+	options := upsert.Options{FillsAll: c.fillsAll(fields), IsAssociation: c.isAssociation, Presets: presets}
+	options.Unplaced = slices.Concat(uncopied, unplaced)
 	c.upsert = upsert.New(&c.call, options)
 	return c.upsert.Prepare()
 }
@@ -308,18 +314,19 @@ func (c *creation) automaticFields() ([]*model.Field, error) {
 }
 
 // forgetReplaced drops the numbers that a hook has overwritten, and clears those that it has omitted.
+// It clears their followers too, which then print whatever their source holds.
 func (c *creation) forgetReplaced(written []*model.Field) {
-	c.call.Numbers = slices.DeleteFunc(c.call.Numbers, func(n numbering.Number) bool {
-		r := c.call.Records[n.Record]
-		if r.Value(n.Field.Column) != n.Value {
-			return true
-		}
-		omitted := !slices.Contains(written, n.Field)
-		if omitted {
+	kept := c.call.Numbers[:0]
+	for _, n := range c.call.Numbers {
+		switch r := c.call.Records[n.Record]; {
+		case r.Value(n.Field.Column) != n.Value:
+		case !slices.Contains(written, n.Field), n.Field.Source != nil && numbering.SourceIn(kept, n.Record, n.Field) == nil:
 			r.Clear(n.Field.Column)
+		default:
+			kept = append(kept, n)
 		}
-		return omitted
-	})
+	}
+	c.call.Numbers = kept
 }
 
 // fillsAll reports whether filled has every tagged field that is not manual.

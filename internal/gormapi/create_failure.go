@@ -81,7 +81,7 @@ func (c *creation) explainCollision() {
 
 // cleanUp leaves the records of a failed Create fit for a retry.
 func (c *creation) cleanUp() {
-	if len(c.call.Numbers) > 0 || c.call.HasSavepoint() {
+	if len(c.call.Written()) > 0 || c.call.HasSavepoint() {
 		c.takeNumbersBack()
 	}
 	c.restoreRetried()
@@ -103,7 +103,7 @@ func (c *creation) takeNumbersBack() {
 	if c.progress == maybeStored {
 		// A retry must neither store the record again nor save a blank over its number.
 		c.rememberUnconfirmed()
-		c.call.Numbers = nil
+		c.call.Numbers, c.call.Copied = nil, nil
 	}
 	c.call.Numbers = slices.DeleteFunc(c.call.Numbers, c.childrenMayCountOn)
 	c.undoUnlessStored()

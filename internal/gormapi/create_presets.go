@@ -44,7 +44,7 @@ func (c *creation) presets(fields []*model.Field) []numbering.Number {
 	return slices.DeleteFunc(presets, func(n numbering.Number) bool {
 		_, isUnconfirmed := c.callbacks.unconfirmed.Get(c.unconfirmedOf(n))
 		if n.Field.Tag.Manual || !isUnconfirmed {
-			return false
+			return n.Field.Source != nil // A follower takes no number, so a user may type over it.
 		}
 		c.retried = append(c.retried, n)
 		c.call.Records[n.Record].Clear(n.Field.Column)

@@ -59,10 +59,10 @@ func parserFor(app *appdb.App, value any, name string) (*parser, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.field.Tag.Text {
-		return nil, fault.Tag(s.field.Label, errors.New("it is an integer, and Parse reads strings; use strconv.ParseInt"))
+	if !s.named.Tag.Text {
+		return nil, fault.Tag(s.named.Label, errors.New("it is an integer, and Parse reads strings; use strconv.ParseInt"))
 	}
-	p := &parser{target: s.target, model: s.model, field: s.field}
+	p := &parser{target: s.target, model: s.model, field: s.named}
 	p.codes.Limit = 100_000
 	app.Parsers.Store(key, p)
 	return p, nil

@@ -29,17 +29,21 @@ func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := reconcile.CheckSecret(s.target, s.field); err != nil {
+	printedAt, err := s.locator.Locate(s.named, s.record)
+	if err != nil {
 		return "", err
 	}
-	n, origin, err := s.next(place.ID, s.field.Tag.Text && place.Series.Dated())
-	if err == nil && s.call().WouldAsk(s.field, place, n, origin) {
+	if err := reconcile.CheckSecret(s.target, s.named); err != nil {
+		return "", err
+	}
+	n, origin, err := s.next(place.ID, s.named.Tag.Text && printedAt.Series.Dated())
+	if err == nil && (s.model.HasFollowers() || s.call().WouldAsk(s.field, place, n, origin)) {
 		n, err = s.call().FirstFree(s.field, place, n, origin)
 	}
 	if err != nil {
 		return "", err
 	}
-	next, err := s.field.Render(place, n, origin)
+	next, err := s.named.Render(printedAt, n, origin)
 	if err != nil {
 		return "", err
 	}

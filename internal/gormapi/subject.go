@@ -18,7 +18,8 @@ import (
 type subject struct {
 	target  appdb.Target
 	model   *model.Model
-	field   *model.Field
+	named   *model.Field // as the caller named it
+	field   *model.Field // which takes the number: the named one, or its source
 	record  record.Record
 	locator model.Locator
 }
@@ -50,7 +51,7 @@ func subjectOf(app *appdb.App, db *gorm.DB, value any, name string) (*subject, e
 		return nil, fmt.Errorf("%w: %s.%s: there is no such tagged field; name one that has a seq tag",
 			fault.ErrInvalidTag, m.Schema.Name, printable(name))
 	}
-	return &subject{target: target, model: m, field: fields[i], record: r, locator: target.Locator()}, nil
+	return &subject{target: target, model: m, named: fields[i], field: fields[i].Counted(), record: r, locator: target.Locator()}, nil
 }
 
 // subjectOnFirstShard is subjectOf for a call that is given no db.

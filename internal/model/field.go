@@ -27,6 +27,11 @@ type Field struct {
 	Sequence string // as in the tag; TABLE.NAME for a pertable field that FieldsIn returns
 	Label    string // Model.Field, for errors
 
+	// Source is the field whose number this one prints, if its tag starts with .Name. Such a field is
+	// a follower: it has its source's counter, and takes no number of its own.
+	Source *Field
+
+	waits   bool // it or a follower is filled only after the hooks
 	soleKey bool
 	inputs  inputs
 	limit   int64 // the largest integer that fits
@@ -34,8 +39,8 @@ type Field struct {
 	cipher  *format.Cipher
 }
 
-// bindField binds a tag's text to its column. cipher is nil if the plugin has no secret.
-func bindField(s *schema.Schema, column *schema.Field, text string, cipher *format.Cipher) (f *Field, err error) {
+// newField parses a column's tag. cipher is nil if the plugin has no secret.
+func newField(s *schema.Schema, column *schema.Field, text string, cipher *format.Cipher) (f *Field, err error) {
 	f = &Field{
 		Label:   s.Name + "." + column.Name,
 		Column:  column,
@@ -46,21 +51,47 @@ func bindField(s *schema.Schema, column *schema.Field, text string, cipher *form
 	if f.Tag, err = tag.Parse(text, f.soleKey); err != nil {
 		return nil, fault.Tag(f.Label, err)
 	}
+	return f, nil
+}
+
+// findSource follows a .Name tag to the field that takes the number, through any other .Name tags.
+func (f *Field) findSource(s *schema.Schema, tagged []*Field) error {
+	at := f
+	for range tagged {
+		named := findInput(s, at.Column, at.Tag.Source)
+		i := slices.IndexFunc(tagged, func(other *Field) bool { return named != nil && other.Column == named.field })
+		if i < 0 {
+			return fmt.Errorf(".%s names no tagged field; name a field of this model that has a seq tag", at.Tag.Source)
+		}
+		if at = tagged[i]; at.Tag.Source == "" {
+			f.Source = at
+			return f.Tag.Follow(at.Tag)
+		}
+	}
+	return fmt.Errorf("the tags from .%s on name each other in a circle; give one of them a sequence", f.Tag.Source)
+}
+
+// bind checks the tag against its column, and finds its inputs. tagged has all fields of the model.
+func (f *Field) bind(s *schema.Schema, tagged []*Field) error {
 	if f.Tag.Source != "" {
-		return nil, fault.Tag(f.Label, errors.New("a tag that starts with a dot cannot be filled; name a sequence"))
+		if err := f.findSource(s, tagged); err != nil {
+			return fault.Tag(f.Label, err)
+		}
 	}
 	f.Sequence = f.Tag.Sequence
-	if err := cmp.Or(f.bindColumn(), f.inputs.bind(s, column, f.Tag)); err != nil {
-		return nil, fault.Tag(f.Label, err)
+	if err := cmp.Or(f.bindColumn(), f.inputs.bind(s, f.Counted().Column, f.Tag)); err != nil {
+		return fault.Tag(f.Label, err)
 	}
-	if f.Tag.Coding.Scramble && cipher == nil {
-		return nil, fault.Sequence(fault.ErrInvalidSequence, f.Sequence,
+	if f.Tag.Coding.Scramble && f.cipher == nil {
+		return fault.Sequence(fault.ErrInvalidSequence, f.Sequence,
 			"is scrambled in %s, but the plugin has no secret; pass WithSecret to New", f.Label)
 	}
 	if !f.Tag.Coding.IsPlain() && f.Limit("") == 0 {
-		return nil, fault.Tag(f.Label, fmt.Errorf("its size of %d is too short for any code; raise it, or narrow the format", f.size))
+		return fault.Tag(f.Label, fmt.Errorf("its size of %d is too short for any code; raise it, or narrow the format", f.size))
 	}
-	return f, nil
+	counted := f.Counted()
+	counted.waits = counted.waits || f.Tag.Gapless || f.HasInputs()
+	return nil
 }
 
 func (f *Field) bindColumn() error {
@@ -121,7 +152,7 @@ func (f *Field) use() alloc.Use {
 	}
 	// After a wrap an integer key would repeat. So could a string with the record's date, since an old date may come again.
 	wrapRepeats := f.Column.PrimaryKey && !f.Tag.Text || f.Tag.Date != ""
-	return alloc.Use{
+	use := alloc.Use{
 		Label:     f.Label,
 		Sequence:  f.Sequence,
 		Derived:   f.Tag.Derived(),
@@ -132,10 +163,17 @@ func (f *Field) use() alloc.Use {
 		Limit:     f.Limit,
 		Limits:    limits,
 	}
+	if f.Source != nil { // A follower may forbid a wrap, but it does not size the row.
+		use.Limit = nil
+	}
+	return use
 }
 
 // SequenceIn returns the sequence of a pertable field in a table, which is given without its database.
 func (f *Field) SequenceIn(table string) string { return table + "." + f.Tag.Sequence }
+
+// Counted returns the field that takes the number: the source of a follower, and otherwise f.
+func (f *Field) Counted() *Field { return cmp.Or(f.Source, f) }
 
 // IsSoleKey reports whether the field is the whole primary key.
 func (f *Field) IsSoleKey() bool { return f.soleKey }
@@ -150,7 +188,7 @@ func (f *Field) IsPlainInteger() bool { return !f.Tag.Text && !f.Tag.Derived() }
 func (f *Field) IsKey() bool { return f.IsPlainInteger() && !f.Tag.Gapless }
 
 // CreatesItsRow reports whether Create makes the row if it is missing. Such a row is named after its table, so the name is no typo.
-func (f *Field) CreatesItsRow() bool { return f.Tag.PerTable && f.IsPlainInteger() }
+func (f *Field) CreatesItsRow() bool { return f.Tag.PerTable && f.Counted().IsPlainInteger() }
 
 // ZeroIsBlank reports whether a stored 0 means that the record has no number yet.
 func (f *Field) ZeroIsBlank() bool {
@@ -158,8 +196,8 @@ func (f *Field) ZeroIsBlank() bool {
 	return !f.Tag.Text && !f.Column.PrimaryKey && !nullable
 }
 
-// FillsAfterHooks reports whether the field waits for hooks and belongs-to keys.
-func (f *Field) FillsAfterHooks() bool { return f.Tag.Gapless || f.HasInputs() }
+// FillsAfterHooks reports whether the field waits for hooks and belongs-to keys. A source and its followers wait together.
+func (f *Field) FillsAfterHooks() bool { return f.Counted().waits }
 
 const shortestSecret = 16 // bytes
 

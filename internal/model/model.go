@@ -30,7 +30,7 @@ import (
 // Model is a GORM model with its tags bound. It does not change.
 type Model struct {
 	Schema *schema.Schema
-	Fields []*Field // in declaration order; only FieldsIn knows the sequence of a pertable field
+	Fields []*Field // in declaration order, but followers last; only FieldsIn knows the sequence of a pertable field
 
 	// These return schemas under which GORM's insert writes nothing back into the tagged fields, or into any field.
 	KeepingTagged, KeepingAll func() (*schema.Schema, error)
@@ -43,6 +43,9 @@ type Model struct {
 
 // PerTable reports whether some field has a counter for each table.
 func (m *Model) PerTable() bool { return m.perTable }
+
+// HasFollowers reports whether some field prints the number of another.
+func (m *Model) HasFollowers() bool { return m.Fields[len(m.Fields)-1].Source != nil }
 
 // FieldsIn returns the fields as they count in a table, which is given without its database.
 func (m *Model) FieldsIn(table string) ([]*Field, error) {
@@ -62,6 +65,9 @@ func (m *Model) FieldsIn(table string) ([]*Field, error) {
 		}
 		own := *shared
 		own.Sequence = shared.SequenceIn(table)
+		if own.Source != nil {
+			own.Source = fields[slices.Index(m.Fields, shared.Source)]
+		}
 		fields[i] = &own
 	}
 	if err := m.catalog.declareFields(fields); err != nil {
@@ -172,17 +178,27 @@ func (c *Catalog) bindFields(s *schema.Schema) (fields []*Field, err error) {
 	if err := c.tags.refuseIgnored(s, s.ModelType, nil, nil); err != nil {
 		return nil, err
 	}
+	var followers []*Field
 	for _, column := range s.Fields {
 		text, tagged := c.tags.of(s.ModelType, column.BindNames)
 		shadowed := s.FieldsByDBName[column.DBName] != column
 		if !tagged || shadowed {
 			continue
 		}
-		f, err := bindField(s, column, text, c.cipher)
-		if err != nil {
+		switch f, err := newField(s, column, text, c.cipher); {
+		case err != nil:
+			return nil, err
+		case f.Tag.Source != "":
+			followers = append(followers, f)
+		default:
+			fields = append(fields, f)
+		}
+	}
+	fields = append(fields, followers...)
+	for _, f := range fields {
+		if err := f.bind(s, fields); err != nil {
 			return nil, err
 		}
-		fields = append(fields, f)
 	}
 	for _, reader := range fields {
 		for _, in := range reader.inputs.all {

@@ -97,6 +97,9 @@ func (f *Field) HowToGoOn() string {
 	if f.Tag.Text {
 		widen = "widen its format (as {seq:N+} does), raise its size and widen its column"
 	}
+	if f.Source != nil {
+		return fmt.Sprintf("for more numbers in %s, %s as needed", f.Label, widen)
+	}
 	return fmt.Sprintf("for more numbers in %s, %s as needed, and then raise the row's max with Extend(ctx, %q, max)",
 		f.Label, widen, f.Sequence)
 }
@@ -187,10 +190,26 @@ func (f *Field) RowsBehind(p *Place, typed string) (names []string) {
 // PrintsRowsCode reports whether a string may have a code that comes from the sequence table, not from the tag.
 func (f *Field) PrintsRowsCode(p *Place) bool { return f.Tag.Code == "" && p.Series.ReadsCode() }
 
+// LocateBySource is Locate for a follower whose source holds a number already, and also returns that
+// number. It is 0 if the source's format did not print the source's value. code is that of the sequence's row.
+func (l *Locator) LocateBySource(f *Field, r record.Record, code string) (p *Place, number int64, err error) {
+	read, err := l.Read(f.Source, r, []string{code})
+	if err := cmp.Or(err, read.NoScope); err != nil || read.Number < 1 {
+		return nil, 0, err
+	}
+	if p, err = l.Locate(f, r); err == nil && f.Source.Tag.Text && read.Series.Dated() { // The source's printed date comes before the date field.
+		p.countOn(f, read.Day())
+	}
+	return p, read.Number, err
+}
+
+// printsPeriod reports whether the field's value shows which period it was counted in.
+func (f *Field) printsPeriod() bool { return f.Tag.Text && !f.Tag.Cycle }
+
 // ShowsItsCounter reports whether CountsAt can judge a record, given which columns are stored.
 func (f *Field) ShowsItsCounter(p *Place, stores func(column string) bool) bool {
 	needed := f.inputs.scopes
-	if !f.Tag.Text && p.Period != "" { // a string prints its period
+	if !f.printsPeriod() && p.Period != "" {
 		needed = append(slices.Clip(needed), f.inputs.date)
 	}
 	return !slices.ContainsFunc(needed, func(in *input) bool { return in == nil || !in.stored() || !stores(in.field.DBName) })
@@ -203,7 +222,7 @@ func (l *Locator) CountsAt(f *Field, stored record.Record, p *Place) (bool, erro
 	if errors.Is(err, errNoScope) || err == nil && !slices.Equal(own.Scopes, p.Scopes) {
 		return false, nil
 	}
-	if err != nil || f.Tag.Text || p.Period == "" {
+	if err != nil || f.printsPeriod() || p.Period == "" {
 		return true, err
 	}
 	day, _, err := l.dayOf(f, stored)

@@ -157,5 +157,5 @@ func (c *Call) Presets(fields []*model.Field) (presets []Number) {
 // ErrPreset is the error for a preset that no stored record holds.
 func ErrPreset(n Number) error {
 	return fmt.Errorf("seqplugin: %s: %w: record %d has a gapless number that is not stored, perhaps from a transaction that rolled back; "+
-		"clear the field, or import with db.Clauses(seqplugin.AllowPreset())", n.Field.Label, gorm.ErrInvalidData, n.Record)
+		"clear the field and any that print it, or import with db.Clauses(seqplugin.AllowPreset())", n.Field.Label, gorm.ErrInvalidData, n.Record)
 }

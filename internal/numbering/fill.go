@@ -43,7 +43,7 @@ func (c *Call) TakeAhead(fields []*model.Field) error {
 	for _, f := range fields {
 		var blanks int64
 		for _, r := range c.Records {
-			if r.IsBlank(f.Column) {
+			if f.Source == nil && r.IsBlank(f.Column) {
 				blanks++
 			}
 		}
@@ -102,7 +102,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 	latest := make([]located, len(fields))
 	for i, r := range c.Records {
 		for j, f := range fields {
-			if !r.IsBlank(f.Column) {
+			if !r.IsBlank(f.Column) || f.Source != nil && SourceIn(blanks, i, f) == nil {
 				continue
 			}
 			at, previous := &latest[j], latest[j].place
@@ -125,7 +125,11 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 			if blanks == nil {
 				blanks = make([]Number, 0, (len(c.Records)-i)*len(fields))
 			}
-			at.draw.Count++
+			if f.Source == nil {
+				at.draw.Count++
+			} else {
+				at.draw = SourceIn(blanks, i, f).draw
+			}
 			blanks = append(blanks, Number{Record: i, Field: f, Place: at.place, draw: at.draw, newPlace: at.place != previous})
 		}
 	}
@@ -143,7 +147,12 @@ func (c *Call) handOut(blanks []Number) error {
 			return fmt.Errorf("seqplugin: %s: %w: record %d shares this field with an earlier one; pass each record once",
 				n.Field.Label, gorm.ErrInvalidData, n.Record)
 		}
-		n.N, n.Origin = n.draw.Next()
+		if n.Field.Source == nil {
+			n.N, n.Origin = n.draw.Next()
+		} else {
+			source := SourceIn(blanks[:i], n.Record, n.Field)
+			n.N, n.Origin = source.N, source.Origin
+		}
 		if err := c.Write(n); err != nil {
 			return err
 		}

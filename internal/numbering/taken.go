@@ -199,7 +199,8 @@ func (c *Call) WouldAsk(f *model.Field, p *model.Place, n int64, origin *counter
 
 // FirstFree returns what the call's one record would get if its counter gave n. It moves nothing.
 func (c *Call) FirstFree(f *model.Field, p *model.Place, n int64, origin *counter.Origin) (int64, error) {
-	checks, err := c.check(c.Target, redrawn([]Number{{Field: f, Place: p, N: n, Origin: origin}}), upwards)
+	numbers := append([]Number{{Field: f, Place: p, N: n, Origin: origin}}, c.followersOf(f, n, origin)...)
+	checks, err := c.check(c.Target, redrawn(numbers), upwards)
 	if err != nil {
 		return 0, err
 	}

@@ -96,6 +96,9 @@ func newSequences(app *appdb.App, dbs []*gorm.DB, models []any) ([]*sequence, er
 				return nil, err
 			}
 			for _, f := range fields {
+				if f.Source != nil { // Only its source is counted.
+					continue
+				}
 				if byName[f.Sequence] == nil {
 					byName[f.Sequence] = newSequence(table.target, f.Sequence)
 					sequences = append(sequences, byName[f.Sequence])

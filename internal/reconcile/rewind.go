@@ -55,7 +55,7 @@ func (s *sequence) addSeenModels(place *model.Place) error {
 			return err
 		}
 		for _, f := range fields {
-			if f.Sequence == s.name && mayCountAt(f.Tag, place, true) {
+			if f.Source == nil && f.Sequence == s.name && mayCountAt(f.Tag, place, true) {
 				s.add(table, f)
 			}
 		}

@@ -96,7 +96,7 @@ func (b binding) isBound(ctx context.Context) (bool, error) {
 // check is isBound that also refuses a sequence which has given numbers without a fingerprint.
 func (b binding) check(ctx context.Context) (bound bool, err error) {
 	bound, err = b.isBound(ctx)
-	if err != nil || bound {
+	if err != nil || bound || b.field.Source != nil { // A follower's codes cannot repeat the plain numbers of its source.
 		return bound, err
 	}
 	rows, err := b.table.RowsOfSequence(ctx, b.field.Sequence)

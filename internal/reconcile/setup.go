@@ -177,10 +177,13 @@ func (c *column) checkUniqueIndex(isNew bool) error {
 	})
 	protected := false
 	for _, key := range c.catalog.Keys {
+		holdsNumber := func(other *model.Field) bool {
+			return other.Counted().Column == f.Column && key.Has(other.Column.DBName)
+		}
+		protected = protected || slices.ContainsFunc(c.model.Fields, holdsNumber)
 		if !key.Has(f.Column.DBName) {
 			continue
 		}
-		protected = true
 		if len(key.Columns) > 1 || key.Where != "" || len(scopes) == 0 || t.FormatFrom != "" {
 			continue
 		}

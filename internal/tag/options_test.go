@@ -124,7 +124,7 @@ func TestRecordsSeriesReadsTheEarlierFormatsThatShowItsPeriod(t *testing.T) {
 
 func TestTagThatStartsWithAFieldTakesNoNumber(t *testing.T) {
 	for value, isText := range map[string]bool{
-		".Counter": false, " . Counter ,": false, ".Counter,string,code=X": true, ".Counter,format=A{seq:3},cycle": true,
+		".Counter": false, ".Counter ,": false, ".Counter,string,code=X": true, ".Counter,format=A{seq:3},cycle": true,
 		".Counter,format={scope}-{seq},was=I{seq}": true, ".Counter,format=.F,fields=A,cycle": true,
 		".Counter,format={seq:8},alphabet=base20,scramble": true,
 	} {
@@ -138,7 +138,7 @@ func TestTagThatStartsWithAFieldTakesNoNumber(t *testing.T) {
 
 func TestTagThatStartsWithAFieldTakesOnlyOptionsAboutPrinting(t *testing.T) {
 	for _, option := range []string{
-		"scope=A", "reset=yearly", "fiscal=4", "date=At", "zone=UTC", "gapless", "manual", "pertable", "nocycle", "timefloor", "start=5", "step=1",
+		"scope=A", "reset=yearly", "gapless", "manual", "pertable", "nocycle", "timefloor", "start=5", "step=1",
 	} {
 		name, _, _ := strings.Cut(option, "=")
 		_, err := tag.Parse(".Counter,format={fy}-{seq},"+option, false)

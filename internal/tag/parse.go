@@ -80,7 +80,7 @@ func (t *Tag) setName(name string) error {
 }
 
 // printingOptions are all that a tag with a Source takes. The rest are about counting.
-var printingOptions = []string{"format", "was", "fields", "string", "code", "alphabet", "scramble", "cycle"}
+var printingOptions = []string{"format", "was", "fields", "string", "code", "alphabet", "scramble", "cycle", "date", "zone", "fiscal"}
 
 // setters parse the options that take a value.
 var setters = map[string]func(t *Tag, arg string) error{

@@ -25,7 +25,7 @@ import (
 // Tag is a parsed seq tag. It must not be changed or copied, and is safe for
 // concurrent use. Names of fields and methods have no dot.
 type Tag struct {
-	Sequence       string // empty if there is a Source
+	Sequence       string // if there is a Source, empty until Follow
 	Source         string // the tagged field whose number this one prints, if the tag starts with .Name
 	PerTable       bool   // the sequence is TABLE.Sequence
 	Text           bool   // fills a string field
@@ -79,6 +79,8 @@ func (t *Tag) HiddenScopes() []string {
 
 func (t *Tag) resets() bool { return t.Series.Reset != Never || t.ResetFrom != "" }
 
+func (t *Tag) usesDate() bool { return t.FormatFrom != "" || t.resets() || t.Text && t.Series.Dated() }
+
 func (t *Tag) zoned() bool { return t.Zone != nil || t.ZoneFrom != "" }
 
 // Scheme sums up the settings that decide which code a scrambled number gets: the alphabet,
@@ -123,8 +125,35 @@ func (t *Tag) check() error {
 		return err
 	}
 	if t.Source != "" {
-		return nil // The other rules need the scopes and the period of the source's tag.
+		return nil // Follow checks the rest, which needs the scopes and the period of the source's tag.
 	}
+	return t.checkFormats()
+}
+
+// Follow completes a tag that has a Source, with all that the source's tag says about counting.
+// Call it once, before any other use of the tag.
+func (t *Tag) Follow(source *Tag) error {
+	if t.Coding.Scramble && source.Text && !source.Coding.Scramble {
+		return fmt.Errorf("%s shows the number that scramble would hide; make it an integer, or remove scramble", t.Source)
+	}
+	if source.Cycle && t.Text && !t.Cycle {
+		return fmt.Errorf("%s wraps, so this string would repeat; add cycle", t.Source)
+	}
+	if source.usesDate() {
+		if t.Date != "" || t.zoned() || t.Series.FirstMonth != 0 || t.FiscalFrom != "" {
+			return fmt.Errorf("it has the date of its source; move date, zone and fiscal to the tag of %s", t.Source)
+		}
+		t.Date, t.Zone, t.ZoneFrom = source.Date, source.Zone, source.ZoneFrom
+		t.Series.FirstMonth, t.FiscalFrom = source.Series.FirstMonth, source.FiscalFrom
+	}
+	t.Sequence, t.PerTable, t.Scopes = source.Sequence, source.PerTable, source.Scopes
+	t.Series.Reset, t.ResetFrom = source.Series.Reset, source.ResetFrom
+	t.Gapless, t.Manual, t.TimeFloor = source.Gapless, source.Manual, source.TimeFloor
+	return t.checkFormats()
+}
+
+// checkFormats checks the tag's own format and the earlier ones against its scopes and its period.
+func (t *Tag) checkFormats() error {
 	series := t.Series
 	if t.FiscalFrom != "" {
 		series.FirstMonth = time.April // The format must suit any month, and April stands for all but January.
@@ -197,7 +226,6 @@ func (t *Tag) checkStart() error {
 // An option counts as used if a format or a period from a record could use it.
 func (t *Tag) checkEffects() error {
 	s, anyFormat := &t.Series, t.FormatFrom != ""
-	usesDate := anyFormat || t.resets() || t.Text && s.Dated()
 	usesFiscal := anyFormat || t.ResetFrom != "" || s.Reset == Yearly || s.printsFiscalYear()
 	switch {
 	case len(t.was) > 0 && !t.Text:
@@ -206,9 +234,9 @@ func (t *Tag) checkEffects() error {
 		return errors.New("only a string has a code; add the string option, or remove code")
 	case t.Code != "" && !anyFormat && !s.ReadsCode():
 		return errors.New("the format does not print the code; add {code}, or remove code")
-	case t.Date != "" && !usesDate:
+	case t.Date != "" && !t.usesDate():
 		return errors.New("nothing uses the date; add reset, print the date, or remove date")
-	case t.zoned() && !usesDate:
+	case t.zoned() && !t.usesDate():
 		return errors.New("nothing uses the zone; add reset, print the date, or remove zone")
 	case (s.FirstMonth != 0 || t.FiscalFrom != "") && !usesFiscal:
 		return errors.New("nothing uses the fiscal year; add reset=yearly, print {fy}, or remove fiscal")
@@ -234,6 +262,9 @@ func (t *Tag) checkSeries(s *Series) error {
 	}
 	if t.Text {
 		if needed, ok := t.printsPeriod(s); !ok {
+			if t.Source != "" && !t.soleKey {
+				needed += ", or add cycle if it may repeat"
+			}
 			return fmt.Errorf("the format would repeat after a reset; print %s", needed)
 		}
 	}
@@ -252,6 +283,8 @@ func (t *Tag) printsPeriod(s *Series) (needed string, ok bool) {
 	fiscalYear := prints(format.FiscalStart) || fixedMonth && prints(format.FiscalEnd)
 	year := fiscalYear || prints(format.Year)
 	switch {
+	case t.Cycle && !t.soleKey: // Only a tag with a Source has both cycle and a period.
+		return "", true
 	case s.Reset == Daily:
 		return "{yyyy} and {MM} and {dd}", year && prints(format.Month, format.DayOfMonth)
 	case s.Reset == Monthly:
