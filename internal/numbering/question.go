@@ -83,7 +83,8 @@ func (s *search) sorts() bool {
 	column, listed := s.table.Column(s.field.Column.DBName)
 	ofOtherType := listed && HasServer(s.target) && (column.Capacity > 0) == s.field.Tag.Text
 	layout := s.place.Series.Layout
-	return !ofOtherType && layout.Sorts() && !(layout.Varies() && s.check.from > longestScan)
+	tooLongToScan := layout.Varies() && s.check.from > longestScan
+	return layout.Sorts() && !ofOtherType && !tooLongToScan
 }
 
 // ask sends one statement for many searches. As a rule it returns nothing. If it returns a full page, each search is read alone.
