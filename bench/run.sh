@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the benchmarks on durable servers and prints one table. The raw results
-# stay in bench/results.out. A full run also redraws the chart in docs/.
+# stay in bench/results/, in one file for each server and benchmark, so a part
+# that runs alone replaces only its own. A full run also redraws the chart in docs/.
 #
 #   bench/run.sh [WORD...]
 #
@@ -70,27 +71,32 @@ measure() {
 	local name rounds length script='' binary
 	while read -r name rounds length; do
 		if [[ $name ]] && chosen "$1" "${servers[@]}" && chosen "$name" "${benchmarks[@]}"; then
-			script+="echo '$1: $name' >&2; '$work/bench' -test.bench '^Benchmark$name\$' -test.count $rounds -test.benchtime $length; "
+			measured+=("results/$1.$name.out")
+			script+="echo '$1: $name' >&2; cp '$work/heading' '$work/latest'
+				'$work/bench' -test.bench '^Benchmark$name\$' -test.count $rounds -test.benchtime $length >>'$work/latest'
+				mv '$work/latest' 'results/$1.$name.out'
+			"
 		fi
 	done <<<"$3"
 	[[ $script ]] || return 0
 	binary=$(../scripts/install "$1")
-	printf 'server: %s\nversion: %s\n' "$1" "$("$binary" --version)" >>results.out
+	printf 'server: %s\nversion: %s\n' "$1" "$("$binary" --version)" >"$work/heading"
 	env SEQPLUGIN_DSN= SEQPLUGIN_IMAGE= SEQPLUGIN_POSTGRES= "$2=$binary" \
-		"$work/withdb" -durable sh -ec "$script" >>results.out || { tail -n 40 results.out >&2; exit 1; }
+		"$work/withdb" -durable sh -ec "$script" || { tail -n 40 "$work/latest" >&2; exit 1; }
 }
 
-: >results.out
+mkdir -p results
+measured=()
 measure mysql-8.4 SEQPLUGIN_MYSQLD "$on_any_engine$on_each_engine"
 measure postgres-18 SEQPLUGIN_POSTGRES "$on_each_engine"
 measure mariadb SEQPLUGIN_MYSQLD "$on_mariadb"
-if [[ ! -s results.out ]]; then
+if ((${#measured[@]} == 0)); then
 	echo "bench/run.sh runs none of these benchmarks on these servers: $*" >&2
 	exit 2
 fi
 
 if (($# == 0)); then
-	go run ./report -chart ../docs/performance.svg <results.out
+	cat "${measured[@]}" | go run ./report -chart ../docs/performance.svg
 else
-	go run ./report <results.out
+	cat "${measured[@]}" | go run ./report
 fi
