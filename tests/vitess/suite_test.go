@@ -28,6 +28,7 @@ var lacking = []struct{ test, need string }{
 	{"TestFirstUseBehindItsOwnLockAsksForSetup", "LOCK TABLES"},
 	{"TestGaplessCountsInOneTableWhateverTheSessionSelects", "a copy of a table from another keyspace"},
 	{"TestGaplessLeavesTheSessionAsItWas", "a LAST_INSERT_ID that ignores the key which an INSERT gives"},
+	{"TestGaplessWritersWaitTheirTurnForLongerThanAClaim", "more than 20 transactions"},
 	{"TestIdleScopesReleaseTheirMemory", "to make 100,000 claims quickly"},
 	{"TestLockedCountersInDemandHoldUpNoOther", "more than 20 transactions"},
 	{"TestOnePresetAddsNoPlaceholdersToAnUpsert", "to Find more than 10,000 records"},
