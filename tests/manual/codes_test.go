@@ -2,7 +2,6 @@ package manual
 
 import (
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,7 +15,7 @@ import (
 
 type Order struct {
 	ID   int64  `gorm:"primaryKey;autoIncrement:false" seq:"order_id"`
-	Code string `gorm:"size:16;uniqueIndex" seq:"order_code,format=ord_{seq:8},alphabet=base32,scramble"`
+	Code string `gorm:"size:16;uniqueIndex" seq:"order_code,format=ord_{seq:8},alphabet=base20,scramble"`
 }
 
 // End of the page's code.
@@ -38,19 +37,13 @@ func TestTypedCodeFindsItsOrder(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		a.Migrate(&Order{}).Create(make([]Order, 3))
 
-		found, err := findOrder(a.DB, a.Seq, " ORD_ovff8hzj")
-		require.NoError(t, err)
-		require.Equal(t, Order{ID: 1, Code: "ord_0VFF8HZJ"}, found)
-		_, err = findOrder(a.DB, a.Seq, "ord_0VFF8HZ")
+		for _, typed := range []string{"ord_FH9FV9G6", "fh9f v9g6", " ORD-FH9F-V9G6."} {
+			found, err := findOrder(a.DB, a.Seq, typed)
+			require.NoError(t, err, typed)
+			require.Equal(t, Order{ID: 1, Code: "ord_FH9FV9G6"}, found)
+		}
+		_, err := findOrder(a.DB, a.Seq, "ord_FH9FV9G")
 		require.ErrorIs(t, err, seqplugin.ErrUnreadable)
-
-		typed := "0vff 8hzj"
-		// From docs/codes.md:
-		typed = "ord_" + strings.NewReplacer(" ", "", "-", "").Replace(typed) // from "0vff 8hzj"
-		// End of the page's code.
-		byPhone, err := findOrder(a.DB, a.Seq, typed)
-		require.NoError(t, err)
-		require.Equal(t, found, byPhone)
 
 		fingerprint := a.Row("order_code:scramble=ff1").Max
 		require.Contains(t, read(t, "../../docs/table.md"), strconv.FormatInt(fingerprint, 10))

@@ -95,3 +95,18 @@ func TestWiderFormatGoesOnWithNoExtend(t *testing.T) {
 		require.Equal(t, "I10", record.No)
 	})
 }
+
+func TestEarlierFormatIsStillRead(t *testing.T) {
+	// From docs/counters.md:
+	type Invoice struct {
+		ID int64
+		No string `gorm:"size:20;uniqueIndex" seq:"invoice,format=INV-{seq:5},was=I-{seq:3},gapless"` // I-042, then INV-00043
+	}
+	// End of the page's code.
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		var next Invoice
+		a.Holding([]Invoice{{No: "I-042"}}).Migrate(&Invoice{}).Create(&next)
+		require.Equal(t, "INV-00043", next.No)
+		require.Empty(t, a.AuditOne(a.DB, &Invoice{}).Unreadable)
+	})
+}

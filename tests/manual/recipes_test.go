@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 // From docs/cookbook.md:
@@ -80,29 +82,125 @@ func TestTillNumbersOfflineAndTheServerFindsWhatIsMissing(t *testing.T) {
 
 // From docs/cookbook.md:
 
-type Parcel struct {
+type Delivery struct {
 	ID      int64
-	No      string `gorm:"size:16;uniqueIndex" seq:"parcel,format=P{seq:6},gapless"`
-	Barcode string
-}
-
-func (p *Parcel) AfterCreate(tx *gorm.DB) error {
-	p.Barcode = "*" + p.No + "*"
-	return tx.Model(p).UpdateColumn("barcode", p.Barcode).Error
+	Counter int64  `gorm:"uniqueIndex" seq:"delivery,gapless"`
+	No      string `gorm:"size:32;uniqueIndex" seq:".Counter,format=D-{seq:4}"` // leave it blank to get D-0001
 }
 
 // End of the page's code.
 
-func TestValueIsDerivedFromAGaplessNumber(t *testing.T) {
+func TestNumberThatTheUserTypesOverIsKept(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-		parcels := make([]Parcel, 2)
-		a.Migrate(&Parcel{}).Create(&parcels)
+		require.Equal(t, "D-0001", a.Migrate(&Delivery{}).PeekAt(a.DB, &Delivery{}, "No"))
+		deliveries := []Delivery{{}, {No: "Special 7"}, {}}
+		a.Create(&deliveries)
+		require.NoError(t, a.DB.Model(&deliveries[0]).Update("no", "D-0001a").Error)
 
-		var stored []Parcel
+		var stored []Delivery
 		require.NoError(t, a.DB.Order("id").Find(&stored).Error)
-		require.Equal(t, []Parcel{{1, "P000001", "*P000001*"}, {2, "P000002", "*P000002*"}}, stored)
-		require.Equal(t, stored, parcels)
+		require.Equal(t, []Delivery{{1, 1, "D-0001a"}, {2, 2, "Special 7"}, {3, 3, "D-0003"}}, stored)
+		apptest.RequireAllOK(t, a.Audit(a.DB, &Delivery{}))
 	})
+}
+
+func TestTypedNumberThatLiesAheadCostsOneRetryAtMost(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Delivery{}).Create(&Delivery{No: "D-0002"})
+		var next Delivery
+		if err := a.DB.Create(&next).Error; err != nil {
+			require.ErrorIs(t, err, seqplugin.ErrRegressed)
+			a.Create(&next)
+		}
+		require.Equal(t, "D-0003", next.No)
+	})
+}
+
+// From docs/cookbook.md:
+
+type Contract struct {
+	ID          int64
+	No          string       `gorm:"size:16;uniqueIndex" seq:"contract,format=INV-{seq},gapless"`
+	Instalments []Instalment `gorm:"foreignKey:ContractNo;references:No"`
+}
+
+type Instalment struct {
+	ID         int64
+	ContractNo string `gorm:"size:16"`
+	No         string `gorm:"size:24;uniqueIndex" seq:"instalment,format={scope}/{seq},scope=ContractNo,gapless"`
+}
+
+// End of the page's code.
+
+func TestNestedCreateGivesSubNumbers(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		contracts := []Contract{{Instalments: make([]Instalment, 2)}, {Instalments: make([]Instalment, 1)}}
+		a.Migrate(&Contract{}, &Instalment{}).Create(&contracts)
+		a.Create(&Instalment{ContractNo: "INV-1"})
+
+		var stored []string
+		require.NoError(t, a.DB.Model(&Instalment{}).Order("id").Pluck("no", &stored).Error)
+		require.Equal(t, []string{"INV-1/1", "INV-1/2", "INV-2/1", "INV-1/3"}, stored)
+		require.Equal(t, "INV-1/2", contracts[0].Instalments[1].No)
+		apptest.RequireAllOK(t, a.Audit(a.DB, &Contract{}, &Instalment{}))
+	})
+}
+
+// From docs/cookbook.md:
+
+type Visit struct {
+	ID      int64
+	Day     time.Time `gorm:"type:date;uniqueIndex:day_turn"`
+	Turn    int64     `gorm:"uniqueIndex:day_turn" seq:"queue,reset=daily,date=Day,gapless"`
+	Display string    `gorm:"size:8" seq:".Turn,format=A{seq:3},cycle"`
+}
+
+// End of the page's code.
+
+func TestQueueNumberStartsAgainEachDay(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		today := apptest.Christmas
+		visits := []Visit{{Day: today}, {Day: today}, {Day: today.AddDate(0, 0, 1)}}
+		a.Migrate(&Visit{}).Create(&visits)
+		a.AnotherProcess().Create(&Visit{Day: today.AddDate(0, 0, 1)})
+
+		var stored []string
+		require.NoError(t, a.DB.Model(&Visit{}).Order("id").Pluck("display", &stored).Error)
+		require.Equal(t, []string{"A001", "A002", "A001", "A002"}, stored)
+		apptest.RequireAllOK(t, a.Audit(a.DB, &Visit{}))
+	})
+}
+
+// From docs/cookbook.md:
+
+type Memo struct {
+	ID     int64
+	Tenant string `gorm:"-"`
+	No     string `gorm:"size:16;unique" seq:"memo,format=M-{seq:3},scope=Tenant,gapless"`
+}
+
+func createMemo(db *gorm.DB, memo *Memo) error {
+	return db.Table(memo.Tenant + ".memos").Create(memo).Error
+}
+
+// End of the page's code.
+
+func TestEachTenantsSchemaHasItsOwnCount(t *testing.T) {
+	a := apptest.On(t, testdb.NewOnly(t, testdb.Postgres, "schemas within one database"))
+	require.NoError(t, a.Seq.Setup(t.Context(), &Memo{}))
+	for _, tenant := range []string{"acme", "globex"} {
+		a.Exec("CREATE SCHEMA " + tenant)
+		require.NoError(t, a.DB.Table(tenant+".memos").AutoMigrate(&Memo{}))
+	}
+	a.Exec("INSERT INTO globex.memos (no) VALUES ('M-041')")
+
+	var numbers []string
+	for _, tenant := range []string{"acme", "globex", "acme"} {
+		memo := Memo{Tenant: tenant}
+		require.NoError(t, createMemo(a.DB, &memo))
+		numbers = append(numbers, memo.No)
+	}
+	require.Equal(t, []string{"M-001", "M-042", "M-002"}, numbers)
 }
 
 // From docs/cookbook.md:

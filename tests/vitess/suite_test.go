@@ -31,6 +31,7 @@ var lacking = []struct{ test, need string }{
 	{"TestGaplessWritersWaitTheirTurnForLongerThanAClaim", "more than 20 transactions"},
 	{"TestIdleScopesReleaseTheirMemory", "to make 100,000 claims quickly"},
 	{"TestLockedCountersInDemandHoldUpNoOther", "more than 20 transactions"},
+	{"TestNumberAgreesWithATimeThatTheConnectionCutsOrRounds/.*sql_mode.*", "the same sql_mode in the router as in the server"},
 	{"TestOnePresetAddsNoPlaceholdersToAnUpsert", "to Find more than 10,000 records"},
 	{"TestPertableLeavesTheDatabaseOutOfTheName", "two keyspaces in a transaction, which the suite's mode forbids"},
 	{"TestRowThatWentBackIsReadAgainWithTheClustersCommitsApplied", "a node that can lag"},
