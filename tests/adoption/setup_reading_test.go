@@ -55,3 +55,25 @@ func TestSetupRefusesAValueThatOnlyLooksLikeTheOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestSetupDoesNotTakeACodeOfDigitsForADecimalNumber(t *testing.T) {
+	a, now := apptest.OnServer(t), time.Now()
+	a.Holding([]Voucher{{No: "V-001", IssuedAt: now}, {No: "V-010", IssuedAt: now}})
+	a = a.Restart(t, &Voucher{}, "voucher,format=V-{seq:3},alphabet=base32").Migrate(&Voucher{})
+	require.EqualValues(t, 32, a.Row("voucher").Value)
+}
+
+func TestSetupReadsTheCatalogOfATableWithAnUnusualName(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&oddlyNamed{})
+		require.Len(t, a.Warnings.All(), 1)
+		require.Contains(t, a.Warnings.All()[0], "has no unique index")
+	})
+}
+
+type oddlyNamed struct {
+	ID int64
+	No int64 `seq:"odd,gapless"`
+}
+
+func (oddlyNamed) TableName() string { return "l'été$" }

@@ -45,9 +45,10 @@ func deleteSlips(a *apptest.App, db *gorm.DB, till, from string) {
 	require.NoError(a.T, db.Unscoped().Delete(&Slip{}, "till = ? AND no >= ?", till, from).Error)
 }
 
-func rewindSlips(a *apptest.App, db *gorm.DB, till string) {
+// rewindSlips rewinds the till "a".
+func rewindSlips(a *apptest.App, db *gorm.DB) {
 	a.T.Helper()
-	require.NoError(a.T, a.Seq.Rewind(db, &Slip{Till: till}, "No"))
+	require.NoError(a.T, a.Seq.Rewind(db, &Slip{Till: "a"}, "No"))
 }
 
 func TestRewindGivesTheNumberOfTheDeletedLastInvoiceAgain(t *testing.T) {
@@ -95,7 +96,7 @@ func TestRewindAfterATrialGoesBackToTheStart(t *testing.T) {
 				setNext(c.before)
 				addSlips(a, a.DB, "a", 3)
 				deleteSlips(a, a.DB, "a", "S")
-				rewindSlips(a, a.DB, "a")
+				rewindSlips(a, a.DB)
 				setNext(c.after)
 				require.Equal(t, c.want, addSlips(a, a.DB, "a", 1))
 				apptest.RequireAllOK(t, a.Audit(a.DB, &Slip{}))
@@ -111,7 +112,7 @@ func TestRewindStandsOrFallsWithItsTransaction(t *testing.T) {
 		replace := func(p *apptest.App, end error) error {
 			return p.DB.Transaction(func(tx *gorm.DB) error {
 				deleteSlips(p, tx, "a", "S-0003")
-				rewindSlips(p, tx, "a")
+				rewindSlips(p, tx)
 				require.Equal(t, "S-0003", addSlips(p, tx, "a", 1))
 				return end
 			}, &sql.TxOptions{Isolation: snapshotLevel(a)})
@@ -156,11 +157,11 @@ func TestRewindKeepsVoidedNumbersAndNeverMovesAhead(t *testing.T) {
 		addSlips(a, a.DB, "a", 5)
 		deleteSlips(a, a.DB, "a", "S-0004")
 		a.Holding([]VoidSlip{{Till: "a", No: 4}, {Till: "A", No: 5}, {Till: "a", No: 900}})
-		rewindSlips(a, a.DB, "a")
+		rewindSlips(a, a.DB)
 		require.Equal(t, "S-0005", addSlips(a, a.DB, "a", 1), "another model holds 4")
 
 		require.NoError(t, a.DB.Delete(&Slip{}, "no = 'S-0005'").Error)
-		rewindSlips(a, a.DB.Where("no < 'S-0003'"), "a")
+		rewindSlips(a, a.DB.Where("no < 'S-0003'"))
 		require.Equal(t, "S-0006", addSlips(a, a.DB, "a", 1), "a soft-deleted record holds 5")
 	})
 }
@@ -221,7 +222,7 @@ func TestRewindLeavesOtherScopesToTheirWriters(t *testing.T) {
 	}
 	a.Hold("UPDATE slips SET no = 'unreadable' WHERE till = 'c' AND no = 'S-0002'")
 	a.Exec("UPDATE slips SET no = 'unreadable' WHERE till = 'b' AND no = 'S-0002'")
-	rewindSlips(a, a.DB, "a")
+	rewindSlips(a, a.DB)
 }
 
 type slipOfMethod struct {
