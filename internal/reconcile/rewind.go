@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
@@ -141,11 +140,7 @@ func (c *column) scopesLike(f *model.Field, r record.Record) []any {
 // selectInScopes returns a read of the latest records that have these values in their scopes.
 func (c *column) selectInScopes(columns []*schema.Field, scopes []any) (query string, args []any) {
 	stmt := c.target.NewStatement()
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = stmt.Quote(column.DBName)
-	}
-	stmt.WriteString("SELECT " + strings.Join(names, ", ") + " FROM " + c.target.Table() + " WHERE " + c.quotedName() + " IS NOT NULL")
+	stmt.WriteString(c.selectNumbered(columns))
 	for i, value := range scopes {
 		stmt.WriteString(" AND " + stmt.Quote(c.field.ScopeColumns()[i].DBName) + " = ")
 		stmt.AddVar(stmt, value)
