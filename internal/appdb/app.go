@@ -46,7 +46,7 @@ type App struct {
 	Parsers         sync.Map // what Parse keeps about each field
 
 	clearances bounded.Map[counterUse, *Clearance]
-	rewinding  bounded.Map[gorm.ConnPool, bool] // the transactions that have set a counter back
+	rewinding  bounded.Map[rewind, bool]
 
 	tables      sync.Map // tableKey -> *tableFacts
 	reaching    sync.Map // a set of reach
@@ -63,7 +63,7 @@ func New(allocator *alloc.Allocator, config Config) *App {
 		Allocator:  allocator,
 		Models:     model.NewCatalog(config.Tags, config.Cipher, allocator.Declare),
 		clearances: bounded.Map[counterUse, *Clearance]{Limit: 100_000},
-		rewinding:  bounded.Map[gorm.ConnPool, bool]{Limit: 10_000},
+		rewinding:  bounded.Map[rewind, bool]{Limit: 10_000},
 	}
 }
 

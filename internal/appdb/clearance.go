@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/counter"
@@ -73,9 +74,26 @@ func (t Target) Revoke(f *model.Field, p *model.Place, refused ...int64) {
 	t.App.clearances.Put(t.useOf(f, p), &Clearance{Preset: old.Preset, Refused: slices.Concat(old.Refused, refused), SeeOwn: true})
 }
 
+// rewind says that a transaction has set the named row back. An empty name stands for any row.
+type rewind struct {
+	tx  gorm.ConnPool
+	row string
+}
+
+// HasRewound reports whether the statement's transaction has set the named row back, or any if the name is empty.
+// The claim pool then still sees the higher value, and the records that the transaction has deleted.
+func (t Target) HasRewound(row string) bool {
+	if !t.InTransaction() {
+		return false
+	}
+	rewound, _ := t.App.rewinding.Get(rewind{t.Conn(), row})
+	return rewound
+}
+
 // NoteRewind prepares for a counter's numbers to come again, from the statement's transaction on.
 func (t Target) NoteRewind(f *model.Field, p *model.Place) {
-	t.App.rewinding.Put(t.Conn(), true)
+	t.App.rewinding.Put(rewind{t.Conn(), ""}, true)
+	t.App.rewinding.Put(rewind{t.Conn(), p.ID.Name}, true)
 	known := t.Clearance(f, p)
 	known.Lock()
 	defer known.Unlock()

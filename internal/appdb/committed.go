@@ -34,10 +34,8 @@ func (t Target) ReadCommitted(table *dialect.Table, seeOwn bool, read func(Reade
 		return err
 	}
 	lock := dialect.NoLock
-	if !latest {
-		if rewound, _ := t.App.rewinding.Get(t.Conn()); rewound { // The claim pool still sees the records that this transaction has deleted.
-			latest, lock = true, dialect.Latest
-		}
+	if !latest && t.HasRewound("") {
+		latest, lock = true, dialect.Latest
 	}
 	if !latest && table != nil && !table.View && !table.Guarded { // The claim pool has no tenant set.
 		done, err := t.readOnClaimPool(table, read)

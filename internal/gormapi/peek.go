@@ -87,6 +87,9 @@ func (s *subject) latestRow(id seqrow.ID) (seqrow.Row, error) {
 		if err != nil {
 			return seqrow.Row{}, err
 		}
+		if t.HasRewound(id.Name) {
+			return table.Row(t.Context(), id)
+		}
 		return table.LatestRow(t.Context(), id)
 	}
 	row, err := t.OnClaimPool().Row(t.Context(), id)

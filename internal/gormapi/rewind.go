@@ -37,7 +37,6 @@ func Rewind(app *appdb.App, db *gorm.DB, value any, name string) error {
 		return fmt.Errorf("seqplugin: %s: Rewind: %w; check the database and try again", s.field.Label, err)
 	}
 	return inTransaction(db, s.target, []*model.Field{s.field}, explain, func(t appdb.Target, _ bool) error {
-		t.NoteRewind(s.field, place)
 		rewind := func() error { return reconcile.Rewind(t, s.model, s.field, s.record, place) }
 		return numbering.Atomically(t, s.model, s.field.Label, place.ID.Name, rewind)
 	})

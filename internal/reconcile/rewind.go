@@ -34,6 +34,9 @@ func Rewind(t appdb.Target, m *model.Model, f *model.Field, r record.Record, pla
 			highest = max(highest, held)
 			return err
 		})
+		if err == nil && highest < row.Value {
+			t.NoteRewind(f, place)
+		}
 		return highest, err
 	})
 }

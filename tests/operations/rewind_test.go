@@ -113,6 +113,7 @@ func TestRewindStandsOrFallsWithItsTransaction(t *testing.T) {
 			return p.DB.Transaction(func(tx *gorm.DB) error {
 				deleteSlips(p, tx, "a", "S-0003")
 				rewindSlips(p, tx)
+				require.Equal(t, "S-0003", p.PeekAt(tx, &Slip{Till: "a"}, "No"))
 				require.Equal(t, "S-0003", addSlips(p, tx, "a", 1))
 				return end
 			}, &sql.TxOptions{Isolation: snapshotLevel(a)})
