@@ -266,3 +266,19 @@ func TestRewindRefusesARoleUnderRowSecurity(t *testing.T) {
 	app := apptest.Via(t, owner.Server, apptest.DSNWithoutDDL(t, owner.Server))
 	apptest.RequireError(t, app.Seq.Rewind(app.DB, &Slip{Till: "a"}, "No"), seqplugin.ErrInvalidSequence, "row-level security", "slips")
 }
+
+func TestRewindReadsOnlyTheSourceOfANumberAndItsEarlierFormats(t *testing.T) {
+	type Ticket struct {
+		ID        int64
+		No        string `gorm:"size:16" seq:"ticket,format=T-{seq:3},was=OLD{seq:2},gapless"`
+		Reference string `gorm:"size:16" seq:".No,format=R{seq:5}"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		tickets := make([]Ticket, 3)
+		a.Migrate(&Ticket{}).Create(&tickets)
+		a.Exec("UPDATE tickets SET no = 'OLD02', reference = 'unreadable' WHERE no = 'T-002'")
+		require.NoError(t, a.DB.Delete(&tickets[2]).Error)
+		require.NoError(t, a.Seq.Rewind(a.DB, &tickets[2], "Reference"))
+		require.Equal(t, "T-003", a.PeekAt(a.DB, &Ticket{}, "No"))
+	})
+}
