@@ -282,18 +282,23 @@ func TestUpsertOnAKeyThatTheServerRoundsLeavesNoFalseID(t *testing.T) {
 	}
 	tooFine := apptest.Christmas.Add(123456 * time.Microsecond)
 	a.Create(&Reading{At: tooFine})
-	again := Reading{At: tooFine}
-	require.NoError(t, a.DB.Clauses(apptest.DoNothing).Create(&again).Error)
-	require.Zero(t, again.ID)
+	alone := Reading{At: tooFine}
+	require.NoError(t, a.DB.Clauses(apptest.DoNothing).Create(&alone).Error)
+	require.Contains(t, []int64{0, 1}, alone.ID, "unset, unless the server reports the key that it hit")
+	batch := func() []Reading { return []Reading{{At: tooFine}, {Meter: "n", At: apptest.Christmas}} }
+	again := batch()
+	require.NoError(t, a.DB.Clauses(apptest.DoNothing).Create(again).Error)
+	require.Zero(t, again[0].ID)
+	again = batch()
 	updateAllByKey := clause.OnConflict{Columns: []clause.Column{{Name: "meter"}, {Name: "at"}}, UpdateAll: true}
 	err := a.DB.Clauses(updateAllByKey).Create(&again).Error
 	if a.OnPostgres() { // which returns the record that it updates
 		require.NoError(t, err)
-		require.EqualValues(t, 1, again.ID)
+		require.EqualValues(t, 1, again[0].ID)
 		return
 	}
 	apptest.RequireError(t, err, nil, "Reading.ID", "cannot find the record")
-	require.Zero(t, again.ID)
+	require.Zero(t, again[0].ID)
 }
 
 func TestUpsertCollisionIsRegressedWhenGORMTranslatesErrors(t *testing.T) {
