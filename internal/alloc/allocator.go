@@ -60,7 +60,6 @@ type Allocator struct {
 func New(config Config) *Allocator {
 	a := &Allocator{config: config, calendar: format.NewCalendar(config.Clock, config.Location)}
 	a.life, a.end = context.WithCancel(context.Background())
-	a.config.Counter.WaitAdvice = a.waitAdvice
 	a.counters.init(a.newRowCounter)
 	a.monitor.observer = config.Observer
 	return a
@@ -74,14 +73,6 @@ func (a *Allocator) Attach(table *store.Table, logger Logger) {
 
 // Attached returns the table, or nil before Attach.
 func (a *Allocator) Attached() *store.Table { return a.table.Load() }
-
-// waitAdvice says why a claim may have had no answer yet.
-func (a *Allocator) waitAdvice() string {
-	if table := a.Attached(); table != nil {
-		return table.WaitAdvice()
-	}
-	return "call db.Use first"
-}
 
 // Closed reports whether Close has been called.
 func (a *Allocator) Closed() bool { return a.life.Err() != nil }

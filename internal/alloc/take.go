@@ -168,7 +168,7 @@ func (a *Allocator) takeBriefly(ctx context.Context, d *Draw) ([]counter.Block, 
 	blocks, err := a.takeFor(brief, d)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return nil, fmt.Errorf("seqplugin: sequence %q got no numbers, as a claim has had no answer in %v: %w; "+
-			"check the database, or raise WithTimeout; %s", d.Name, a.config.Counter.Timeout, context.DeadlineExceeded, a.waitAdvice())
+			"check the database, or raise WithTimeout; %s", d.Name, a.config.Counter.Timeout, context.DeadlineExceeded, counter.WaitAdvice)
 	}
 	return blocks, err
 }

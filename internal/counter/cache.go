@@ -18,13 +18,15 @@ import (
 	"time"
 )
 
+// WaitAdvice ends the error of a caller that ran out of time while a claim had no answer.
+const WaitAdvice = "a claim may be waiting for a connection that a transaction holds: on SQLite, call this outside transactions; " +
+	"with a shared pool or a pooler such as PgBouncer, give WithClaimPool a pool with its own user, alias or direct port"
+
 // Config is what the caches of one allocator share.
 type Config struct {
 	Timeout  time.Duration // the longest that a caller waits
 	Prefetch bool
 	Grow     bool
-	// WaitAdvice, if set, ends the error of a caller that ran out of time before the claim did.
-	WaitAdvice func() string
 }
 
 // Cache holds the claimed numbers of one row and hands them out. Call Init
@@ -97,8 +99,8 @@ func (c *Cache) Take(ctx context.Context, n int64) ([]Block, error) {
 	case <-ctx.Done():
 		err = c.gaveUp(ctx.Err())
 	case <-timeout.C:
-		err = fmt.Errorf("seqplugin: sequence %q got no numbers in %v: %w; check the database, or raise WithTimeout%s",
-			c.name, c.config.Timeout, context.DeadlineExceeded, c.waitAdvice())
+		err = fmt.Errorf("seqplugin: sequence %q got no numbers in %v: %w; check the database, or raise WithTimeout; %s",
+			c.name, c.config.Timeout, context.DeadlineExceeded, WaitAdvice)
 	}
 	c.leave(w, err)
 	return w.blocks, w.err
@@ -144,16 +146,9 @@ func (c *Cache) leave(w *waiter, err error) {
 func (c *Cache) gaveUp(cause error) error {
 	advice := "try again"
 	if errors.Is(cause, context.DeadlineExceeded) {
-		advice += c.waitAdvice()
+		advice += "; " + WaitAdvice
 	}
 	return fmt.Errorf("seqplugin: sequence %q: the context ended before numbers were claimed: %w; %s", c.name, cause, advice)
-}
-
-func (c *Cache) waitAdvice() string {
-	if c.config.WaitAdvice == nil {
-		return ""
-	}
-	return "; " + c.config.WaitAdvice()
 }
 
 // Peek returns the next usable number that is held, if there is one, without taking it.

@@ -297,12 +297,12 @@ func TestRacingCallersGetEachNumberOnceAndInOrder(t *testing.T) {
 }
 
 func TestCallersOwnDeadlineGetsTheAdvice(t *testing.T) {
-	config := counter.Config{Timeout: timeout, WaitAdvice: func() string { return "look at the pool" }}
+	config := counter.Config{Timeout: timeout}
 	inBubble(t, config, &fakeRow{step: 10, latency: time.Second}, func(t *testing.T, c *subject, _ *fakeRow) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		_, _, err := c.Next(ctx)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
-		require.ErrorContains(t, err, "; look at the pool")
+		require.ErrorContains(t, err, counter.WaitAdvice)
 	})
 }

@@ -84,8 +84,8 @@ type Dialect interface {
 
 	// OpenPool returns the claim pool, and whether the caller must close it.
 	OpenPool(app Source) (pool *sql.DB, own bool, err error)
-	// Update commits u durably, on the claim pool. It returns the new value of
-	// a single row, as far as the server reported it, and how many rows it changed.
+	// Update runs u, and on the claim pool commits it durably. It returns the new value
+	// of a single row, as far as the server reported it, and how many rows it changed.
 	Update(ctx context.Context, conn Conn, u Update) (value, changed int64, err error)
 	// RequireAutocommit returns ErrNoAutocommit if a write on the claim pool could roll back later.
 	RequireAutocommit(ctx context.Context, conn Conn) error

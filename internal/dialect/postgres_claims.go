@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 )
 
 const (
@@ -28,6 +27,9 @@ func (*postgres) OpenPool(app Source) (*sql.DB, bool, error) {
 }
 
 func (p *postgres) Update(ctx context.Context, conn Conn, u Update) (value, changed int64, err error) {
+	if u.InTx {
+		return p.updateInTx(ctx, conn, u)
+	}
 	boundsWait := " AND set_config('lock_timeout', '" + milliseconds(u.Wait) + "', true) IS NOT NULL"
 	if u.LockOrder != "" { // An UPDATE alone locks rows as they lie on disk, so two of them could deadlock.
 		ordered := "SELECT " + u.LockOrder + " FROM " + u.Table + " WHERE " + u.Row + boundsWait + " ORDER BY " + p.Exact(u.LockOrder)
@@ -52,20 +54,16 @@ func (p *postgres) Update(ctx context.Context, conn Conn, u Update) (value, chan
 	return value, changed, cmp.Or(err, ctx.Err())
 }
 
-// RaiseIn does without waitingAtMost, which costs more. Its result has at most one line, so nested
-// queries fix the order: set the time-out, update, restore. A join would cost a JIT
-// compilation where nested loops are turned off.
-func (*postgres) RaiseIn(table string, c Columns, guard string, top int64) Raise {
-	hasRoom := fmt.Sprintf("%s <= %d - $2::bigint", c.Value, top)
-	u := Update{Table: table, Column: c.Value, Row: c.Name + " = $1", Guard: guard + " AND " + hasRoom}
-	query := "WITH result AS (" + u.statement(c.Value+" + $2::bigint") + " RETURNING " + c.Value + "::bigint)" +
-		" SELECT value, " + restoreLockTimeout +
-		" FROM (SELECT before, (TABLE result) AS value FROM " + setLockTimeout("$3") + " setting OFFSET 0) setting"
-	return func(ctx context.Context, tx Conn, name string, count int64, wait time.Duration) (int64, bool, error) {
-		var value sql.NullInt64
-		_, err := One(ctx, tx, query, []any{name, count, milliseconds(wait)}, &value, new(sql.RawBytes))
-		return value.Int64, err == nil && value.Valid, err
-	}
+// updateInTx gives the app's transaction its own lock_timeout back. It does without waitingAtMost, which costs more.
+// Its result has at most one line, so nested queries fix the order: set the time-out, update, restore.
+// A join would cost a JIT compilation where nested loops are turned off.
+func (p *postgres) updateInTx(ctx context.Context, tx Conn, u Update) (value, changed int64, err error) {
+	setting := setLockTimeout(p.Bind(&u.Args, milliseconds(u.Wait)))
+	query := "WITH result AS (" + u.statement(u.NewValue) + " RETURNING " + u.Column + "::bigint)" +
+		" SELECT coalesce(value, 0), (value IS NOT NULL)::int, " + restoreLockTimeout +
+		" FROM (SELECT before, (TABLE result) AS value FROM " + setting + " setting OFFSET 0) setting"
+	_, err = One(ctx, tx, query, u.Args, &value, &changed, new(sql.RawBytes))
+	return value, changed, err
 }
 
 // ClaimAtOnce proposes each row as a new one that has given its numbers. Unlike

@@ -41,6 +41,7 @@ type Update struct {
 	Args                    []any
 	LockOrder               string        // if there may be several rows, the column of Table's key, in whose order they are locked
 	Wait                    time.Duration // for a lock; MySQL rounds it up to a second on the library's own pool
+	InTx                    bool          // it changes one row, as a part of the app's transaction
 }
 
 func (u Update) statement(newValue string) string {
@@ -77,8 +78,6 @@ func createTable(table, columns string) string {
 type AtOnceClaimer interface {
 	// ClaimAtOnce returns the table's statement for Claims.
 	ClaimAtOnce(t SequenceTable) ClaimStatement
-	// RaiseIn returns the Raise for rows that meet guard, whose values may go up to top.
-	RaiseIn(table string, c Columns, guard string, top int64) Raise
 }
 
 // SequenceTable is what a ClaimStatement is built from.
@@ -101,9 +100,6 @@ type Claims struct {
 	Counts       []int64
 	Wait         time.Duration // as in Read
 }
-
-// Raise adds count to the named row's value as a part of tx, and waits that long for its lock.
-type Raise func(ctx context.Context, tx Conn, name string, count int64, wait time.Duration) (value int64, changed bool, err error)
 
 // Conn runs statements: a connection of the claim pool, or the app's transaction.
 type Conn interface {

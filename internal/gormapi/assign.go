@@ -66,7 +66,7 @@ func Assign(app *appdb.App, db *gorm.DB, value any, names []string) error {
 		a.fields[i] = inTable[slices.Index(a.model.Fields, f)]
 	}
 	var numbered []record.Record
-	err = inTransaction(db, target, a.fields, a.explain, func(t appdb.Target, owns bool) (err error) {
+	err = inTransaction(db, target, a.fields, func(t appdb.Target, owns bool) (err error) {
 		call := numbering.NewCall(t, a.model, nil)
 		call.OwnsTransaction = owns
 		if numbered, err = a.lock(&call); err != nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/bounded"
@@ -12,7 +11,6 @@ import (
 	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/reconcile"
 	"github.com/seqplugin/seqplugin/internal/record"
-	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // parser is what Parse keeps about one field, since finding the field and its table takes
@@ -76,10 +74,10 @@ func (p *parser) read(place *model.Place, typed string) (number int64, stored st
 	}
 	number, stored, ok := f.ReadTyped(place, typed, codes)
 	if !ok && needsRow { // The code is not known yet, or has changed, or is another period's.
-		codes, err = p.readCodes(place, typed)
-		if err != nil {
+		if codes, err = codesBehind(p.target, f, place, typed); err != nil {
 			return 0, "", err
 		}
+		p.codes.Put(place.ID.Name, codes)
 		number, stored, ok = f.ReadTyped(place, typed, codes)
 	}
 	if !ok {
@@ -88,24 +86,4 @@ func (p *parser) read(place *model.Place, typed string) (number int64, stored st
 			"ask for it again", fault.ErrUnreadable, f.Label)
 	}
 	return number, stored, nil
-}
-
-// readCodes reads and remembers the codes of the few rows that may have numbered the text.
-func (p *parser) readCodes(place *model.Place, typed string) (codes []string, err error) {
-	ctx, names := p.target.Context(), p.field.RowsBehind(place, typed)
-	rows, err := p.target.Sequences.RowsUnchecked(ctx, names)
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 { // Row words the error for a missing sequence.
-		own, err := p.target.Sequences.Row(ctx, seqrow.ID{Name: p.field.Sequence})
-		return []string{own.Code}, err
-	}
-	for _, name := range names {
-		if row, ok := rows[name]; ok && !slices.Contains(codes, row.Code) {
-			codes = append(codes, row.Code)
-		}
-	}
-	p.codes.Put(place.ID.Name, codes)
-	return codes, nil
 }

@@ -18,14 +18,11 @@ import (
 
 // Peek returns what the named field of a record would get now.
 func Peek(app *appdb.App, db *gorm.DB, value any, name string) (string, error) {
-	if err := appdb.Usable(db, "Peek"); err != nil {
-		return "", err
-	}
-	s, err := subjectOf(app, db, value, name)
+	s, err := subjectOf(app, db, "Peek", value, name)
 	if err != nil {
 		return "", err
 	}
-	place, err := s.place()
+	place, err := s.locator.Locate(s.field, s.record)
 	if err != nil {
 		return "", err
 	}

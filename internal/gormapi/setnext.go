@@ -17,20 +17,53 @@ import (
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
-// SetNext makes next the next number of the counter of a record's named field.
-func SetNext(app *appdb.App, db *gorm.DB, value any, name string, next int64) error {
-	if err := appdb.Usable(db, "SetNext"); err != nil {
-		return err
-	}
-	s, err := subjectOf(app, db, value, name)
+// counterToMove finds the counter that SetNext or Rewind is called on. The place is nil in a dry run.
+func counterToMove(app *appdb.App, db *gorm.DB, call string, value any, name string) (*subject, *model.Place, error) {
+	s, err := subjectOf(app, db, call, value, name)
 	if err != nil || db.DryRun {
-		return err
+		return nil, nil, err
 	}
 	if err := s.target.ReserveWrite(); err != nil {
+		return nil, nil, err
+	}
+	place, err := s.placeAsNumbered()
+	return s, place, err
+}
+
+// moveInTransaction calls move in the app's transaction, or else in a new one, and undoes it if it fails.
+func (s *subject) moveInTransaction(db *gorm.DB, place *model.Place, move func(appdb.Target) error) error {
+	return inTransaction(db, s.target, []*model.Field{s.field}, func(t appdb.Target, _ bool) error {
+		attempt := func() error { return move(t) }
+		err := numbering.Atomically(t, s.model, s.field.Label, place.ID.Name, attempt)
+		if t.Dialect().Classify(err) == dialect.Duplicate { // Another transaction has just created the row.
+			err = numbering.Atomically(t, s.model, s.field.Label, place.ID.Name, attempt)
+		}
+		return err
+	})
+}
+
+// Rewind sets the gapless counter of a record's named field back to the highest number that its records hold.
+func Rewind(app *appdb.App, db *gorm.DB, value any, name string) error {
+	s, place, err := counterToMove(app, db, "Rewind", value, name)
+	if place == nil {
 		return err
 	}
-	place, err := s.placeAsNumbered(s.target.Context())
-	if err != nil {
+	if !s.field.Tag.Gapless {
+		return fault.Tag(s.field.Label, errors.New("other processes may hold its numbers in memory, so Rewind would repeat them; add gapless"))
+	}
+	if err := reconcile.CheckSecret(s.target, s.field); err != nil {
+		return err
+	}
+	return s.moveInTransaction(db, place, func(t appdb.Target) error {
+		t.NoteRewind(s.field, place)
+		return reconcile.Rewind(t, s.model, s.field, s.record, place)
+	})
+}
+
+// SetNext makes next the next number of the counter of a record's named field.
+func SetNext(app *appdb.App, db *gorm.DB, value any, name string, next int64) error {
+	s, place, err := counterToMove(app, db, "SetNext", value, name)
+	if place == nil {
 		return err
 	}
 	err = s.setNext(db, place, next)
@@ -60,16 +93,8 @@ func (s *subject) setNext(db *gorm.DB, place *model.Place, next int64) error {
 	if numbering.IsCached(t, s.field) {
 		return t.App.Allocator.SetNext(t.Context(), t.Sequences, place.ID, next)
 	}
-	explain := func(err error) error {
-		return fmt.Errorf("seqplugin: %s: SetNext: %w; check the database and try again", s.field.Label, err)
-	}
-	return inTransaction(db, t, []*model.Field{s.field}, explain, func(t appdb.Target, _ bool) error {
-		set := func() error { return t.App.Allocator.SetNext(t.Context(), t.Sequences.InTx(t.Conn()), place.ID, next) }
-		err := numbering.Atomically(t, s.model, s.field.Label, place.ID.Name, set)
-		if t.Dialect().Classify(err) == dialect.Duplicate { // Another transaction has just created the row.
-			err = numbering.Atomically(t, s.model, s.field.Label, place.ID.Name, set)
-		}
-		return err
+	return s.moveInTransaction(db, place, func(t appdb.Target) error {
+		return t.App.Allocator.SetNext(t.Context(), t.Sequences.InTx(t.Conn()), place.ID, next)
 	})
 }
 

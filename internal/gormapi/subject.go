@@ -3,6 +3,7 @@ package gormapi
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -10,8 +11,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/reconcile"
 	"github.com/seqplugin/seqplugin/internal/record"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // subject is the tagged field of one record that a call such as Peek asks about.
@@ -24,8 +25,11 @@ type subject struct {
 	locator model.Locator
 }
 
-// subjectOf finds a tagged field by name. A map is a record of db's Model.
-func subjectOf(app *appdb.App, db *gorm.DB, value any, name string) (*subject, error) {
+// subjectOf finds a tagged field by name, for the named call. A map is a record of db's Model.
+func subjectOf(app *appdb.App, db *gorm.DB, call string, value any, name string) (*subject, error) {
+	if err := appdb.Usable(db, call); err != nil {
+		return nil, err
+	}
 	modelValue := value
 	if _, isMap := value.(map[string]any); isMap && db.Statement.Model != nil {
 		modelValue = db.Statement.Model
@@ -59,11 +63,8 @@ func subjectOnFirstShard(app *appdb.App, value any, name string) (*subject, erro
 	if _, err := app.Allocator.Table(context.Background(), ""); err != nil {
 		return nil, err
 	}
-	return subjectOf(app, app.Shards()[0].Session(&gorm.Session{NewDB: true}), value, name)
+	return subjectOf(app, app.Shards()[0].Session(&gorm.Session{NewDB: true}), "", value, name)
 }
-
-// place returns the counter that a new number of the field would come from.
-func (s *subject) place() (*model.Place, error) { return s.locator.Locate(s.field, s.record) }
 
 // RowNameOf returns the name of the row that counts for the named field of a record.
 func RowNameOf(app *appdb.App, value any, name string) (string, error) {
@@ -71,7 +72,7 @@ func RowNameOf(app *appdb.App, value any, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	place, err := s.placeAsNumbered(context.Background())
+	place, err := s.placeAsNumbered()
 	if err != nil {
 		return "", err
 	}
@@ -79,8 +80,8 @@ func RowNameOf(app *appdb.App, value any, name string) (string, error) {
 }
 
 // placeAsNumbered returns the record's counter. If the field holds a number, the date printed there decides the period.
-func (s *subject) placeAsNumbered(ctx context.Context) (*model.Place, error) {
-	place, err := s.place()
+func (s *subject) placeAsNumbered() (*model.Place, error) {
+	place, err := s.locator.Locate(s.field, s.record)
 	if err != nil {
 		return nil, err
 	}
@@ -88,11 +89,11 @@ func (s *subject) placeAsNumbered(ctx context.Context) (*model.Place, error) {
 	if held == "" || place.Period == "" {
 		return place, nil
 	}
-	codes, err := s.codes(ctx, place)
-	if err != nil {
+	codes, err := codesBehind(s.target, s.field, place, held)
+	if err != nil && !s.target.Sequences.IsMissing(err) {
 		return nil, err
 	}
-	read, err := s.locator.Read(s.field, s.record, codes)
+	read, err := s.locator.Read(s.field, s.record, append(codes, s.target.Sequences.DefaultCode()))
 	if err != nil {
 		return nil, err
 	}
@@ -103,24 +104,30 @@ func (s *subject) placeAsNumbered(ctx context.Context) (*model.Place, error) {
 	return &read.Place, nil
 }
 
-// codes returns the row codes that the field may have printed. It sends no query if the format prints none.
-func (s *subject) codes(ctx context.Context, place *model.Place) ([]string, error) {
-	if !s.field.PrintsRowsCode(place) {
-		return []string{""}, nil
+// codesBehind returns the codes of the few rows that may have numbered a text. It sends no query if the format prints none.
+func codesBehind(t appdb.Target, f *model.Field, place *model.Place, text string) (codes []string, err error) {
+	if !f.PrintsRowsCode(place) {
+		return nil, nil
 	}
-	table := s.target.Sequences
-	if s.target.InTransaction() {
-		table = s.target.OnClaimPool()
+	table, names := t.Sequences, f.RowsBehind(place, text)
+	if t.InTransaction() {
+		table = t.OnClaimPool()
 	}
-	return reconcile.Codes(ctx, table, s.field.Sequence)
+	rows, err := table.RowsUnchecked(t.Context(), names)
+	if err == nil && len(rows) == 0 { // Row words the error for a missing sequence.
+		_, err = table.Row(t.Context(), seqrow.ID{Name: f.Sequence})
+	}
+	for _, name := range names {
+		if row, ok := rows[name]; ok && !slices.Contains(codes, row.Code) {
+			codes = append(codes, row.Code)
+		}
+	}
+	return codes, err
 }
 
 // inTransaction calls do in the app's transaction, or with owns set, in a new one. do gets
 // the table of t without the conditions of db, which is the caller's chain.
-// explain adds advice to a failure to begin or to commit.
-func inTransaction(db *gorm.DB, t appdb.Target, fields []*model.Field, explain func(error) error,
-	do func(t appdb.Target, owns bool) error,
-) error {
+func inTransaction(db *gorm.DB, t appdb.Target, fields []*model.Field, do func(t appdb.Target, owns bool) error) error {
 	// dbresolver does not route a BEGIN, so use the pool that it chose for t.
 	routed := db.Session(&gorm.Session{NewDB: true, Initialized: true})
 	routed.Statement.ConnPool = t.DB.Statement.ConnPool
@@ -141,7 +148,7 @@ func inTransaction(db *gorm.DB, t appdb.Target, fields []*model.Field, explain f
 		return err
 	})
 	if err == nil && txErr != nil {
-		return explain(txErr)
+		return fmt.Errorf("seqplugin: %s: %w; check the database and try again", fields[0].Label, txErr)
 	}
 	return err
 }

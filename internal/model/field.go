@@ -211,32 +211,18 @@ func NewCipher(secret []byte) (*format.Cipher, error) {
 	return format.NewCipher(key[:])
 }
 
-// A fingerprint is a 1 and then nine digits, so that it fits a 32-bit column.
-const fingerprintBase = 1_000_000_000
-
 // Fingerprint stands for the secret and the scheme of a scrambled field in the sequence
-// table. Its nine digits are the scheme, scrambled like any other number, so they reveal
-// no more about the secret than a code does. This is a stored form.
+// table. It is a 1 and nine digits, which fits a 32-bit column. Those are the scheme, scrambled like
+// any other number, so they reveal no more about the secret than a code does. This is a stored form.
 func (f *Field) Fingerprint() int64 {
-	return fingerprintBase + f.permute(int64(f.Tag.Scheme()), f.cipher.Encrypt)
-}
-
-// SharesSecretWith reports whether a fingerprint is that of the field's secret, under any
-// scheme. One in a thousand other secrets passes too, so use the answer only to word an error.
-func (f *Field) SharesSecretWith(fingerprint int64) bool {
-	return tag.Scheme(f.permute(fingerprint, f.cipher.Decrypt)) < tag.SchemeLimit
-}
-
-// permute encrypts or decrypts the last nine digits of n. The tweak is the name of the fingerprint's row.
-func (f *Field) permute(n int64, direction func(numerals []byte, radix int, tweak string)) (result int64) {
-	digits := make([]byte, 9)
-	for i := range slices.Backward(digits) {
-		digits[i] = byte(n % 10)
-		n /= 10
+	digits := []byte(format.Padded(int(f.Tag.Scheme()), 9))
+	for i := range digits {
+		digits[i] -= '0'
 	}
-	direction(digits, 10, seqrow.FingerprintName(f.Sequence))
+	f.cipher.Encrypt(digits, 10, seqrow.FingerprintName(f.Sequence))
+	fingerprint := int64(1)
 	for _, digit := range digits {
-		result = result*10 + int64(digit)
+		fingerprint = fingerprint*10 + int64(digit)
 	}
-	return result
+	return fingerprint
 }

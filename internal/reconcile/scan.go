@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"cmp"
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -79,10 +78,18 @@ func (s *sequence) noteIfPartial() error {
 	return nil
 }
 
-// readRows notes the rows that rowsIn returns, and their codes.
+// readRows notes the rows that rowsIn returns, and each of their codes once. That of the sequence's own row comes first.
 func (s *sequence) readRows(all bool) (err error) {
 	s.rows, err = s.rowsIn(s.table, all)
-	s.codes = codesOf(s.table, s.name, s.rows)
+	s.codes = []string{s.table.DefaultCode()}
+	if own, ok := s.rows[s.name]; ok {
+		s.codes[0] = own.Code
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.rows)) {
+		if code := s.rows[name].Code; !slices.Contains(s.codes, code) {
+			s.codes = append(s.codes, code)
+		}
+	}
 	return err
 }
 
@@ -105,26 +112,6 @@ func (s *sequence) mayLackACode() bool {
 		t := found.field.Tag
 		return len(found.unreadable) > 0 && t.Code == "" && (t.FormatFrom != "" || t.Series.ReadsCode())
 	})
-}
-
-// Codes returns the codes that a stored string of the sequence may print.
-func Codes(ctx context.Context, table *store.Table, sequence string) ([]string, error) {
-	rows, err := table.RowsOfSequence(ctx, sequence)
-	return codesOf(table, sequence, rows), err
-}
-
-// codesOf returns each code once, and that of the sequence's own row first.
-func codesOf(table *store.Table, sequence string, rows map[string]seqrow.Row) []string {
-	codes := []string{table.DefaultCode()}
-	if row, ok := rows[sequence]; ok {
-		codes[0] = row.Code
-	}
-	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		if !slices.Contains(codes, rows[name].Code) {
-			codes = append(codes, rows[name].Code)
-		}
-	}
-	return codes
 }
 
 // scan adds the numbers in the columns to the findings of their sequences. It reads each table once.

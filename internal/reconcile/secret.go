@@ -131,12 +131,8 @@ func (b binding) accept(stored int64) error {
 		}
 		return nil
 	}
-	cause, cure := "another secret", "pass WithSecret the secret that it began with"
-	if f.SharesSecretWith(stored) {
-		cause, cure = "another alphabet, scope, reset or fiscal", "put those options back"
-	}
-	return fault.Sequence(fault.ErrInvalidSequence, f.Sequence, "is scrambled with %s, so the codes of %s could repeat; %s, or %s",
-		cause, f.Label, cure, useAnotherSequence)
+	return fault.Sequence(fault.ErrInvalidSequence, f.Sequence, "is scrambled with another secret, or with another alphabet, scope, reset "+
+		"or fiscal, so the codes of %s could repeat; go back to the secret and the options that it began with, or %s", f.Label, useAnotherSequence)
 }
 
 // binding returns a binding whose field is nil unless the sequence is scrambled.

@@ -52,9 +52,6 @@ func Setup(ctx context.Context, app *appdb.App, models []any) error {
 			return err
 		}
 	}
-	if err := errors.Join(table.RequireRights(ctx), table.RequireKey(ctx)); err != nil {
-		app.Shards()[0].Logger.Warn(ctx, "%v", err)
-	}
 	return nil
 }
 

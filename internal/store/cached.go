@@ -223,7 +223,7 @@ func (s session) updateFor(r rule, m move, pinned bool) dialect.Update {
 }
 
 // hasSettingsOf returns the condition that a row's settings are unchanged. bind writes the values.
-func (s *state) hasSettingsOf(row seqrow.Stored, bind func(value any) string) string {
+func (s session) hasSettingsOf(row seqrow.Stored, bind func(value any) string) string {
 	c, sameMax := s.columns, " = "
 	if row.Max == math.MaxInt64 {
 		sameMax = " >= " // An unsigned column may hold more.

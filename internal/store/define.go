@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -149,8 +150,9 @@ func missingRows(ids []seqrow.ID, found map[string]seqrow.Stored, newRow rowMake
 // insert stores rows only if the table keeps all of them, and adds them to
 // found. Outside strict mode MySQL cuts and clamps values without an error.
 func (s session) insert(ctx context.Context, rows []seqrow.Row, found map[string]seqrow.Stored) error {
-	if err := s.requireKey(); err != nil {
-		return err
+	if !s.unique {
+		return fmt.Errorf("%w: table %s has no unique key on %s, so no row can be added safely; make that column its primary key",
+			fault.ErrInvalidSequence, s.name, s.columns.Name)
 	}
 	names := make([]string, len(rows))
 	for i, row := range rows {

@@ -5,20 +5,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 )
 
 // RunAgain is the advice after an error that may have ended the app's transaction.
 const RunAgain = "roll back and run the whole transaction again"
-
-// The advice after a wait for the claim pool that ran out of time.
-const (
-	ownPoolAdvice = "give claims a pool of their own with WithClaimPool"
-	outsideAdvice = "on this database, call this outside transactions"
-	poolerAdvice  = "behind a pooler such as PgBouncer, claims queue behind the transactions that wait for them, " +
-		"so give WithClaimPool a pool with its own user, alias or direct port"
-)
 
 var (
 	errCreating = errors.New("creating it")
@@ -79,13 +72,13 @@ func (t *Table) advise(ctx context.Context, subject string, err error) error {
 	case errors.Is(err, dialect.ErrNoAutocommit):
 		advice = "give WithClaimPool a pool with autocommit=1 and completion_type=0"
 	case errors.Is(err, errPoolBusy) && !t.caches:
-		advice = outsideAdvice
+		advice = "on this database, call this outside transactions"
 	case errors.Is(err, errPoolBusy) && !t.config.OwnPool:
-		advice = ownPoolAdvice
+		advice = "give claims a pool of their own with WithClaimPool"
 	case errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, context.DeadlineExceeded):
 		advice = "look for an unreachable server or a transaction that locks the row, or raise WithTimeout"
 		if t.caches && t.tx == nil {
-			advice += "; " + poolerAdvice
+			advice += "; " + counter.WaitAdvice
 		}
 		if !errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
@@ -94,17 +87,4 @@ func (t *Table) advise(ctx context.Context, subject string, err error) error {
 		advice = RunAgain
 	}
 	return fmt.Errorf("seqplugin: %s: %w; %s", subject, err, advice)
-}
-
-// WaitAdvice is for a caller that gives up before its claim does, and so never sees the claim's own error.
-func (t *Table) WaitAdvice() string {
-	if !t.caches {
-		return outsideAdvice
-	}
-	pool := t.config.Pool.Stats()
-	if t.config.OwnPool || !isFull(pool) {
-		return poolerAdvice
-	}
-	return fmt.Sprintf("the claim may be waiting for a connection, as all %d are in use, so %s; %s",
-		pool.MaxOpenConnections, ownPoolAdvice, poolerAdvice)
 }

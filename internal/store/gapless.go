@@ -1,13 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
@@ -17,8 +16,6 @@ const (
 	// locksPerStatement stays below SQLite's 500 terms of a UNION, and MariaDB's 1,000 values of an IN
 	// list, from which on it plans a join that would not lock the rows in order. Each row takes two values.
 	locksPerStatement = 400
-	// maxRaisers bounds the statements that a driver prepares. Further rows take the general statement.
-	maxRaisers = 100
 )
 
 // ClaimIn claims exactly what each request demands on the app's transaction, and returns the blocks by row.
@@ -26,7 +23,7 @@ const (
 func (t *Table) ClaimIn(ctx context.Context, tx dialect.Conn, requests []Request) (map[string][]Block, error) {
 	t = t.InTx(tx)
 	claimed := make(map[string][]Block, len(requests))
-	if !t.caches && len(requests) == 1 {
+	if len(requests) == 1 {
 		if err := t.claimAsRemembered(ctx, requests[0], claimed); err != nil || len(claimed) > 0 {
 			return claimed, err
 		}
@@ -79,30 +76,31 @@ func (s session) claimLocked(ctx context.Context, requests []Request, claimed ma
 	})
 }
 
-// claimAsRemembered is for an engine with one writer. It claims with a single UPDATE, which also takes the write
-// lock, if the row is exactly as this process left it. After a rollback or another's claim it changes nothing.
+// claimAsRemembered claims from a row that this process has claimed from before, with one guarded UPDATE, as
+// a cached claim does. If the row's settings have changed, or on SQLite its value, it changes nothing.
+// MySQL remembers no rows, since its UPDATE cannot bound the wait for a lock.
 func (t *Table) claimAsRemembered(ctx context.Context, request Request, claimed map[string][]Block) error {
-	s := session{state: t.state, description: t.described.Load(), conn: t.tx, inTx: true}
-	if s.description == nil || request.TimeFloor {
+	row, known := t.lastClaimed.Get(request.Name)
+	if !known || request.TimeFloor {
 		return nil
 	}
-	row, known := s.lastClaimed.Get(request.Name)
 	request.Cursor = &Cursor{row: row}
 	r := rule{Request: request, exact: true}
 	m, err := r.plan(row)
-	if !known || err != nil || m.n != r.Total {
+	if err != nil || m.n != r.Total {
 		return nil
 	}
-	return t.Connect(ctx, r.Name, func(ctx context.Context, _ dialect.Conn) error {
-		last, err := s.apply(ctx, r, m, true)
-		if last > 0 {
-			claimed[r.Name] = []Block{r.Cursor.won(last, m.n)}
-			s.lastClaimed.Put(r.Name, r.Cursor.row)
-		}
-		if t.mayHaveChanged(err) {
-			return nil // The usual claim describes the table again.
-		}
-		return err
+	return t.run(ctx, r.Name, func(ctx context.Context, s session) error {
+		u := s.updateFor(r, m, !s.caches)
+		return AwaitLock(ctx, s.dialect, func(wait time.Duration) error {
+			u.InTx, u.Wait = true, wait
+			last, changed, err := s.dialect.Update(ctx, s.conn, u)
+			if err == nil && changed == 1 {
+				claimed[r.Name] = []Block{r.Cursor.won(cmp.Or(last, m.start+m.n), m.n)} // SQLite reports no value.
+				s.lastClaimed.Put(r.Name, r.Cursor.row)
+			}
+			return err
+		})
 	})
 }
 
@@ -123,53 +121,25 @@ func (t *Table) GiveBack(ctx context.Context, tx dialect.Conn, surplus []Surplus
 	})
 }
 
-// atOnce holds the statements that lock and raise rows in one round trip, on an engine that has such statements.
-type atOnce struct {
-	engine    dialect.AtOnceClaimer
-	statement dialect.ClaimStatement       // the general one, for any rows
-	raiserOf  bounded.Map[string, *raiser] // by the name of a row that was claimed from alone
-
-	mu      sync.Mutex                // guards raisers
-	raisers map[seqrow.Stored]*raiser // by their settings, which most rows share
-}
-
-// raiser is the statement for a single row whose settings are known. It costs less than the
-// general statement, and later claims of the transaction pass its row versions faster.
-type raiser struct {
-	settings seqrow.Stored // with no name and no value
-	raise    dialect.Raise
-}
-
-// newAtOnce returns nil if the engine or the table allows no such claims.
-func (s *state) newAtOnce(d *description) *atOnce {
+// atOnceStatement returns the statement that creates, locks and raises rows, or nil if the engine or the table allows none.
+func (s *state) atOnceStatement(d *description) dialect.ClaimStatement {
 	engine, ok := s.dialect.(dialect.AtOnceClaimer)
 	if !ok || d.key == nil || d.valueCapacity == 0 {
 		return nil
 	}
-	table := dialect.SequenceTable{
+	return engine.ClaimAtOnce(dialect.SequenceTable{
 		Name:      d.table,
 		Columns:   s.columns,
 		Capacity:  d.valueCapacity,
 		MinSteps:  seqrow.ClaimsPerPass,
 		Returning: s.selectList,
-	}
-	return &atOnce{
-		engine:    engine,
-		statement: engine.ClaimAtOnce(table),
-		raiserOf:  bounded.Map[string, *raiser]{Limit: maxRowsRemembered},
-		raisers:   map[seqrow.Stored]*raiser{},
-	}
+	})
 }
 
 // claimAtOnce serves, with one statement, those requests that need no wrap and no error.
 func (s session) claimAtOnce(ctx context.Context, requests []Request, claimed map[string][]Block) error {
 	if s.atOnce == nil {
 		return nil
-	}
-	if len(requests) == 1 {
-		if done, err := s.claimAgain(ctx, &requests[0], claimed); done || err != nil {
-			return err
-		}
 	}
 	var claims dialect.Claims
 	counts := make(map[string]int64, len(requests))
@@ -182,7 +152,7 @@ func (s session) claimAtOnce(ctx context.Context, requests []Request, claimed ma
 	var rows []seqrow.Stored
 	err := AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
 		claims.Wait = wait
-		query, args := s.atOnce.statement(claims)
+		query, args := s.atOnce(claims)
 		rows, err = s.scanRows(ctx, query, args, len(requests))
 		return err
 	})
@@ -194,43 +164,10 @@ func (s session) claimAtOnce(ctx context.Context, requests []Request, claimed ma
 			return row.Err
 		}
 		if len(requests) == 1 {
-			s.atOnce.raiserOf.Put(row.Name, s.raiserFor(row))
+			s.lastClaimed.Put(row.Name, row)
 		}
 		c := Cursor{row: row}
 		claimed[row.Name] = []Block{c.won(row.Value, counts[row.Name])}
 	}
 	return nil
-}
-
-// claimAgain raises a single row, provided that it has the settings that it had last time.
-func (s session) claimAgain(ctx context.Context, r *Request, claimed map[string][]Block) (done bool, err error) {
-	known, _ := s.atOnce.raiserOf.Get(r.Name)
-	if known == nil {
-		return false, nil
-	}
-	var last int64
-	err = AwaitLock(ctx, s.dialect, func(wait time.Duration) (err error) {
-		last, done, err = known.raise(ctx, s.conn, r.Name, r.Total, wait)
-		return err
-	})
-	if done {
-		c := Cursor{row: known.settings}
-		claimed[r.Name] = []Block{c.won(last, r.Total)}
-	}
-	return done, err
-}
-
-// raiserFor returns the raiser for a row's settings, or nil if there are too many others.
-func (s session) raiserFor(row seqrow.Stored) *raiser {
-	settings := row
-	settings.Name, settings.Value = "", 0
-	a := s.atOnce
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.raisers[settings] == nil && len(a.raisers) < maxRaisers {
-		constant := func(value any) string { return dialect.Constant(s.dialect, value) }
-		guard := s.hasSettingsOf(settings, constant) + " AND " + s.columns.Value + " >= " + constant(settings.Floor())
-		a.raisers[settings] = &raiser{settings, a.engine.RaiseIn(s.table, s.columns, guard, settings.Top())}
-	}
-	return a.raisers[settings]
 }

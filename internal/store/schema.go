@@ -8,7 +8,6 @@ import (
 	"math"
 	"strings"
 
-	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
 	"github.com/seqplugin/seqplugin/internal/seqrow"
@@ -75,8 +74,7 @@ type description struct {
 	// The most that these columns hold, or 0 if they are missing or not for integers.
 	valueCapacity, minCapacity, maxCapacity int64
 
-	atOnce      *atOnce                            // nil if the engine or the table allows no such claims
-	lastClaimed bounded.Map[string, seqrow.Stored] // see claimAsRemembered
+	atOnce dialect.ClaimStatement // nil if the engine or the table allows no such claims
 }
 
 // describe asks the server about the table, unless it has answered already.
@@ -108,9 +106,8 @@ func (s *state) describe(ctx context.Context, conn dialect.Conn) (*description, 
 		valueCapacity: valueColumn.Capacity,
 		minCapacity:   minColumn.Capacity,
 		maxCapacity:   maxColumn.Capacity,
-		lastClaimed:   bounded.Map[string, seqrow.Stored]{Limit: 10_000},
 	}
-	d.atOnce = s.newAtOnce(d)
+	d.atOnce = s.atOnceStatement(d)
 	s.described.Store(d)
 	return d, nil
 }
@@ -150,34 +147,6 @@ func (t *Table) Capacity(ctx context.Context) (most int64, err error) {
 		return nil
 	})
 	return most, err
-}
-
-// RequireKey returns an error if two rows could share a name.
-func (t *Table) RequireKey(ctx context.Context) error {
-	return t.run(ctx, "", func(_ context.Context, s session) error { return s.requireKey() })
-}
-
-func (s session) requireKey() error {
-	if s.unique {
-		return nil
-	}
-	return fmt.Errorf("%w: table %s has no unique key on %s, so no row can be added safely; make that column its primary key",
-		fault.ErrInvalidSequence, s.name, s.columns.Name)
-}
-
-// RequireRights returns an error if the claim pool's user may not raise a row. It changes nothing.
-func (t *Table) RequireRights(ctx context.Context) error {
-	if !t.caches { // An engine without a server has no users.
-		return nil
-	}
-	return t.run(ctx, "", func(ctx context.Context, s session) error {
-		value := s.columns.Value
-		_, err := s.conn.ExecContext(ctx, "EXPLAIN UPDATE "+s.table+" SET "+value+" = "+value+" WHERE 1 = 0")
-		if s.dialect.Classify(err) != dialect.Denied {
-			return nil // Any other failure says nothing about rights.
-		}
-		return fmt.Errorf("no number can be taken: %w", err)
-	})
 }
 
 // RequireRollback returns an error if a claim on the named row could outlive a rollback.

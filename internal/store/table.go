@@ -26,6 +26,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/fault"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 const maxRowsRemembered = 100_000
@@ -71,9 +72,10 @@ type state struct {
 	overdue, behindOverdue atomic.Int64 // numbers of claims; see Overdue
 
 	described   atomic.Pointer[description]
-	valueHidden atomic.Bool                   // the server has once failed to report a claim's new value
-	seen        bounded.Map[string, struct{}] // the names of rows that Prepare has found
-	uncommitted sync.Map                      // the names of sequences that were defined in a transaction of the app
+	valueHidden atomic.Bool                        // the server has once failed to report a claim's new value
+	seen        bounded.Map[string, struct{}]      // the names of rows that Prepare has found
+	lastClaimed bounded.Map[string, seqrow.Stored] // see claimAsRemembered
+	uncommitted sync.Map                           // the names of sequences that were defined in a transaction of the app
 }
 
 // NewTable returns the table that config describes, on the claim pool. It sends nothing to the server.
@@ -89,14 +91,15 @@ func NewTable(config Config) *Table {
 	}
 	d := config.Dialect
 	s := &state{
-		config:     config,
-		dialect:    d,
-		caches:     d.Traits().Caches,
-		name:       dialect.QuoteTable(d, config.Table),
-		columns:    config.Columns.Quoted(d),
-		lockedLane: make(chan struct{}, lockedLaneSize),
-		lanes:      bounded.Map[string, chan struct{}]{Limit: 10_000},
-		seen:       bounded.Map[string, struct{}]{Limit: maxRowsRemembered},
+		config:      config,
+		dialect:     d,
+		caches:      d.Traits().Caches,
+		name:        dialect.QuoteTable(d, config.Table),
+		columns:     config.Columns.Quoted(d),
+		lockedLane:  make(chan struct{}, lockedLaneSize),
+		lanes:       bounded.Map[string, chan struct{}]{Limit: 10_000},
+		seen:        bounded.Map[string, struct{}]{Limit: maxRowsRemembered},
+		lastClaimed: bounded.Map[string, seqrow.Stored]{Limit: maxRowsRemembered},
 	}
 	s.selectList = selectListOf(d, s.columns)
 	s.life, s.end = context.WithCancel(context.Background())

@@ -91,9 +91,6 @@ func (t *Tag) zoned() bool { return t.Zone != nil || t.ZoneFrom != "" }
 // period (1) and the first month of a yearly period (2).
 type Scheme int64
 
-// SchemeLimit is above every Scheme.
-const SchemeLimit Scheme = 1_000_000
-
 // The digits of a Scheme that stand for a setting which the record supplies.
 const (
 	periodOfRecord = 9

@@ -118,13 +118,12 @@ func TestUserWhoMayNotCreateTheSequenceTableIsToldWhoCan(t *testing.T) {
 	apptest.RequireError(t, a.Seq.Setup(t.Context(), &models.Member{}), nil, "call CreateTable once as a user who may")
 }
 
-func TestSetupWarnsAUserWhoMayNotUpdateTheSequenceTable(t *testing.T) {
+func TestUserWhoMayNotUpdateTheSequenceTableIsToldWhatToGrant(t *testing.T) {
 	admin := apptest.OnServer(t).Migrate(&models.Member{}).Define(seqplugin.Sequence{Name: "ready", Step: 1})
 	require.Empty(t, admin.Warnings.All())
 	require.NoError(t, admin.NextErr("ready"))
 
 	a := withRights(t, admin, "SELECT, INSERT ON t_sequence", "SELECT, INSERT ON members")
 	require.NoError(t, a.Seq.Setup(t.Context(), &models.Member{}))
-	require.Regexp(t, "no number can be taken.*grant the database user SELECT, INSERT and UPDATE", fmt.Sprint(a.Warnings.All()))
-	apptest.RequireError(t, a.NextErr("ready"), nil, "UPDATE")
+	apptest.RequireError(t, a.NextErr("ready"), nil, "grant the database user SELECT, INSERT and UPDATE")
 }
