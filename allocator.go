@@ -36,18 +36,18 @@ func NewAllocator(db *sql.DB, opts ...Option) (*Allocator, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := cmp.Or(a.config.pool, db)
-	if pool == nil {
+	table := a.config.store
+	if table.Pool = cmp.Or(table.Pool, db); table.Pool == nil {
 		return nil, errors.New("seqplugin: NewAllocator got nil; pass an open *sql.DB")
 	}
-	a.core.Attach(store.NewTable(a.config.storeConfig(a.config.dialect(), pool)), nil)
+	a.core.Attach(store.NewTable(table), nil)
 	return a, nil
 }
 
 // newAllocator returns an allocator with no table yet. Even with an error, it is safe to use.
 func newAllocator(opts []Option) (*Allocator, error) {
 	config, err := newConfig(opts)
-	a := &Allocator{core: alloc.New(config.allocConfig()), config: config}
+	a := &Allocator{core: alloc.New(config.alloc), config: config}
 	if err != nil {
 		return a, err
 	}

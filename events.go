@@ -4,8 +4,6 @@ import (
 	"log/slog"
 	"strconv"
 	"time"
-
-	"github.com/seqplugin/seqplugin/internal/alloc"
 )
 
 // Event is something that happened to a sequence. See [WithObserver].
@@ -35,25 +33,14 @@ const (
 
 // String returns "claim", "failure", "wrap" or "regression".
 func (k EventKind) String() string {
-	switch k {
-	case EventClaim:
-		return "claim"
-	case EventFailure:
-		return "failure"
-	case EventWrap:
-		return "wrap"
-	case EventRegression:
-		return "regression"
+	if EventClaim <= k && k <= EventRegression {
+		return []string{"claim", "failure", "wrap", "regression"}[k-EventClaim]
 	}
 	return "EventKind(" + strconv.Itoa(int(k)) + ")"
 }
 
 // LogValue makes slog write the kind's name, in JSON too.
 func (k EventKind) LogValue() slog.Value { return slog.StringValue(k.String()) }
-
-func eventOf(e alloc.Event) Event {
-	return Event{Kind: EventKind(e.Kind), Name: e.Name, First: e.First, Last: e.Last, Duration: e.Duration, Err: e.Err}
-}
 
 // Stats is what this process has seen of one row of the sequence table.
 type Stats struct {

@@ -23,30 +23,21 @@ import (
 type Option func(*config) error
 
 type config struct {
-	table       string
-	columns     Columns
-	pool        *sql.DB
-	counter     counter.Config
-	appTimeout  time.Duration // for a statement in a transaction of the app
-	observer    func(alloc.Event)
-	location    *time.Location
-	clock       func() time.Time // nil for the system's
-	javaInterop bool
-	noCycle     bool
-	timeFloors  []alloc.Use
-	dialect     func() dialect.Dialect // of an allocator
-	tags        model.Tags
-	cipher      *format.Cipher // nil without a secret
+	alloc      alloc.Config
+	store      store.Config
+	timeFloors []alloc.Use
+	tags       model.Tags
+	cipher     *format.Cipher // nil without a secret
 }
 
 // newConfig applies opts. Even with an error, the config is safe to use.
 func newConfig(opts []Option) (config, error) {
 	c := config{
-		table:      Sequence{}.TableName(),
-		counter:    counter.Config{Timeout: 5 * time.Second, Prefetch: true, Grow: true},
-		appTimeout: 30 * time.Second,
-		location:   time.Local,
-		dialect:    dialect.MySQL,
+		alloc: alloc.Config{Counter: counter.Config{Timeout: 5 * time.Second, Prefetch: true, Grow: true}, Location: time.Local},
+		store: store.Config{
+			Dialect: dialect.MySQL(), Table: Sequence{}.TableName(), Columns: store.StandardColumns,
+			Timeout: 5 * time.Second, AppTimeout: 30 * time.Second,
+		},
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -63,25 +54,12 @@ func newConfig(opts []Option) (config, error) {
 	return c, nil
 }
 
-func (c *config) allocConfig() alloc.Config {
-	return alloc.Config{
-		Counter: c.counter, Clock: c.clock, Location: c.location, Observer: c.observer, JavaInterop: c.javaInterop, NoCycle: c.noCycle,
-	}
-}
-
-func (c *config) storeConfig(d dialect.Dialect, pool *sql.DB) store.Config {
-	return store.Config{
-		Dialect: d, Table: c.table, Columns: c.columns.names(), Pool: pool, JavaInterop: c.javaInterop, Timeout: c.counter.Timeout,
-		AppTimeout: c.appTimeout, Clock: c.clock,
-	}
-}
-
 // WithPostgres tells [NewAllocator] that its database is PostgreSQL, through pgx
 // or lib/pq. Prefer pgx: lib/pq does not end a read on a silent link, whatever the
 // time-out. A plugin goes by GORM's dialector, and ignores this option.
 func WithPostgres() Option {
 	return func(c *config) error {
-		c.dialect = dialect.Postgres
+		c.store.Dialect = dialect.Postgres()
 		return nil
 	}
 }
@@ -99,7 +77,7 @@ func WithTable(name string) Option {
 		if len(parts) > 2 || slices.Contains(parts, "") {
 			return fmt.Errorf(`WithTable got %q; pass "table" or "database.table"`, name)
 		}
-		c.table = strings.Join(parts, ".")
+		c.store.Table = strings.Join(parts, ".")
 		return nil
 	}
 }
@@ -119,7 +97,7 @@ func WithColumns(columns Columns) Option {
 			}
 			seen[name] = true
 		}
-		c.columns = columns
+		c.store.Columns = n
 		return nil
 	}
 }
@@ -169,7 +147,7 @@ func WithClaimPool(pool *sql.DB) Option {
 		if pool == nil {
 			return errors.New("WithClaimPool got nil; pass an open *sql.DB")
 		}
-		c.pool = pool
+		c.store.Pool = pool
 		return nil
 	}
 }
@@ -182,7 +160,7 @@ func WithTimeout(d time.Duration) Option {
 		if d <= 0 {
 			return fmt.Errorf("WithTimeout got %v; pass a positive duration", d)
 		}
-		c.counter.Timeout, c.appTimeout = d, d
+		c.alloc.Counter.Timeout, c.store.Timeout, c.store.AppTimeout = d, d, d
 		return nil
 	}
 }
@@ -196,7 +174,9 @@ func WithObserver(observe func(Event)) Option {
 		if observe == nil {
 			return errors.New("WithObserver got nil; pass a function")
 		}
-		c.observer = func(e alloc.Event) { observe(eventOf(e)) }
+		c.alloc.Observer = func(e alloc.Event) {
+			observe(Event{Kind: EventKind(e.Kind), Name: e.Name, First: e.First, Last: e.Last, Duration: e.Duration, Err: e.Err})
+		}
 		return nil
 	}
 }
@@ -208,7 +188,7 @@ func WithLocation(location *time.Location) Option {
 		if location == nil {
 			return errors.New("WithLocation got nil; pass a zone such as time.UTC")
 		}
-		c.location = location
+		c.alloc.Location = location
 		return nil
 	}
 }
@@ -220,7 +200,7 @@ func WithClock(now func() time.Time) Option {
 		if now == nil {
 			return errors.New("WithClock got nil; pass a function such as time.Now")
 		}
-		c.clock = now
+		c.alloc.Clock, c.store.Clock = now, now
 		return nil
 	}
 }
@@ -230,7 +210,7 @@ func WithClock(now func() time.Time) Option {
 // step above the stored value. Other tables would only lose numbers to it.
 func WithJavaInterop() Option {
 	return func(c *config) error {
-		c.javaInterop = true
+		c.alloc.JavaInterop, c.store.JavaInterop = true, true
 		return nil
 	}
 }
@@ -239,7 +219,7 @@ func WithJavaInterop() Option {
 // fewer numbers, but some callers wait for the database.
 func WithoutPrefetch() Option {
 	return func(c *config) error {
-		c.counter.Prefetch = false
+		c.alloc.Counter.Prefetch = false
 		return nil
 	}
 }
@@ -248,7 +228,7 @@ func WithoutPrefetch() Option {
 // or as many as the waiting callers need. Use it to bound the size of gaps.
 func WithFixedStep() Option {
 	return func(c *config) error {
-		c.counter.Grow = false
+		c.alloc.Counter.Grow = false
 		return nil
 	}
 }
@@ -257,7 +237,7 @@ func WithFixedStep() Option {
 // wrapping, whatever its tags say.
 func WithoutCycle() Option {
 	return func(c *config) error {
-		c.noCycle = true
+		c.alloc.NoCycle = true
 		return nil
 	}
 }

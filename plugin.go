@@ -9,6 +9,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/gormapi"
+	"github.com/seqplugin/seqplugin/internal/model"
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
@@ -34,14 +35,7 @@ var _ gorm.Plugin = (*Plugin)(nil)
 // New returns a plugin. A bad option is reported by db.Use.
 func New(opts ...Option) *Plugin {
 	a, err := newAllocator(opts)
-	app := appdb.New(a.core, appdb.Config{
-		Tags:        a.config.tags,
-		Cipher:      a.config.cipher,
-		Clock:       a.config.clock,
-		Location:    a.config.location,
-		Timeout:     a.config.counter.Timeout,
-		JavaInterop: a.config.javaInterop,
-	})
+	app := appdb.New(a.core, a.config.alloc, model.NewCatalog(a.config.tags, a.config.cipher, a.core.Declare))
 	return &Plugin{Allocator: a, app: app, callbacks: gormapi.NewCallbacks(app), optionErr: err}
 }
 
@@ -80,7 +74,8 @@ func (p *Plugin) admit(db *gorm.DB, source dialect.Source) (hasClaims bool, err 
 		}
 		return false, nil
 	}
-	config := a.config.storeConfig(d, a.config.pool)
+	config := a.config.store
+	config.Dialect = d
 	hasClaims = config.Pool == nil || !d.Traits().Caches
 	if hasClaims {
 		config.Pool, config.OwnPool, err = d.OpenPool(source)

@@ -13,7 +13,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
@@ -21,23 +20,12 @@ import (
 	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/dialect"
-	"github.com/seqplugin/seqplugin/internal/format"
 	"github.com/seqplugin/seqplugin/internal/model"
 )
 
-// Config is what an App needs from the plugin's options.
-type Config struct {
-	Tags        model.Tags
-	Cipher      *format.Cipher   // nil without a secret
-	Clock       func() time.Time // nil for the system's
-	Location    *time.Location
-	Timeout     time.Duration
-	JavaInterop bool
-}
-
 // App serves one plugin. It is safe for concurrent use.
 type App struct {
-	Config    Config
+	Config    alloc.Config
 	Allocator *alloc.Allocator
 	Models    *model.Catalog
 
@@ -57,11 +45,11 @@ type App struct {
 }
 
 // New returns an App with no shards yet.
-func New(allocator *alloc.Allocator, config Config) *App {
+func New(allocator *alloc.Allocator, config alloc.Config, models *model.Catalog) *App {
 	return &App{
 		Config:     config,
 		Allocator:  allocator,
-		Models:     model.NewCatalog(config.Tags, config.Cipher, allocator.Declare),
+		Models:     models,
 		clearances: bounded.Map[counterUse, *Clearance]{Limit: 100_000},
 		rewinding:  bounded.Map[rewind, bool]{Limit: 10_000},
 	}

@@ -3,6 +3,8 @@ package appdb
 import (
 	"database/sql"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -177,10 +179,10 @@ func (t Target) IgnoresCase(column string) (bool, error) {
 func (t Target) LockParents(model *schema.Schema, records []record.Record) (locked bool, err error) {
 	parents, err := t.parents()
 	for _, parent := range parents {
-		if keys := ValuesOf(model, records, parent.Columns); len(keys) == 1 && err == nil {
-			var count int
-			count, err = t.CountStored(parent.Parent, parent.Key, keys, dialect.Latest)
-			locked = locked || count > 0
+		if key := sharedTuple(model, records, parent.Columns); key != nil && err == nil {
+			var found map[int][]record.Record
+			found, err = Lookup{Target: t, Table: parent.Parent, Lock: dialect.Latest, Model: model}.Find(parent.Key, [][]any{key})
+			locked = locked || len(found) > 0
 		}
 	}
 	if err == nil {
@@ -192,6 +194,21 @@ func (t Target) LockParents(model *schema.Schema, records []record.Record) (lock
 	}
 	t.StopLockingParents() // The user may lack the right to read the parent, which the insert does not need.
 	return false, nil
+}
+
+// sharedTuple returns the values that all records have in the named columns, or nil if they differ or cannot be told.
+func sharedTuple(model *schema.Schema, records []record.Record, columns []string) []any {
+	fields := make([]*schema.Field, len(columns))
+	for i, column := range columns {
+		if fields[i] = FieldNamed(model, column); fields[i] == nil {
+			return nil
+		}
+	}
+	first := TupleOf(records[0], fields, nil)
+	if slices.ContainsFunc(records[1:], func(r record.Record) bool { return !reflect.DeepEqual(TupleOf(r, fields, nil), first) }) {
+		return nil
+	}
+	return first
 }
 
 func (t Target) parents() ([]dialect.ForeignKey, error) {

@@ -27,7 +27,7 @@ func (t Target) Context() context.Context { return t.DB.Statement.Context }
 
 // WithTimeout returns the statement's context, bounded by the plugin's time-out.
 func (t Target) WithTimeout() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(t.Context(), t.App.Config.Timeout)
+	return context.WithTimeout(t.Context(), t.App.Config.Counter.Timeout)
 }
 
 // Dialect returns the engine.

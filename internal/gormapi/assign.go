@@ -330,7 +330,7 @@ func (a *assignment) fitToKeys(call *numbering.Call) error {
 func (a *assignment) number(call *numbering.Call) error {
 	_, err := call.CopyFromSources(a.fields, false)
 	if err == nil {
-		err = call.Fill(a.fields)
+		_, err = call.Fill(a.fields, false)
 	}
 	if err == nil {
 		err = call.RequireRoom()

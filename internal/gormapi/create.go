@@ -163,7 +163,7 @@ func (c *creation) beforeHooks() error {
 	if err != nil {
 		return err
 	}
-	if err := c.call.Fill(without(fields, (*model.Field).FillsAfterHooks)); err != nil {
+	if _, err := c.call.Fill(without(fields, (*model.Field).FillsAfterHooks), false); err != nil {
 		return err
 	}
 	c.progress = filledEarly
@@ -224,11 +224,8 @@ func (c *creation) fillRest(fields, written []*model.Field, presets []numbering.
 	if !isUpsert && len(c.call.Numbers) == len(fields)*len(c.call.Records) { // All were filled before the hooks.
 		return nil
 	}
-	if !isUpsert {
-		return c.call.Fill(fields)
-	}
-	unplaced, err := c.call.FillWherePossible(fields)
-	if err != nil {
+	unplaced, err := c.call.Fill(fields, isUpsert)
+	if err != nil || !isUpsert {
 		return err
 	}
 	options := upsert.Options{FillsAll: c.fillsAll(fields), IsAssociation: c.isAssociation, Presets: presets}

@@ -127,12 +127,13 @@ func (l *Locator) Read(f *Field, r record.Record, codes []string) (Reading, erro
 	read := Reading{Place: p, Number: held.Number}
 	day, dated := p.values.Day, p.hasDate
 	if f.Tag.Text && held.Number == 0 {
-		printed, ok := read.parse(f, held.Text, codes)
+		reader := f.reader(&p, codes)
+		found, ok := reader.Read(held.Text)
 		if unpadded := held.Unpadded(); !ok && unpadded != held {
-			printed, ok = read.parse(f, unpadded.Text, codes)
+			found, ok = reader.Read(unpadded.Text)
 		}
 		if ok {
-			day, dated = printed, true
+			read.Number, read.Code, day, dated = found.Number, found.Code, found.Day, true
 		}
 	}
 	switch {
@@ -145,14 +146,6 @@ func (l *Locator) Read(f *Field, r record.Record, codes []string) (Reading, erro
 			"give the tag a date field and each record its date, or move the counters with Advance", read.Number))
 	}
 	return read, nil
-}
-
-// parse finds the number in a stored string, and returns its printed date.
-func (read *Reading) parse(f *Field, text string, codes []string) (day format.Day, ok bool) {
-	reader := f.reader(&read.Place, codes)
-	found, ok := reader.Read(text)
-	read.Number, read.Code = found.Number, found.Code
-	return found.Day, ok
 }
 
 // reader returns a reader of the strings at a place, of any date. codes are the row codes to try.

@@ -23,19 +23,6 @@ type Unplaced struct {
 	Why    error
 }
 
-// Fill numbers those of the fields that are blank: records in order, and each
-// record's fields in order.
-func (c *Call) Fill(fields []*model.Field) error {
-	_, err := c.fill(fields, false)
-	return err
-}
-
-// FillWherePossible is Fill for records that may be stored already, and then need
-// no number. It passes over those that it cannot place, and returns them.
-func (c *Call) FillWherePossible(fields []*model.Field) ([]Unplaced, error) {
-	return c.fill(fields, true)
-}
-
 // TakeAhead takes the numbers of cached fields that depend on nothing in a record, and writes
 // none. The next Fill uses them if it draws on the same rows, and drops any that it does not need.
 func (c *Call) TakeAhead(fields []*model.Field) error {
@@ -71,7 +58,9 @@ func (c *Call) admitCodes(f *model.Field) error {
 	return reconcile.AdmitCodes(c.Target, f)
 }
 
-func (c *Call) fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error) {
+// Fill numbers those of the fields that are blank: records in order, and each record's fields in order. mayPassOver
+// is for records that may be stored already, and then need no number. Fill then returns those that it cannot place.
+func (c *Call) Fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error) {
 	c.NotePresets(fields)
 	all := draws{}
 	blanks, unplaced, err := c.findBlanks(fields, all, mayPassOver)

@@ -51,7 +51,7 @@ func (c *Call) Written() []Number {
 }
 
 // CopyFromSources fills the blank followers whose source is set. With mayPassOver,
-// it returns those that it cannot place, as FillWherePossible does.
+// it returns those that it cannot place, as Fill does.
 func (c *Call) CopyFromSources(fields []*model.Field, mayPassOver bool) (unplaced []Unplaced, err error) {
 	for _, f := range fields {
 		if f.Source == nil {

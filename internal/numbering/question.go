@@ -14,7 +14,6 @@ import (
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/dialect"
 	"github.com/seqplugin/seqplugin/internal/model"
-	"github.com/seqplugin/seqplugin/internal/record"
 )
 
 const (
@@ -64,18 +63,6 @@ func (q *question) plan() {
 			q.byScope = true
 		}
 	}
-}
-
-// valuesOf returns what a new record will hold in the question's columns, or nil if one is NULL.
-func (q *question) valuesOf(r record.Record) []any {
-	values := appdb.TupleOf(r, q.columns)
-	for i, value := range values {
-		column, _ := q.table.Column(q.columns[i].DBName)
-		if text, isText := value.(string); isText && column.Respell != nil {
-			values[i] = column.Respell(text)
-		}
-	}
-	return values
 }
 
 // sorts reports whether the stored values are in the order of their numbers, so that a range finds them.

@@ -84,7 +84,7 @@ func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*ch
 			}
 			applies := false
 			for i, q := range byField[n.Field] {
-				values := q.valuesOf(c.Records[n.Record])
+				values := appdb.TupleOf(c.Records[n.Record], q.columns, table)
 				if values == nil || applies && !q.unique {
 					continue
 				}
@@ -174,7 +174,7 @@ func (q *question) addPresets(records []record.Record) {
 		if len(records) == 1 || r.IsBlank(q.field.Column) {
 			continue
 		}
-		for _, s := range q.byAlike[fmt.Sprintf("%#v", q.valuesOf(r))] {
+		for _, s := range q.byAlike[fmt.Sprintf("%#v", appdb.TupleOf(r, q.columns, q.table))] {
 			s.noteStored(r.Value(q.field.Column).String())
 		}
 	}

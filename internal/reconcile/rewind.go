@@ -30,7 +30,7 @@ func Rewind(t appdb.Target, m *model.Model, f *model.Field, r record.Record, pla
 	}
 	return t.Sequences.InTx(t.Conn()).Rewind(t.Context(), place.ID, func(row seqrow.Row) (highest int64, err error) {
 		err = s.eachColumn(func(c *column) error {
-			held, err := c.highestHeld(place, row, c.scopesLike(f, r))
+			held, err := c.highestHeld(place, row, c.scopesLike(f, r, s.columns[0].catalog))
 			highest = max(highest, held)
 			return err
 		})
@@ -121,23 +121,14 @@ func (c *column) highestHeld(place *model.Place, row seqrow.Row, scopes []any) (
 }
 
 // scopesLike returns the values in the column's scopes that put a record into the same scopes as
-// r, whose tagged field is f. It returns nil unless both fields store all their scopes in the same types.
-func (c *column) scopesLike(f *model.Field, r record.Record) []any {
+// r, whose tagged field is f in table. It returns nil unless both fields store all their scopes in the same types.
+func (c *column) scopesLike(f *model.Field, r record.Record, table *dialect.Table) []any {
 	ours, theirs := c.field.ScopeColumns(), f.ScopeColumns()
 	sameType := func(a, b *schema.Field) bool { return record.ScalarType(a.FieldType) == record.ScalarType(b.FieldType) }
 	if len(theirs) < len(f.Tag.Scopes) || !slices.EqualFunc(ours, theirs, sameType) {
 		return nil
 	}
-	values := appdb.TupleOf(r, theirs)
-	for i, value := range values {
-		facts, _ := c.catalog.Column(ours[i].DBName)
-		if bytes, ok := value.([]byte); ok && facts.Respell != nil {
-			values[i] = []byte(facts.Respell(string(bytes)))
-		} else if text, ok := value.(string); ok && facts.Respell != nil {
-			values[i] = facts.Respell(text)
-		}
-	}
-	return values
+	return appdb.TupleOf(r, theirs, table)
 }
 
 // selectInScopes returns a read of the latest records that have these values in their scopes.

@@ -46,7 +46,7 @@ func readStored(sequences []*sequence) error {
 		if err := s.readRows(lacksCode); err != nil {
 			return err
 		}
-		if lacksCode || s.keepsAll && s.hasGaps() {
+		if lacksCode || s.inAudit && s.hasGaps() {
 			clear(s.findings)
 			again = append(again, s.columns...)
 		}
@@ -191,7 +191,7 @@ func (c *column) readNumber(r record.Record, locator *model.Locator) error {
 			found.limit = f.LimitAt(&read.Place, read.Code)
 		}
 	}
-	if s.keepsAll {
+	if s.inAudit {
 		s.keepNumber(found, &read)
 	}
 	return nil

@@ -82,21 +82,8 @@ func (t *Tag) setName(name string) error {
 // printingOptions are all that a tag with a Source takes. The rest are about counting.
 var printingOptions = []string{"format", "was", "fields", "string", "code", "alphabet", "scramble", "cycle", "date", "zone", "fiscal"}
 
-// setters parse the options that take a value.
-var setters = map[string]func(t *Tag, arg string) error{
-	"alphabet": (*Tag).setAlphabet,
-	"code":     (*Tag).setCode,
-	"date":     (*Tag).setDate,
-	"fields":   (*Tag).setFields,
-	"fiscal":   (*Tag).setFiscal,
-	"format":   (*Tag).setFormat,
-	"reset":    (*Tag).setReset,
-	"scope":    (*Tag).setScopes,
-	"start":    (*Tag).setStart,
-	"step":     (*Tag).setStep,
-	"was":      (*Tag).addWas,
-	"zone":     (*Tag).setZone,
-}
+// valueOptions are those that setValue parses.
+var valueOptions = []string{"alphabet", "code", "date", "fields", "fiscal", "format", "reset", "scope", "start", "step", "was", "zone"}
 
 func (t *Tag) setOption(name, arg string, hasArg bool) error {
 	flags := map[string]*bool{
@@ -109,9 +96,9 @@ func (t *Tag) setOption(name, arg string, hasArg bool) error {
 		"string":    &t.Text,
 		"timefloor": &t.TimeFloor,
 	}
-	flag, set := flags[name], setters[name]
+	flag, takesValue := flags[name], slices.Contains(valueOptions, name)
 	switch {
-	case t.Source != "" && (flag != nil || set != nil) && !slices.Contains(printingOptions, name):
+	case t.Source != "" && (flag != nil || takesValue) && !slices.Contains(printingOptions, name):
 		return fmt.Errorf("a tag that starts with .%s takes no number, so it takes only options about printing; move %s to the tag of %[1]s",
 			t.Source, name)
 	case flag != nil && hasArg:
@@ -119,10 +106,10 @@ func (t *Tag) setOption(name, arg string, hasArg bool) error {
 	case flag != nil:
 		*flag = true
 		return nil
-	case set != nil && arg == "":
+	case takesValue && arg == "":
 		return fmt.Errorf("option %s has no value; write %s=VALUE", name, name)
-	case set != nil:
-		return set(t, arg)
+	case takesValue:
+		return t.setValue(name, arg)
 	case strings.Contains(name, "{"):
 		return fmt.Errorf("unknown option %q; write a format after format=, with one {seq} and no commas", name)
 	}
@@ -130,21 +117,37 @@ func (t *Tag) setOption(name, arg string, hasArg bool) error {
 		"reset, fiscal, scope (as in A+B), gapless, manual, pertable, timefloor, start, step, alphabet or scramble", name)
 }
 
-func (t *Tag) setAlphabet(arg string) error {
-	t.Coding.Alphabet = format.AlphabetNamed(strings.ToLower(strings.ReplaceAll(arg, " ", "")))
-	if t.Coding.Alphabet == nil {
-		return fmt.Errorf("alphabet=%s is unknown; use base20, base32, base36 or base62, or remove it for decimal digits", arg)
+func (t *Tag) setValue(name, arg string) (err error) {
+	switch name {
+	case "alphabet":
+		if t.Coding.Alphabet = format.AlphabetNamed(strings.ToLower(strings.ReplaceAll(arg, " ", ""))); t.Coding.Alphabet == nil {
+			err = fmt.Errorf("alphabet=%s is unknown; use base20, base32, base36 or base62, or remove it for decimal digits", arg)
+		}
+	case "code":
+		t.Code = arg
+	case "date":
+		if t.Date = withoutDot(arg); t.Date == "" {
+			err = errors.New("date names nothing; write it as in date=IssuedAt")
+		}
+	case "fields":
+		t.Fields, err = parseNames(name, arg)
+	case "fiscal":
+		err = t.setFiscal(arg)
+	case "format":
+		err = t.setFormat(arg)
+	case "reset":
+		err = t.setReset(arg)
+	case "scope":
+		t.Scopes, err = parseNames(name, arg)
+	case "start":
+		t.Start, err = parseCount(name, arg, math.MaxInt64)
+	case "step":
+		t.Step, err = parseCount(name, arg, math.MaxInt32) // the column is an int
+	case "was":
+		err = t.addWas(arg)
+	case "zone":
+		err = t.setZone(arg)
 	}
-	return nil
-}
-
-func (t *Tag) setStart(arg string) (err error) {
-	t.Start, err = parseCount("start", arg, math.MaxInt64)
-	return err
-}
-
-func (t *Tag) setStep(arg string) (err error) {
-	t.Step, err = parseCount("step", arg, math.MaxInt32) // the column is an int
 	return err
 }
 
@@ -155,29 +158,6 @@ func parseCount(option, arg string, most int64) (int64, error) {
 		return 0, fmt.Errorf("%s=%s is not allowed; use a whole number from 1 to %d, in plain digits", option, arg, most)
 	}
 	return n, nil
-}
-
-func (t *Tag) setCode(arg string) error {
-	t.Code = arg
-	return nil
-}
-
-func (t *Tag) setDate(arg string) error {
-	t.Date = withoutDot(arg)
-	if t.Date == "" {
-		return errors.New("date names nothing; write it as in date=IssuedAt")
-	}
-	return nil
-}
-
-func (t *Tag) setScopes(arg string) (err error) {
-	t.Scopes, err = parseNames("scope", arg)
-	return err
-}
-
-func (t *Tag) setFields(arg string) (err error) {
-	t.Fields, err = parseNames("fields", arg)
-	return err
 }
 
 func (t *Tag) setFormat(arg string) (err error) {
