@@ -26,6 +26,10 @@ var (
 	// record holds a value that its tag cannot use.
 	ErrInvalidTag = fault.ErrInvalidTag
 
+	// ErrUnreadable is returned by [Plugin.Parse] for text that the field's tag does not
+	// print: it has another shape or prefix, a wrong check character, or two readings.
+	ErrUnreadable = fault.ErrUnreadable
+
 	// ErrClosed is returned after Close.
 	ErrClosed = fault.ErrClosed
 )

@@ -269,3 +269,18 @@ func WithTimeFloor(names ...string) Option {
 		return nil
 	}
 }
+
+// WithSecret gives the secret for tags with the scramble option: 16 or more random
+// bytes. The plugin keeps only a key that is derived from them.
+//
+// A sequence can never change its secret, since another would repeat its codes. The
+// sequence table keeps a fingerprint of it, and a process with another secret, with
+// none, or with one that is too short gets [ErrInvalidSequence]. So does one whose
+// tag has another alphabet, number of scopes, reset or fiscal than the sequence began with.
+func WithSecret(secret []byte) Option {
+	cipher, err := model.NewCipher(secret)
+	return func(c *config) error {
+		c.cipher = cipher
+		return err
+	}
+}

@@ -162,3 +162,45 @@ func (r Report) OK() bool {
 func (p *Plugin) SetNext(tx *gorm.DB, record any, field string, next int64) error {
 	return gormapi.SetNext(p.app, tx, record, field, next)
 }
+
+// Parse reads what a person typed for the named string field. It returns the number,
+// and the string as it is stored, which is what to look up. record is a struct or a
+// pointer to one, and supplies the scope and the other values that the tag reads.
+//
+// Parse forgives:
+//   - groups with spaces or dashes, and missing or other separators;
+//   - a missing prefix, unless the prefix has a digit;
+//   - missing leading zeros, where the number is set apart from the digits before it;
+//   - letter case except in base62, and in base32 O for 0 and I or L for 1;
+//   - full-width and invisible characters, and punctuation at the ends.
+//
+// Another prefix, a wrong check character, or a text that could mean two numbers is
+// [ErrUnreadable]. Parse also reads the formats that the tag names with was. If a text fits
+// several formats with one number, the stored string is that of the closest, or else the
+// current one. Parse reads no record, so a result does not mean that the number has been given.
+//
+// If the format prints the row's code, Parse reads that row once, and again for a text that
+// does not fit. It also reads the sequence table once to check the secret, if neither Setup
+// nor a Create has. On SQLite those queries take a free connection.
+func (p *Plugin) Parse(record any, field, text string) (number int64, stored string, err error) {
+	return gormapi.Parse(p.app, record, field, text)
+}
+
+// Rewind sets a gapless counter back to the highest number that its records hold, or to its start if
+// they hold none. Call it after deleting the last invoice, or the data of a trial. Those numbers
+// are then given again, although a customer may have seen them.
+//
+// It finds the counter from record as [Plugin.SetNext] does. It runs in tx, or in a transaction of its own
+// if tx is none, and holds the counter's lock until that ends. To keep writers from taking a later number
+// between a delete and Rewind, call Rewind first too, and then find the last record with FOR UPDATE.
+//
+// It reads every model of that sequence that the plugin has seen, so pass them all to [Plugin.Setup].
+// Soft-deleted records keep their numbers. A number that no record holds, as from [Plugin.NextGapless],
+// counts as free. Rewind never moves a counter ahead, and ignores the conditions of tx.
+//
+// A cached counter, a stored value that cannot be read, and a counter that depends on a method
+// or an unstored field are [ErrInvalidTag]. Records that may be only a part, as under row-level
+// security, in a view or in a table from db.Table, are [ErrInvalidSequence].
+func (p *Plugin) Rewind(tx *gorm.DB, record any, field string) error {
+	return gormapi.Rewind(p.app, tx, record, field)
+}

@@ -9,8 +9,8 @@
 // where each statement commits by itself. Gapless numbers are claimed in the app's
 // transaction, which must be left with the settings that it had.
 //
-// ENGINE.go has an engine's traits, syntax and errors, ENGINE_catalog.go its questions about
-// tables, and ENGINE_claims.go its claims. The MySQL dialect also serves MariaDB and Vitess.
+// ENGINE.go has an engine's traits, syntax, errors and claims, and ENGINE_catalog.go its questions
+// about tables and the server. The MySQL dialect also serves MariaDB and Vitess.
 package dialect
 
 import (
