@@ -80,6 +80,7 @@ linters:
             - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/tag
+            - github.com/seqplugin/seqplugin/internal/counter
             - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/fault
@@ -95,7 +96,6 @@ linters:
             - github.com/seqplugin/seqplugin/internal/store
             - github.com/seqplugin/seqplugin/internal/dialect
             - github.com/seqplugin/seqplugin/internal/counter
-            - github.com/seqplugin/seqplugin/internal/format
             - github.com/seqplugin/seqplugin/internal/bounded
             - github.com/seqplugin/seqplugin/internal/fault
         model:

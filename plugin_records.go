@@ -22,8 +22,7 @@ import (
 // For a sequence in use, Setup reads the records again if the tag has gained its first
 // scope or period, or has lost its last. A raised start applies to new scopes and periods.
 //
-// It warns in GORM's log of a number without a unique index, and of a row that is
-// behind its stored keys or has a larger step than its tag.
+// It warns in GORM's log of a number without a unique index, and of a row that has a larger step than its tag.
 func (p *Plugin) Setup(ctx context.Context, models ...any) error {
 	return reconcile.Setup(ctx, p.app, models)
 }

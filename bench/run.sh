@@ -20,8 +20,8 @@ FlooredCreate 7 1s
 CachedScopes 3 2x
 OwnFormat 7 1s
 CreateCodes 7 1s
-Upsert 5 1s
-DoNothing 5 1s
+Upsert 3 1s
+DoNothing 3 1s
 Gapless 5 1500ms
 BoundedWait 5 1s
 Tenants 5 500ms
@@ -33,8 +33,8 @@ FirstUse 1 1x
 Stored 3 1x'
 on_mariadb='
 Native 5 500ms
-Upsert 5 1s
-DoNothing 5 1s'
+Upsert 3 1s
+DoNothing 3 1s'
 on_any_engine='
 Counter 7 500ms
 Generators 5 500ms

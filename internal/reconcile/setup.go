@@ -108,12 +108,8 @@ func (s *sequence) checkRow(row seqrow.Row) error {
 		return err
 	}
 	if slices.ContainsFunc(s.columns, (*column).hasTimeFloor) {
-		next, err := s.table.Foresee(s.context(), s.ownRow(), row, store.Terms{TimeFloor: true})
-		if err != nil { // The row cannot hold the clock's numbers.
-			return err
-		}
-		if s.app.Allocator.HasTimeFloor(s.ownRow()) { // Otherwise only the derived rows follow the clock.
-			row.Value = next - 1
+		if _, err := s.table.Foresee(s.context(), s.ownRow(), row, store.Terms{TimeFloor: true}); err != nil {
+			return err // The row cannot hold the clock's numbers.
 		}
 	}
 	for _, c := range s.columns {
@@ -122,39 +118,11 @@ func (s *sequence) checkRow(row seqrow.Row) error {
 			s.warn("has step %d, though %s says step=%d, and a tag changes the step of no row that exists; run %s",
 				row.Step, c.field.Label, t.Step, s.table.SQLToLowerStep(s.name, t.Step))
 		}
-		if err := cmp.Or(c.requireOneSequenceTable(false), c.warnIfBehind(row)); err != nil {
+		if err := c.requireOneSequenceTable(false); err != nil {
 			return err
 		}
 	}
 	return s.followChangedTag(row)
-}
-
-// warnIfBehind warns of stored keys that the row has yet to give. A cached key
-// learns of them only when an insert fails.
-func (c *column) warnIfBehind(row seqrow.Row) error {
-	f, s := c.field, c.sequence
-	if !f.IsPlainInteger() || !f.Column.PrimaryKey || f.Tag.Cycle {
-		return nil
-	}
-	if restricted, err := c.rowSecurityApplies(); restricted || err != nil { // A policy may fail while no tenant is set.
-		return err
-	}
-	largest, err := c.largest()
-	if c.isAbsent(err) || c.target.Dialect().Classify(err) == dialect.Denied {
-		return nil
-	}
-	if s.app.Config.JavaInterop { // Each claim skips a step.
-		largest -= row.Step
-	}
-	if err != nil || largest <= max(row.Value, row.Floor()) {
-		return err
-	}
-	latest, err := s.table.Row(s.context(), s.ownRow()) // Another process may have taken that key since row was read.
-	if err == nil && largest > latest.Value {
-		s.warn("stands at %d, behind the keys stored in %s, so inserts will collide; "+
-			"stop other writers and call Sync, or Advance it to the largest key", latest.Value, f.Label)
-	}
-	return err
 }
 
 // checkUniqueIndex warns of a column that no unique index protects from repeats. It also looks for an index

@@ -84,19 +84,6 @@ func TestSetupWillNotGuessWhereStoredNumbersStand(t *testing.T) {
 	}
 }
 
-func TestSetupWarnsOfARowBehindItsKeys(t *testing.T) {
-	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-		a.Define(seqplugin.Sequence{Name: "seq1", Value: 10}).Migrate(&models.Order{})
-		a.Create(&models.Order{ID: 10, No: "a"})
-		require.Empty(t, a.Migrate(&models.Order{}).Warnings.All())
-
-		a.Create(&models.Order{ID: 11, No: "b"})
-		require.Len(t, a.Migrate(&models.Order{}).Warnings.All(), 1)
-		require.Regexp(t, `"seq1".*Order\.ID.*Advance`, a.Warnings.All()[0])
-		require.EqualValues(t, 10, a.Row("seq1").Value)
-	})
-}
-
 func TestSetupNeedsNoDDLRightsWhenTheTableExists(t *testing.T) {
 	admin := apptest.OnServer(t).Define()
 	require.NoError(t, admin.DB.AutoMigrate(&models.Order{}))

@@ -297,13 +297,3 @@ func TestFloorLiftsEachScopeOfABatch(t *testing.T) {
 		apptest.RequireAllOK(t, a.Audit(a.DB, &Ticket{}))
 	})
 }
-
-func TestSetupDoesNotWarnOfKeysThatTheFloorHasPassed(t *testing.T) {
-	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
-		createFloored(a.Migrate(&flooredOrder{}))
-		letClockPass(a)
-		a.Exec("UPDATE t_sequence SET value = 0")
-		a.Migrate(&flooredOrder{})
-		require.Empty(t, a.Warnings.All())
-	})
-}

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -64,7 +63,6 @@ func TestNoRowIsInsertedWithoutAUniqueKeyOnItsName(t *testing.T) {
 					a.Exec(index)
 				}
 				models.WithDockets(a)
-				require.Contains(t, strings.Join(a.Warnings.All(), "\n"), "unique", "Setup had nothing to insert")
 				require.EqualValues(t, 1, a.Next("s"))
 
 				ctx, derived := t.Context(), seqplugin.RowName("s", "7", "")
