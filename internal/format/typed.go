@@ -161,6 +161,10 @@ func (m *matcher) allows(all edits) bool {
 	if all&repadded != 0 {
 		return all&(grouped|joined) == 0
 	}
+	hasDigits := func(p part) bool { return p.isValue() && strings.ContainsFunc(p.textOf(&m.values), unicode.IsDigit) }
+	if all&joined != 0 && !m.layout.numberPart().fixedWidth() && slices.ContainsFunc(m.layout, hasDigits) {
+		return false // 115 could be 1-15 or 11-5.
+	}
 	lengthIsFixed := m.layout.numberPart().fixedWidth() && !slices.ContainsFunc(m.layout, part.isValue)
 	return lengthIsFixed || all&joined == 0 || all&(grouped|unprefixed) == 0
 }

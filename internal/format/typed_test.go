@@ -36,7 +36,7 @@ func TestReadTypedForgivesWhatPeopleType(t *testing.T) {
 		{"{yyyy}-{MM}-{seq}", nil, "2026-01-123", []string{"2026/01/123", "202601123"}},
 		{"{yyyy}-{MM}-{seq}", nil, "", []string{"2026-1-123"}},
 		{"{seq:4}/{MM}/{yy}", nil, "0042/03/26", []string{"42/3/26", "00420326"}},
-		{"{scope}-{seq}", nil, "", []string{"11-5", "5", "2-5"}},
+		{"{scope}-{seq}", nil, "", []string{"11-5", "115", "15", "5", "2-5"}},
 		{"{scope}-{seq:3}", nil, "", []string{"11-42"}},
 		{"{scope}{seq:5}", nil, "", []string{"1000005"}},
 		{"{seq}-{scope}", nil, "", []string{"5-11"}},

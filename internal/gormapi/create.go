@@ -288,20 +288,22 @@ func (c *creation) finish() error {
 
 func (c *creation) willInsert() bool { return c.db.Error == nil && len(c.call.Records) > 0 }
 
-// writtenFields returns the tagged fields that the INSERT may write.
+// writtenFields returns the tagged fields that the INSERT may write. A follower counts only along with its source.
 func (c *creation) writtenFields() ([]*model.Field, error) {
 	fields, err := c.call.Target.Fields(c.call.Model)
 	if err != nil {
 		return nil, err
 	}
 	var chosen map[string]bool
-	if stmt := c.db.Statement; len(stmt.Omits) > 0 {
-		chosen, _ = stmt.SelectAndOmitColumns(true, false)
+	var restricted bool
+	if stmt := c.db.Statement; len(stmt.Omits)+len(stmt.Selects) > 0 {
+		chosen, restricted = stmt.SelectAndOmitColumns(true, false)
 	}
-	return without(fields, func(f *model.Field) bool {
+	leftOut := func(f *model.Field) bool {
 		selected, named := chosen[f.Column.DBName]
-		return !f.Column.Creatable || named && !selected
-	}), nil
+		return !f.Column.Creatable || !selected && (named || restricted && f.Tag.Manual)
+	}
+	return without(fields, func(f *model.Field) bool { return leftOut(f) || leftOut(f.Counted()) }), nil
 }
 
 // automaticFields returns the written fields that are not manual.

@@ -95,7 +95,9 @@ func (c *Call) check(t appdb.Target, numbers []Number, asked extent) (checks []*
 		if k.known[n.Field] == nil {
 			known := t.Clearance(n.Field, n.Place)
 			known.Lock()
-			known.Refused = slices.DeleteFunc(known.Refused, func(refused int64) bool { return refused < k.from })
+			if asked == upwards { // After a failure, the counter goes back below the drawn numbers.
+				known.Refused = slices.DeleteFunc(known.Refused, func(refused int64) bool { return refused < k.from })
+			}
 			k.known[n.Field], k.taken = known, append(k.taken, known.Refused...)
 			seeOwn = seeOwn || known.SeeOwn || known.Row != "" && known.Row != n.draw.Name
 			known.Unlock()
@@ -246,12 +248,9 @@ func (c *Call) Doubt(cause error) {
 	}
 	key := c.violatedKey(keys, cause)
 	for _, n := range c.Numbers {
+		c.Target.Revoke(n.Field, n.Place)
 		if key != nil && len(c.Records) == 1 && key.Has(n.Field.Column.DBName) && n.Field.Tag.Gapless {
-			// Note the number itself. If its record cannot be read, the counter would otherwise give it for ever.
-			c.Target.Revoke(n.Field, n.Place, n.N)
-			c.refused = n.Field
-		} else {
-			c.Target.Revoke(n.Field, n.Place)
+			c.refused = &n
 		}
 	}
 }
@@ -267,9 +266,6 @@ func errCollision(f *model.Field) error {
 func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (collision error) {
 	if len(c.Numbers) == 0 {
 		return nil
-	}
-	if c.refused != nil {
-		return errCollision(c.refused)
 	}
 	if table := c.Target.Described(); table != nil && c.violatedKey(table.Keys, cause) == nil {
 		c.Target.Forget() // The key may have been added since.
@@ -292,6 +288,10 @@ func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (co
 		}
 		return true
 	})
+	if n := c.refused; n != nil && collision == nil { // Its record cannot be read, so the counter would give that number for ever.
+		c.Target.Revoke(n.Field, n.Place, n.N)
+		return errCollision(n.Field)
+	}
 	return collision
 }
 

@@ -1,0 +1,69 @@
+package followers
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/seqplugin/seqplugin"
+	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
+)
+
+// collide edits a stored invoice to hold the next number, 2, so that a Create meets the index.
+func collide(a *apptest.App) {
+	a.T.Helper()
+	create(a, "a")
+	a.Exec("UPDATE invoices SET no = ?", printed(2).No)
+	refused := invoice("b")
+	require.ErrorIs(a.T, a.DB.Create(&refused).Error, seqplugin.ErrRegressed)
+}
+
+func TestNumberThatCollidedIsGivenOnceTheEditIsUndone(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *apptest.App) {
+		collide(a)
+		a.Exec("UPDATE invoices SET no = ?", printed(1).No)
+		requireNumbers(a, create(a, "b"), 2)
+	})
+}
+
+func TestRewindAfterATrialWithACollisionStartsAtOne(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *apptest.App) {
+		collide(a)
+		last := create(a, "b")[0]
+		a.Exec("DELETE FROM invoices")
+		require.NoError(t, a.Seq.Rewind(a.DB, &last, "No"))
+		requireNumbers(a, create(a, "c", "d"), 1, 2)
+	})
+}
+
+func TestFollowerIsNotPrintedFromASourceThatIsLeftOut(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *apptest.App) {
+		omitted := invoice("a")
+		omitted.Counter = 40
+		require.NoError(t, a.DB.Omit("Counter").Create(&omitted).Error)
+		omitted.Counter = 0
+		requireColumns(a, columns{}, omitted)
+	})
+}
+
+func TestImportWithSelectFillsOnlyTheManualFollowersThatItStores(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *apptest.App) {
+		imported := invoice("a")
+		imported.Counter = 40
+		require.NoError(t, a.DB.Clauses(seqplugin.AllowPreset()).Select("TenantID", "Order", "IssuedAt", "Counter", "No").Create(&imported).Error)
+		requireColumns(a, columns{Counter: 40, No: printed(40).No}, imported)
+	}, manual)
+}
+
+func TestUpsertThatSetsTheSourceByAnExpressionIsRefused(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *apptest.App) {
+		create(a, "a")
+		hit := invoice("a")
+		hit.Counter = 40
+		set := clause.Assignments(map[string]any{"counter": gorm.Expr(a.Proposed("counter"))})
+		err := a.DB.Clauses(seqplugin.AllowPreset(), clause.OnConflict{Columns: byOrder, DoUpdates: set}).Create(&hit).Error
+		apptest.RequireError(t, err, seqplugin.ErrInvalidTag, "Invoice.No", "AssignmentColumns")
+	})
+}
