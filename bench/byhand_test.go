@@ -16,8 +16,8 @@ import (
 type (
 	plainInvoice struct {
 		ID       int64
-		TenantID int64
-		No       string `gorm:"size:20"`
+		TenantID int64  `gorm:"uniqueIndex:,composite:no"`
+		No       string `gorm:"size:20;uniqueIndex:,composite:no"`
 	}
 	tally struct {
 		TenantID int64 `gorm:"primaryKey;autoIncrement:false"`

@@ -17,13 +17,13 @@ import (
 type (
 	gaplessInvoice struct {
 		ID       int64
-		TenantID int64
-		No       string `gorm:"size:20" seq:"gapless,format=INV-{yyyy}-{seq:8},reset=yearly,scope=TenantID,gapless"`
+		TenantID int64  `gorm:"uniqueIndex:,composite:no"`
+		No       string `gorm:"size:20;uniqueIndex:,composite:no" seq:"gapless,format=INV-{yyyy}-{seq:8},reset=yearly,scope=TenantID,gapless"`
 	}
 	cachedInvoice struct {
 		ID       int64
-		TenantID int64
-		No       string `gorm:"size:20" seq:"cached,format=INV-{yyyy}-{seq:8},reset=yearly,scope=TenantID"`
+		TenantID int64  `gorm:"uniqueIndex:,composite:no"`
+		No       string `gorm:"size:20;uniqueIndex:,composite:no" seq:"cached,format=INV-{yyyy}-{seq:8},reset=yearly,scope=TenantID"`
 	}
 )
 

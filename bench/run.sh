@@ -11,37 +11,43 @@ cd "$(dirname "$0")"
 
 # Each line is a benchmark, its rounds, and the length of a round.
 on_each_engine='
-Native 5 500ms
-Mutex 5 500ms
-Step1 5 1s
-Create 7 2s
-PerTable 7 1s
-FlooredCreate 7 1s
-CachedScopes 3 2x
-OwnFormat 7 1s
-CreateCodes 7 1s
+Native 3 500ms
+Mutex 3 500ms
+Step1 3 500ms
+Create 3 1s
+PerTable 3 500ms
+FlooredCreate 3 500ms
+CachedScopes 3 1x
+OwnFormat 3 500ms
+CreateCodes 3 500ms
 Upsert 3 1s
 DoNothing 3 1s
-Gapless 5 1500ms
-BoundedWait 5 1s
-Tenants 5 500ms
+Gapless 3 1s
+BoundedWait 3 1s
+FastestPeers 3 1s
+GaplessSettings 3 500ms
+GaplessSlice 3 500ms
+Assign 3 1x
+Calls 3 500ms
+Tenants 3 500ms
 RoundTrips 1 1x
-LongTransaction 3 1x
-OneTenant 1 1s
+LongTransaction 1 1x
+OneTenant 1 500ms
 Setup 1 1x
+FirstSetup 3 1x
 FirstUse 1 1x
-Stored 3 1x'
+Stored 1 1x'
 on_mariadb='
-Native 5 500ms
-Upsert 3 1s
-DoNothing 3 1s'
+Native 3 500ms'
 on_any_engine='
-Counter 7 500ms
-Generators 5 500ms
+Counter 5 500ms
+Generators 3 500ms
 FlooredNext 1 1x
-NextString 7 500ms
-PrintCode 7 500ms
-Sequences 5 300ms
+NextString 3 500ms
+PrintCode 3 500ms
+Parse 3 300ms
+SQLite 3 500ms
+Sequences 3 300ms
 DistinctFormats 1 1x
 SlowClaims 1 1x
 Restart 1 1x'

@@ -10,8 +10,8 @@ import (
 
 type scopedInvoice struct {
 	ID       int64
-	TenantID int64
-	No       string `gorm:"size:20" seq:"scoped_no,format=INV-{yyyy}-{seq:8},scope=TenantID"`
+	TenantID int64  `gorm:"uniqueIndex:,composite:no"`
+	No       string `gorm:"size:20;uniqueIndex:,composite:no" seq:"scoped_no,format=INV-{yyyy}-{seq:8},scope=TenantID"`
 }
 
 // BenchmarkCachedScopes makes one invoice for each of many tenants that have no row yet.
