@@ -15,6 +15,7 @@ func BenchmarkFirstUse(b *testing.B) {
 	const records, tenants = 1_000_000, 200
 	server := testdb.New(b)
 	db, seq := openFor(b, server.DSN(), &gaplessInvoice{})
+	check(db.Migrator().DropIndex(&gaplessInvoice{}, "idx_gapless_invoices_no"))
 	importInvoices(server, db, records, tenants)
 	if server.Engine == testdb.Postgres {
 		server.Exec("SELECT setval('gapless_invoices_id_seq', max(id)) FROM gapless_invoices")
