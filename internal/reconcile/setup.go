@@ -125,10 +125,20 @@ func (s *sequence) checkRow(row seqrow.Row) error {
 	return s.followChangedTag(row)
 }
 
-// checkUniqueIndex warns of a column that no unique index protects from repeats. It also looks for an index
+// checkUniqueIndex checks the indexes of the column, and of those that print its number.
+func (c *column) checkUniqueIndex(isNew bool) (err error) {
+	for _, f := range c.model.Fields {
+		if err == nil && f.Counted().Column == c.field.Column {
+			err = c.checkIndexOf(f, isNew)
+		}
+	}
+	return err
+}
+
+// checkIndexOf warns of a column that no unique index protects from repeats. It also looks for an index
 // that forbids equal numbers in different scopes. That is refused if the sequence is new, and otherwise warned of.
-func (c *column) checkUniqueIndex(isNew bool) error {
-	f, t := c.field, c.field.Tag
+func (c *column) checkIndexOf(f *model.Field, isNew bool) error {
+	t := f.Tag
 	if f.IsSoleKey() || t.Cycle || !t.Text && !t.Gapless && len(t.Scopes) == 0 {
 		return nil
 	}
@@ -142,8 +152,8 @@ func (c *column) checkUniqueIndex(isNew bool) error {
 	})
 	protected := false
 	for _, key := range c.catalog.Keys {
-		holdsNumber := func(other *model.Field) bool {
-			return other.Counted().Column == f.Column && key.Has(other.Column.DBName)
+		holdsNumber := func(other *model.Field) bool { // A string may be set by itself, so an integer's index does not protect it.
+			return other.Counted().Column == c.field.Column && (other.Tag.Text || !t.Text) && key.Has(other.Column.DBName)
 		}
 		protected = protected || slices.ContainsFunc(c.model.Fields, holdsNumber)
 		if !key.Has(f.Column.DBName) {
@@ -155,7 +165,7 @@ func (c *column) checkUniqueIndex(isNew bool) error {
 		problem := fmt.Sprintf("counts for each %s, which %s does not print, but the unique index %q is on that column alone; "+
 			"add the scope to the index, print it, or remove it from the tag", scopes[0].Name, f.Label, key.Name)
 		if isNew {
-			return fault.Sequence(fault.ErrInvalidTag, f.Sequence, "%s", problem)
+			return fault.Sequence(fault.ErrInvalidTag, c.sequence.name, "%s", problem)
 		}
 		c.sequence.warn("%s. Until then, its counters pass each other's numbers", problem)
 	}

@@ -1,7 +1,9 @@
 package followers
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
@@ -65,5 +67,32 @@ func TestUpsertThatSetsTheSourceByAnExpressionIsRefused(t *testing.T) {
 		set := clause.Assignments(map[string]any{"counter": gorm.Expr(a.Proposed("counter"))})
 		err := a.DB.Clauses(seqplugin.AllowPreset(), clause.OnConflict{Columns: byOrder, DoUpdates: set}).Create(&hit).Error
 		apptest.RequireError(t, err, seqplugin.ErrInvalidTag, "Invoice.No", "AssignmentColumns")
+	})
+}
+
+func TestSetupWarnsOfAFollowerThatNoIndexProtects(t *testing.T) {
+	type Bill struct {
+		ID      int64
+		At      time.Time
+		Counter int64  `seq:"bill,reset=yearly,date=At,gapless"`
+		No      string `gorm:"size:20" seq:".Counter,format=B{yyyy}-{seq:3}"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Bill{})
+		require.Contains(t, strings.Join(a.Warnings.All(), "\n"), "Bill.No, which has no unique index")
+	})
+}
+
+func TestSetupRefusesAFollowersIndexThatLacksAHiddenScope(t *testing.T) {
+	type Bill struct {
+		ID       int64
+		TenantID int64
+		Counter  int64  `seq:"bill,scope=TenantID,gapless"`
+		No       string `gorm:"size:20;uniqueIndex" seq:".Counter,format=B-{seq:3}"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		require.NoError(t, a.DB.AutoMigrate(&Bill{}))
+		err := a.Seq.Setup(t.Context(), &Bill{})
+		apptest.RequireError(t, err, seqplugin.ErrInvalidTag, "Bill.No", "add the scope to the index")
 	})
 }
