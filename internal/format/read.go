@@ -25,6 +25,7 @@ type Reading struct {
 	Day    Day // a valid date that prints as the string shows it
 	Code   string
 	Text   string // the string as it is stored
+	Layout Layout // which printed it
 }
 
 // Read reads a stored string. A plain number may have any padding, since its format may
@@ -71,7 +72,7 @@ func (r *Reader) readWith(l Layout, code, text string, anyPadding bool) (Reading
 	if string(l.appendTo(make([]byte, 0, bufferSize), &v)) != text {
 		return Reading{}, false
 	}
-	return Reading{Number: v.Number, Day: day, Code: code, Text: text}, true
+	return Reading{Number: v.Number, Day: day, Code: code, Text: text, Layout: l}, true
 }
 
 // maxCodeBytes is the most that a row's code can have: five characters of four bytes.

@@ -36,11 +36,11 @@ func TestPlainNumberIsReadWhateverItsPadding(t *testing.T) {
 func TestExactPaddingDecidesBetweenFormatsAndCodes(t *testing.T) {
 	reader := readerOf(format.Values{Day: 20261225}, mustParse(t, "{yyyy}{seq:5}"), mustParse(t, "{yy}{seq:3}"))
 	found, _ := reader.Read("25123") // and not number 3 of the year 2512
-	require.Equal(t, format.Reading{Number: 123, Day: 20251225, Text: "25123"}, found)
+	require.Equal(t, format.Reading{Number: 123, Day: 20251225, Text: "25123", Layout: reader.Layouts[1]}, found)
 
 	reader.Layouts, reader.Codes = []format.Layout{mustParse(t, "{code}{seq:4}")}, []string{"11", "1"}
 	found, _ = reader.Read("11234")
-	require.Equal(t, format.Reading{Number: 1234, Day: 20261225, Code: "1", Text: "11234"}, found)
+	require.Equal(t, format.Reading{Number: 1234, Day: 20261225, Code: "1", Text: "11234", Layout: reader.Layouts[0]}, found)
 }
 
 func TestReadFindsTheNumberAndTheDate(t *testing.T) {

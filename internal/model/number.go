@@ -135,6 +135,9 @@ func (l *Locator) Read(f *Field, r record.Record, codes []string) (Reading, erro
 		if ok {
 			read.Number, read.Code, day, dated = found.Number, found.Code, found.Day, true
 		}
+		if ok && len(p.Series.Layouts) > 1 {
+			read.Series = f.Tag.SeriesOf(found.Layout, *p.Series)
+		}
 	}
 	switch {
 	case dated || p.Series.Reset == tag.Never:

@@ -132,7 +132,7 @@ func (b binding) accept(stored int64) error {
 		return nil
 	}
 	return fault.Sequence(fault.ErrInvalidSequence, f.Sequence, "is scrambled with another secret, or with another alphabet, scope, reset "+
-		"or fiscal, so the codes of %s could repeat; go back to the secret and the options that it began with, or %s", f.Label, useAnotherSequence)
+		"or fiscal, so the codes of %s could repeat; go back to the WithSecret and the options that it began with, or %s", f.Label, useAnotherSequence)
 }
 
 // binding returns a binding whose field is nil unless the sequence is scrambled.

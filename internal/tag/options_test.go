@@ -52,12 +52,11 @@ func TestOptionThatCannotBeKeptIsRefusedWithItsFix(t *testing.T) {
 		"s,step=2147483648":           "to 2147483647",
 		"s,step=10,gapless":           "remove step",
 
-		"s,was=I-{seq}":                             "add format",
-		"s,format={seq},was=I-":                     "was=I-: the format must print the number",
-		"s,format={seq},was={scope}-{seq}":          "{.TenantID}",
-		"s,format={seq:8},scramble,was={seq}":       "was: alphabet and scramble need",
-		"s,format={yy}{seq},reset=yearly,was={seq}": "without {yyyy}",
-		"s,format=.F,reset=yearly,was={seq}":        "without {yyyy}",
+		"s,was=I-{seq}":                                          "add format",
+		"s,format={seq},was=I-":                                  "was=I-: the format must print the number",
+		"s,format={seq},was={scope}-{seq}":                       "{.TenantID}",
+		"s,format={seq:8},scramble,was={seq}":                    "was: alphabet and scramble need",
+		"s,format={yy}{seq:8},scramble,reset=yearly,was={seq:8}": "cannot change its period",
 
 		"s,timefloor=true":                            "takes no value",
 		"s,timefloor,gapless":                         "keep one",
@@ -111,14 +110,14 @@ func TestEarlierFormatsShareTheRecordsValuesAndAreNotPrinted(t *testing.T) {
 	require.ErrorContains(t, err, "would repeat in each scope")
 }
 
-func TestRecordsSeriesReadsTheEarlierFormatsThatShowItsPeriod(t *testing.T) {
-	parsed := mustParse(t, "s,format=.F,reset=.R,was={.Secret}-{seq}")
-	for reset, layouts := range map[string]int{"never": 2, "yearly": 1} {
-		series, err := parsed.Resolve(tag.Settings{Format: "{yyyy}-{seq}", Reset: reset})
-		require.NoError(t, err)
-		require.Len(t, series.Layouts, layouts)
+func TestEarlierFormatCountsInThePeriodThatItShows(t *testing.T) {
+	parsed := mustParse(t, "s,format=.F,reset=.R,was={.Secret}-{seq},was={yyyy}/{seq}")
+	series, err := parsed.Resolve(tag.Settings{Format: "{yyyy}{MM}-{seq}", Reset: "monthly"})
+	require.NoError(t, err)
+	for i, want := range []tag.Period{tag.Monthly, tag.Never, tag.Yearly} {
+		require.Equal(t, want, parsed.SeriesOf(series.Layouts[i], *series).Reset)
 	}
-	_, err := parsed.Resolve(tag.Settings{Format: "{.Secret}/{seq}"})
+	_, err = parsed.Resolve(tag.Settings{Format: "{.Secret}/{seq}"})
 	require.ErrorContains(t, err, "may not print {.Secret}")
 }
 

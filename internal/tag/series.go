@@ -165,7 +165,7 @@ func (t *Tag) newSeries(key seriesKey) (*Series, error) {
 	}
 	series.Layouts = []format.Layout{series.Layout}
 	for _, was := range t.was {
-		if t.checkWas(series, was) == nil { // A format that lacks the record's period printed another counter's numbers.
+		if t.checkWas(series, was) == nil {
 			series.Layouts = append(series.Layouts, was)
 		}
 	}

@@ -166,12 +166,20 @@ func (t *Tag) checkFormats() error {
 	return t.checkSeries(&series)
 }
 
-// checkWas refuses an earlier format whose strings cannot have come from the series' counters.
+// SeriesOf returns s with the period of the counter that printed one of its layouts. An earlier format
+// that does not show the period of s came from a counter with the shortest period that it does show.
+func (t *Tag) SeriesOf(layout format.Layout, s Series) *Series {
+	for ; ; s.Reset-- {
+		if _, ok := t.printsPeriod(&Series{Layout: layout, Reset: s.Reset, FirstMonth: s.FirstMonth}); ok {
+			return &s
+		}
+	}
+}
+
+// checkWas refuses an earlier format whose strings cannot be read under this tag.
 func (t *Tag) checkWas(s Series, was format.Layout) error {
-	s.Layout = was
-	if needed, ok := t.printsPeriod(&s); !ok {
-		return fmt.Errorf("was names a format without %s, so its numbers came from a counter with another reset; "+
-			"remove it, and leave those records out of Sync and Audit with db.Where", needed)
+	if t.Coding.Scramble && t.SeriesOf(was, s).Reset != s.Reset {
+		return errors.New("was does not show the period, and a scrambled sequence cannot change its period; remove it")
 	}
 	if len(t.Scopes) != 1 && was.Prints(format.Scope) {
 		return errors.New("was prints {scope}, but the tag has no single scope; print the field by its name, as in {.TenantID}")

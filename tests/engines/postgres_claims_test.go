@@ -71,7 +71,7 @@ func TestAllocatorOnPostgresNamesWithPostgres(t *testing.T) {
 // PostgreSQL sends a statement's result before it commits.
 func TestClaimWhoseCommitFailsGivesNoNumber(t *testing.T) {
 	onEachPostgresDriver(t, func(t *testing.T, direct *apptest.App, driver string) {
-		direct.Define(seqplugin.Sequence{Name: "s", Step: 1})
+		direct.Define(seqplugin.Sequence{Name: "s", Step: 1, Max: 999})
 		ctx, allocator := t.Context(), postgresAllocator(t, driver, direct.Server.DSN())
 		require.NoError(t, apptest.ErrorOf(allocator.Next(ctx, "s")))
 		direct.Exec(`CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not at commit'; END $$;

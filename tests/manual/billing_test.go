@@ -112,7 +112,7 @@ func withdraw(tx *gorm.DB, seq *seqplugin.Plugin, invoice *Invoice) error {
 	if err := tx.Delete(invoice).Error; err != nil {
 		return err
 	}
-	return seq.Rewind(tx, invoice, "No") // the record selects the tenant and the year
+	return seq.Rewind(tx, invoice, "No") // pass the loaded record, which tells the tenant and the year
 }
 
 // End of the page's code.

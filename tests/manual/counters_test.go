@@ -110,3 +110,34 @@ func TestEarlierFormatIsStillRead(t *testing.T) {
 		require.Empty(t, a.AuditOne(a.DB, &Invoice{}).Unreadable)
 	})
 }
+
+func TestEarlierFormatWithoutThePeriodCountsInItsOldCounter(t *testing.T) {
+	type Note struct {
+		ID       int64
+		TenantID int64  `gorm:"uniqueIndex:tenant_note"`
+		No       string `gorm:"size:20;uniqueIndex:tenant_note"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		deploy := func(tag string) *apptest.App {
+			return a.AnotherProcess(seqplugin.WithTag(Note{}, "No", "note,scope=TenantID,gapless,"+tag)).Migrate(&Note{})
+		}
+		old := deploy("format=I-{seq:3}")
+		old.Create([]Note{{TenantID: 7}, {TenantID: 7}})
+		b := deploy("format=INV-{yyyy}-{seq:5},reset=yearly,was=I-{seq:3}")
+		last := Note{TenantID: 7}
+		b.Create(&last)
+		old.Create(&Note{TenantID: 7})
+		require.Equal(t, "INV-2026-00001", last.No)
+
+		require.NoError(t, b.DB.Delete(&last).Error)
+		require.NoError(t, b.Seq.Rewind(b.DB, &last, "No"))
+		b.Sync(&Note{})
+		require.Equal(t, last.No, b.PeekAt(b.DB, &last, "No"))
+		report := b.AuditOne(b.DB, &Note{})
+		require.True(t, report.OK())
+		require.Equal(t, []any{"note:s=7", int64(3)}, []any{report.Row, report.Count})
+		_, stored, err := b.Seq.Parse(&Note{TenantID: 7}, "No", "i 2")
+		require.NoError(t, err)
+		require.Equal(t, "I-002", stored)
+	})
+}
