@@ -64,10 +64,8 @@ func WithPostgres() Option {
 	}
 }
 
-// WithTable names the sequence table, as "table", "database.table" on MySQL or
-// "schema.table" on PostgreSQL. The default is t_sequence.
-// Create such a table with [Plugin.Setup], since the
-// [Sequence] model knows only the default.
+// WithTable names the sequence table, as "table", "database.table" on MySQL or "schema.table" on PostgreSQL. The
+// default is t_sequence. Create any other with [Plugin.Setup], since the [Sequence] model knows only the default.
 func WithTable(name string) Option {
 	return func(c *config) error {
 		parts := strings.Split(name, ".")

@@ -26,6 +26,9 @@ type Sequence struct {
 	Step int `gorm:"column:step;-:migration;default:1000"`
 }
 
+// TableName returns t_sequence, whatever the naming strategy.
+func (Sequence) TableName() string { return "t_sequence" }
+
 // sequenceDDL tells the migrator's statement for a Sequence from any other.
 var sequenceDDL = strings.Join(store.ColumnDefinitions(store.StandardColumns)[1:], ", ")
 
@@ -41,9 +44,6 @@ func addTableOptions(db *gorm.DB, options string) error {
 		}
 	})
 }
-
-// TableName returns t_sequence, whatever the naming strategy.
-func (Sequence) TableName() string { return "t_sequence" }
 
 // Columns names the sequence table's columns for [WithColumns]. An empty field
 // means the standard name, which is the field's name in lower case.

@@ -175,8 +175,8 @@ func (a *Allocator) Claimed(name string) int64 {
 	return 0
 }
 
-// SetNext makes n the next number of a row, through that view of the table. A number
-// that the row has passed is still allowed while this process has it in memory.
+// SetNext makes n the next number of a row, on the connection that table uses. A number that
+// the row has passed is still allowed while this process has it in memory.
 func (a *Allocator) SetNext(ctx context.Context, table *store.Table, id seqrow.ID, n int64) error {
 	if err := a.requireSettable(id); err != nil {
 		return err
@@ -210,16 +210,4 @@ func (a *Allocator) requireSettable(id seqrow.ID) error {
 			"skips a step at each claim under WithJavaInterop, so its next number cannot be set; move it with Advance")
 	}
 	return nil
-}
-
-// holds reports whether n is among the numbers in memory.
-func (c *rowCounter) holds(n int64) bool {
-	var found atomic.Bool // Trim calls the function again later, on the goroutine of a claim that is under way.
-	c.cache.Trim(func(b counter.Block) counter.Block {
-		if b.First <= n && n <= b.Last {
-			found.Store(true)
-		}
-		return b
-	})
-	return found.Load()
 }

@@ -22,13 +22,13 @@ type rowCounter struct {
 	allocator *Allocator
 	id        seqrow.ID
 	cursor    store.Cursor // only the claim under way may use it
-	limit     atomic.Int64 // the most that the latest records could hold; 0 if they did not say
+	limit     atomic.Int64 // Draw.Limit of the latest draw; 0 if it had none
 	highest   atomic.Int64 // of the numbers claimed on the claim pool
 	inTx      atomic.Bool  // a transaction of the app has drawn on it
 	idleness  idleness     // guarded by the registry's mutex
 
 	mu      sync.Mutex // guards figures, and is held while an event is posted, to keep a row's events in order
-	figures Stats      // those that the cache does not keep
+	figures Stats      // without Cached, Waits and WaitTime, which the cache keeps
 }
 
 func (a *Allocator) newRowCounter(id seqrow.ID) *rowCounter {
@@ -51,8 +51,8 @@ func (c *rowCounter) Claim(demand counter.Demand) (counter.Block, error) {
 	request.Demand = demand
 	lastDay := neverExpires
 	if request.Wrap {
-		// An idle process could hold this block through a whole pass, and then
-		// print a string that another process has printed that day.
+		// An idle process could hold this block until the row has wrapped, and then print a string
+		// that another process has printed that day. So the block expires at midnight.
 		lastDay = int32(a.calendar.Today())
 	}
 
@@ -85,7 +85,7 @@ func (c *rowCounter) claimSucceeded(won store.Block, took time.Duration, lastDay
 	won.LastDay = lastDay
 	if c.allocator.Attached().Caches() {
 		c.highest.Store(max(c.highest.Load(), won.Last))
-		// A prefetch must not begin the next pass while this one is still being used.
+		// A prefetch must not wrap the row while its last numbers are still being handed out.
 		won.Prefetch = won.Row.Step > 1 && won.Last < won.Row.Top()
 	}
 	return won.Block
@@ -134,7 +134,6 @@ func (c *rowCounter) noteClaim(b store.Block, took time.Duration) {
 	}
 }
 
-// noteFailure counts and reports a claim that failed.
 func (c *rowCounter) noteFailure(err error, took time.Duration) {
 	a := c.allocator
 	if a.Closed() {
@@ -156,6 +155,18 @@ func (c *rowCounter) stats() Stats {
 	stats := c.figures
 	stats.Cached, stats.Waits, stats.WaitTime = cache.Cached, cache.Waits, cache.WaitTime
 	return stats
+}
+
+// holds reports whether n is among the numbers in memory.
+func (c *rowCounter) holds(n int64) bool {
+	var found atomic.Bool // Trim calls the function again later, on the goroutine of a claim that is under way.
+	c.cache.Trim(func(b counter.Block) counter.Block {
+		if b.First <= n && n <= b.Last {
+			found.Store(true)
+		}
+		return b
+	})
+	return found.Load()
 }
 
 // drop drops the blocks in memory that came from unwanted claims.
@@ -297,7 +308,7 @@ func (r *registry) close() {
 type idleness struct {
 	kept     bool  // it is never forgotten
 	activity int64 // as the last sweep saw it
-	sweeps   int   // in a row that saw no change
+	sweeps   int   // how many sweeps in succession saw no change
 }
 
 // sweep forgets idle counters. It takes the lock for one counter at a time, so that callers go on meanwhile.
@@ -323,8 +334,8 @@ func (r *registry) sweep() {
 	r.sweeper = nil
 }
 
-// forgetIfIdle forgets c once that many sweeps in a row have found it unused.
-// The counter of a sequence's own row is kept once it has claimed.
+// forgetIfIdle forgets c once patience sweeps in succession have found it unused. The
+// counter of a sequence's own row is kept once it has claimed.
 func (r *registry) forgetIfIdle(c *rowCounter, patience int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

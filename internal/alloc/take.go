@@ -91,7 +91,7 @@ type Draw struct {
 	Count  int64
 	Dated  bool  // they are printed with a date
 	InTx   bool  // the caller holds a transaction open while it waits for them
-	Limit  int64 // the largest number that these records can hold; 0 if their Use says it all
+	Limit  int64 // the largest number that these records can hold; 0 if Use.Limit is the only limit
 	Blocks []counter.Block
 }
 
@@ -159,8 +159,8 @@ func (a *Allocator) takeFor(ctx context.Context, d *Draw) (blocks []counter.Bloc
 	return blocks, nil
 }
 
-// takeBriefly is for a transaction while a claim is overdue. That claim may be in a pooler's queue, behind
-// other transactions. If each of those waited for the whole time-out, the claim would never reach the front.
+// takeBriefly waits only a moment. It serves a transaction while a claim is overdue, which may be queued in a pooler
+// behind other transactions. If each of those waited for the whole time-out, the claim would never reach the front.
 func (a *Allocator) takeBriefly(ctx context.Context, d *Draw) ([]counter.Block, error) {
 	const moment = 10 * time.Millisecond
 	brief, cancel := context.WithTimeout(ctx, moment)
@@ -199,7 +199,7 @@ func (a *Allocator) beginTogether(draws []*Draw) {
 	switch len(claims) {
 	case 0:
 	case 1:
-		claims[0].Land(counter.None, nil)
+		claims[0].Land(counter.None, nil) // One row is left to its own claim.
 	default:
 		go a.claimTogether(requests, claims)
 	}

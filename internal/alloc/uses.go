@@ -44,7 +44,7 @@ func (a *Allocator) Declare(all ...Use) error {
 	for _, use := range all {
 		c := a.counters.existing(use.Sequence)
 		if c != nil && use.neverWraps() && !use.Derived {
-			c.drop(func(o *counter.Origin) bool { return o.Repeat }) // Records may hold the numbers of an earlier pass.
+			c.drop(func(o *counter.Origin) bool { return o.Repeat }) // Records may hold these from before a wrap.
 		}
 	}
 	return nil
@@ -69,7 +69,7 @@ func (a *Allocator) hasClaimedFrom(f family) bool {
 	return slices.ContainsFunc(a.counters.all(), func(c *rowCounter) bool { return familyOf(c.id) == f && c.stats().Claims > 0 })
 }
 
-// MayWrap reports whether a row starts again after its max, unless [seqrow.Limits.IsEnd] finds that nobody chose that max.
+// MayWrap reports whether a row's uses let it start again after its max. A claim also asks [seqrow.Limits.IsEnd].
 func (a *Allocator) MayWrap(id seqrow.ID) bool { return a.termsOf(id).Wrap }
 
 // HasTimeFloor reports whether each claim lifts the row to the clock.
@@ -143,7 +143,6 @@ func (r rules) tightest(code string) (limit int64, label string) {
 	return limit, label
 }
 
-// uses remembers the rules of each family.
 type uses struct {
 	mu       sync.RWMutex
 	byFamily map[family]rules

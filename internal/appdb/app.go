@@ -37,7 +37,7 @@ type App struct {
 	rewinding  bounded.Map[rewind, bool]
 
 	tables      sync.Map // tableKey -> *tableFacts
-	reaching    sync.Map // a set of reach
+	reaching    sync.Map // a set of reach values: the pools that see what the claim pool sees
 	keepingCase sync.Map // a set of columnKey: the columns that are known to tell a from A
 
 	mu     sync.Mutex

@@ -18,7 +18,7 @@ import (
 type Clearance struct {
 	sync.Mutex
 
-	// No record holds a number from First to Last, if it prints and is keyed like one of the variants.
+	// No record that matches one of the Variants holds a number from First to Last.
 	First, Last int64
 	Variants    []uint64        // hashes of the text beside the number, and of the values in KeyColumns
 	KeyColumns  []*schema.Field // those of a unique key that may differ within the counter
@@ -51,7 +51,7 @@ func (t Target) useOf(f *model.Field, p *model.Place) counterUse {
 	return use
 }
 
-// Clearance returns the clearance of a place's counter. A new one is empty, but for a key it covers all numbers.
+// Clearance returns the clearance of a place's counter. A new one is empty, but covers all numbers if f.IsKey.
 func (t Target) Clearance(f *model.Field, p *model.Place) *Clearance {
 	use := t.useOf(f, p)
 	known, ok := t.App.clearances.Get(use)

@@ -173,9 +173,9 @@ func (t Target) IgnoresCase(column string) (bool, error) {
 	return distinct == 1, nil
 }
 
-// LockParents takes now the locks that an insert of the records would take on the parents that they
-// all share, and reports whether there were any. It locks no others: MySQL ends the transaction
-// with fewer locks, so a call that held many would win each deadlock, and never learn to stop.
+// LockParents locks the parents that all the records refer to, as their insert would, and reports
+// whether there were any. It locks no other parent. In a deadlock MySQL ends the transaction with fewer
+// locks, so a call that held many would always win, and StopLockingParents would never be called.
 func (t Target) LockParents(model *schema.Schema, records []record.Record) (locked bool, err error) {
 	parents, err := t.parents()
 	for _, parent := range parents {

@@ -64,7 +64,7 @@ func (t Target) InTransaction() bool {
 	return ok
 }
 
-// ReserveWrite comes before a read, so that the app's transaction, if any, may still write.
+// ReserveWrite takes SQLite's write lock for the app's transaction, if any. After a read, that lock could be refused.
 func (t Target) ReserveWrite() error {
 	if !t.InTransaction() {
 		return nil
@@ -157,8 +157,8 @@ func (t Target) reaches(wholeDatabase bool) (bool, error) {
 	return same, err
 }
 
-// LearnForGapless asks the claim pool, once, what a transaction must know to claim for those fields that are
-// gapless. Call it while no connection is held: behind a full pooler, a transaction would wait for itself.
+// LearnForGapless describes the sequence table and finds its database, once, if one of the fields is gapless. That needs
+// the claim pool, so call it while no connection is held: behind a full pooler, a transaction would wait for itself.
 func (t Target) LearnForGapless(fields ...*model.Field) error {
 	i := slices.IndexFunc(fields, func(f *model.Field) bool { return f.Tag.Gapless })
 	if i < 0 || !t.Sequences.Caches() {
@@ -190,8 +190,6 @@ func (t Target) InTx() (*store.Table, error) {
 // OnClaimPool returns the sequence table for work that is no part of the app's transaction.
 func (t Target) OnClaimPool() *store.Table { return t.Sequences.InTx(t.Conn()).OnClaimPool() }
 
-var errOtherTable = errors.New("the transaction finds another table under that name")
-
 // Reader runs queries about the records of a target's table.
 type Reader struct {
 	Table string       // as its queries must name it
@@ -199,11 +197,11 @@ type Reader struct {
 	Each  func(query string, args []any, scan func(*sql.Rows) error) error
 }
 
-// ReadCommitted calls read with a Reader that sees all committed records of the table.
+// ReadCommitted calls read with a Reader that sees all committed records of the table, as far as one can.
 //
-// That is the statement's own connection, unless it is a transaction with a snapshot. A read there
-// may miss records, and under SERIALIZABLE makes other writers fail, so the claim pool reads instead.
-// With seeOwn, read is then called for the transaction as well, which alone sees what it has stored.
+// That is the statement's own connection, unless it is a transaction with a snapshot. A read there may miss
+// records, and under SERIALIZABLE makes other writers fail, so the claim pool reads instead. The transaction
+// reads if that pool cannot, and with seeOwn it reads as well, since it alone sees what it has stored.
 func (t Target) ReadCommitted(table *dialect.Table, seeOwn bool, read func(Reader) error) error {
 	ctx, cancel := t.WithTimeout()
 	defer cancel()
@@ -227,6 +225,8 @@ func (t Target) ReadCommitted(table *dialect.Table, seeOwn bool, read func(Reade
 		return dialect.Each(ctx, t.Conn(), query, args, scan)
 	}})
 }
+
+var errOtherTable = errors.New("the transaction finds another table under that name")
 
 // readOnClaimPool reports whether the claim pool could serve read. Its error is from the
 // statement's own connection, whose transaction that failure may have ended.

@@ -35,9 +35,8 @@ type Origin struct {
 	LastDay  int32  // the last date that may be printed with the number, as yyyyMMdd
 }
 
-// openBlock is the block that is being handed out. Whoever moves taken to n owns
-// the nth number, if n <= size. Nothing ever moves taken back below size, so a
-// caller that still sees a replaced one gets nothing from it.
+// openBlock is the block that is being handed out. Whoever moves taken to n owns the nth number, if n <= size. Whoever
+// replaces a block also uses it up, and taken never falls, so a caller that still sees the old block repeats no number.
 type openBlock struct {
 	taken atomic.Int64
 	_     [56]byte // keeps the contended word off the cache line that is only read

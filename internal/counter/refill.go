@@ -46,7 +46,7 @@ func (c *Cache) prefetch() {
 	switch {
 	case !allowed || followed:
 	case c.retry.active():
-		// Callers bring the retry about, so an idle sequence needs no timer.
+		// Move the mark only a little, so that a later caller starts the retry and no timer is needed.
 		left := open.left()
 		mark = open.size - left + left/64
 	default:
@@ -103,8 +103,8 @@ func (c *Cache) plan() *Claim {
 	return f
 }
 
-// Land takes in the outcome of the claim, and starts the next one if that is needed.
-// With None and no error, it leaves those who wait to the Source.
+// Land takes in the outcome of the claim, and starts the next one if that is needed. With
+// None and no error, the cache asks its Source for what the waiters lack.
 func (f *Claim) Land(b Block, err error) {
 	c := f.cache
 	c.mu.Lock()

@@ -181,8 +181,8 @@ type Traits struct {
 	// Caches says that claims can run beside the app's transactions, so that
 	// numbers may be held in memory. Otherwise all are taken on the app's connection.
 	Caches bool
-	// CreatesRowsAhead says that a row must be created on the claim pool before
-	// a transaction locks it, since those that wait for a row whose creator rolls back deadlock.
+	// CreatesRowsAhead says that a row must be created on the claim pool before a transaction locks it. If
+	// a transaction created the row and rolled back, those that were waiting for the row would deadlock.
 	CreatesRowsAhead bool
 	// LocksAlongKey says that a read with IN, on a key from UsingKey, locks rows in that key's order.
 	LocksAlongKey bool
@@ -234,7 +234,7 @@ type UpsertTraits struct {
 	// as VALUES, which needs an engine whose joins convert values as its inserts do.
 	SeeksByList bool
 
-	Proposed string // the proposed record's column ?
+	Proposed string // the SQL for a column of the record that is being inserted, with ? for the column
 	Tuples   string // as in Traits, but for the app's values, which take their types from the columns
 	// FailIf is a condition that raises a Tripped error if ? holds, and is otherwise true or NULL.
 	FailIf string

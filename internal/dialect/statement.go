@@ -48,7 +48,7 @@ func (u Update) statement(newValue string) string {
 	return "UPDATE " + u.Table + " SET " + u.Column + " = " + newValue + " WHERE " + u.Row + " AND " + u.Guard
 }
 
-// Columns names the sequence table's columns. Code and Min are empty if it has none.
+// Columns names the sequence table's columns. Code and Min are empty if the table has no such column.
 type Columns struct{ Name, Code, Value, Min, Max, Step string }
 
 // Quoted returns the columns as statements name them.

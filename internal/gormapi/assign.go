@@ -38,7 +38,7 @@ type assignment struct {
 	keys    [][]any         // the distinct primary keys of the records, in their order
 	keyAt   map[string]int  // the position of each in keys, by its text
 	columns []*schema.Field // what is read from the stored records
-	query   *gorm.Statement // which reads them
+	query   *gorm.Statement // the SELECT that reads those columns
 	table   *clause.Expr    // if set, the table with a hint that keeps statements on its key
 }
 
@@ -248,7 +248,7 @@ func (a *assignment) hasAnyOf(keys [][]any) clause.Expression {
 	return appdb.Parenthesized(clause.Where{Exprs: []clause.Expression{clause.Or(conditions...)}})
 }
 
-// lock locks the stored records. It returns one for each key: a copy of the caller's, overlaid with what is stored.
+// lock locks the stored records. For each key it returns a copy of the caller's record, overlaid with the stored values.
 func (a *assignment) lock(call *numbering.Call) ([]record.Record, error) {
 	stored, err := a.readLocked(call)
 	if err != nil {
@@ -326,7 +326,7 @@ func (a *assignment) fitToKeys(call *numbering.Call) error {
 	return err
 }
 
-// number fills and stores the blank fields of the locked records, or of none of them.
+// number fills and stores the blank fields of all the locked records. If it fails, it changes none.
 func (a *assignment) number(call *numbering.Call) error {
 	_, err := call.CopyFromSources(a.fields, false)
 	if err == nil {

@@ -31,6 +31,7 @@ const (
 	insertCallback   = "gorm:create"
 	childrenCallback = "gorm:save_after_associations"
 	commitCallback   = "gorm:commit_or_rollback_transaction"
+	updateCallback   = "gorm:update"
 )
 
 // Callbacks are one plugin's create callbacks, for all its shards.
@@ -53,9 +54,9 @@ func NewCallbacks(app *appdb.App) *Callbacks {
 //	before_commit   notes that any later failure is the commit's
 //	finish          keeps the numbers, or takes them back
 //
-// The steps wrap GORM's callbacks, so the app's own have the same place whether they are
-// registered before or after these. GORM runs a callback last if the one that it should
-// precede was removed. So each step also makes up for the one before it, and none runs twice.
+// The steps wrap GORM's callbacks, so the app's own callbacks run in the same order whether they
+// are registered before or after these. GORM runs a callback last if the one that it should precede
+// was removed. So each step does the work of an earlier one that has not run, and none runs twice.
 func (cb *Callbacks) Register(db *gorm.DB) error {
 	create := db.Callback().Create()
 	errs := []error{cb.registerUpdates(db)}
@@ -64,7 +65,7 @@ func (cb *Callbacks) Register(db *gorm.DB) error {
 			errs = append(errs, create.Replace(name, wrapper(inner)))
 		}
 	}
-	// precede also registers the step on its own, where it runs only if the app has replaced the wrapper.
+	// precede runs step before the named callback. It also registers step by itself, in case the app replaces that callback.
 	precede := func(name, stepName string, step func(*gorm.DB)) {
 		wrap(name, func(inner func(*gorm.DB)) func(*gorm.DB) { return inSequence(step, inner) })
 		wrapper := reflect.ValueOf(create.Get(name)).Pointer()
@@ -98,7 +99,7 @@ func inSequence(first, second func(*gorm.DB)) func(*gorm.DB) {
 	}
 }
 
-// step returns a callback that does nothing for a statement without a creation.
+// step returns a callback that calls do, and gives its error to the statement. A statement without a creation is skipped.
 func step(creationOf func(*gorm.DB) *creation, do func(*creation) error) func(*gorm.DB) {
 	return func(db *gorm.DB) {
 		if c := creationOf(db); c != nil {
@@ -146,8 +147,8 @@ func startedTransaction(db *gorm.DB) bool {
 	return started
 }
 
-// savesAssociation reports whether GORM made the statement, to save the associations of another record.
-// Ask before the statement has saved its own, which leaves the same setting on it.
+// savesAssociation reports whether GORM made the statement, to save the associations of another
+// record. Call it before the statement saves associations itself, which leaves the same setting on it.
 func savesAssociation(db *gorm.DB) bool {
 	if !db.DisableNestedTransaction {
 		return false
@@ -155,8 +156,6 @@ func savesAssociation(db *gorm.DB) bool {
 	_, saves := db.Get("gorm:saved_association_map")
 	return saves
 }
-
-const updateCallback = "gorm:update"
 
 // registerUpdates keeps an update from a struct, such as a Save, from wiping a stored
 // number. The struct may have been loaded before Assign gave its record that number.

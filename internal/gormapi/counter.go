@@ -73,7 +73,6 @@ func (s *subject) next(id seqrow.ID, dated bool) (int64, *counter.Origin, error)
 	return n, origin, err
 }
 
-// call returns a call for the subject's one record.
 func (s *subject) call() *numbering.Call {
 	call := numbering.NewCall(s.target, s.model, []record.Record{s.record})
 	return &call
@@ -191,7 +190,7 @@ func (s *subject) requireFit(place *model.Place, next int64) error {
 		return fault.Sequence(fault.ErrExhausted, place.ID.Name, "gives this field numbers from 1 to %d, which %d is not", most, next)
 	}
 	free, err := s.call().FirstFree(s.field, place, next, &counter.Origin{Code: row.Code, Max: row.Max})
-	if free > next && next > row.Value { // The counter itself refuses what it has passed.
+	if free > next && next > row.Value { // Allocator.SetNext judges a number that the row has passed.
 		return fault.Sequence(fault.ErrRegressed, place.ID.Name,
 			"cannot give %d, since a record holds that or a later number; the next that it can give is %d", next, free)
 	}

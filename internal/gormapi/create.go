@@ -33,7 +33,7 @@ type creation struct {
 
 	insert  insertSettings
 	upsert  *upsert.Upsert     // nil for a plain insert
-	retried []numbering.Number // the unconfirmed numbers that the records came with
+	retried []numbering.Number // gapless numbers that the records kept from a Create whose commit got no reply
 }
 
 // progress is how far the records have come.
@@ -118,7 +118,7 @@ func (c *creation) findRecords() (err error) {
 	return err
 }
 
-// hasFoundSameStructs reports whether the statement has the slice of structs that the call's records are.
+// hasFoundSameStructs reports whether c.call.Records already refers to the statement's slice of structs.
 func (c *creation) hasFoundSameStructs() bool {
 	batch, found := c.db.Statement.ReflectValue, c.call.Records
 	if batch.Kind() != reflect.Slice || len(found) == 0 || batch.Len() != len(found) || found[0].IsMap() {
@@ -206,8 +206,8 @@ func (c *creation) beforeInsert() error {
 	return c.insert.protectMaps(&c.call, c.fillsAll(automatic))
 }
 
-// fillRest fills the fields, and prepares an upsert. Only an upsert may have presets, or
-// blanks whose counter cannot be told, since its records may be stored already.
+// fillRest fills the fields, and prepares an upsert. Only an upsert, whose records may be stored already, may
+// have gapless numbers that the caller has set (presets), or a blank field whose scope or date is unusable.
 func (c *creation) fillRest(fields, written []*model.Field, presets []numbering.Number) error {
 	isUpsert := upsert.Is(c.db.Statement)
 	if len(presets) > 0 && !isUpsert {
@@ -288,7 +288,7 @@ func (c *creation) finish() error {
 
 func (c *creation) willInsert() bool { return c.db.Error == nil && len(c.call.Records) > 0 }
 
-// writtenFields returns the tagged fields that the INSERT may write. A follower counts only along with its source.
+// writtenFields returns the tagged fields that the INSERT may write. A field with a Source is left out if its source is.
 func (c *creation) writtenFields() ([]*model.Field, error) {
 	fields, err := c.call.Target.Fields(c.call.Model)
 	if err != nil {
@@ -306,19 +306,18 @@ func (c *creation) writtenFields() ([]*model.Field, error) {
 	return without(fields, func(f *model.Field) bool { return leftOut(f) || leftOut(f.Counted()) }), nil
 }
 
-// automaticFields returns the written fields that are not manual.
 func (c *creation) automaticFields() ([]*model.Field, error) {
 	fields, err := c.writtenFields()
 	return without(fields, isManual), err
 }
 
-// forgetReplaced drops the numbers that a hook has overwritten, and clears those that it has omitted.
-// It clears their followers too, which then print whatever their source holds.
+// forgetReplaced forgets the numbers that a hook has overwritten, and clears the fields that a hook has omitted. It
+// also clears the fields that print such a number again, so that they are filled from what their source holds now.
 func (c *creation) forgetReplaced(written []*model.Field) {
 	kept := c.call.Numbers[:0]
 	for _, n := range c.call.Numbers {
 		switch r := c.call.Records[n.Record]; {
-		case r.Value(n.Field.Column) != n.Value:
+		case r.Value(n.Field.Column) != n.Value: // The hook's value stays.
 		case !slices.Contains(written, n.Field), n.Field.Source != nil && numbering.SourceIn(kept, n.Record, n.Field) == nil:
 			r.Clear(n.Field.Column)
 		default:

@@ -22,7 +22,7 @@ import (
 type insertSettings struct {
 	db *gorm.DB
 
-	// The caller's:
+	// What the statement had before, for restore.
 	schema         *schema.Schema
 	selects, omits []string
 	config         *gorm.Config
@@ -84,7 +84,7 @@ func (s *insertSettings) protectMaps(call *numbering.Call, fillsAll bool) error 
 	switch {
 	case single && !fillsAll:
 		return nil
-	case single:
+	case single: // The private schema is enough.
 	case call.Target.Dialect().Traits().Upsert.ReturnsInOrder && !callerReturns:
 		s.records = len(call.Records)
 		for _, r := range call.Records {
@@ -102,7 +102,7 @@ func (s *insertSettings) protectMaps(call *numbering.Call, fillsAll bool) error 
 	return nil
 }
 
-// takeReturnedMaps copies what RETURNING gave into the records. If the insert skipped a record, the two cannot be paired.
+// takeReturnedMaps copies what RETURNING gave into the records. It copies nothing if the insert skipped a record.
 func (s *insertSettings) takeReturnedMaps() {
 	if len(s.maps) == 2*s.records {
 		for i, returned := range s.maps[s.records:] {
@@ -193,8 +193,8 @@ func (c *creation) claimsGapless(f *model.Field) bool {
 	return f.Tag.Gapless && slices.ContainsFunc(c.call.Records, func(r record.Record) bool { return r.IsBlank(f.Column) })
 }
 
-// learnLockOrder stops locking parents first after a claim has lost a deadlock. The call held
-// only parents, so the counter's holder wanted one of them: this app locks the counter first.
+// learnLockOrder stops locking parents first once a claim has lost a deadlock. This call held only parents, so
+// the rival that held the counter was waiting for a parent. That shows that the app locks the counter first.
 func (c *creation) learnLockOrder(claimErr error) {
 	if t := c.call.Target; c.lockedParents && t.Dialect().Classify(claimErr) == dialect.Conflict {
 		t.StopLockingParents()

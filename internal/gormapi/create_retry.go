@@ -26,7 +26,7 @@ func (c *creation) fail(err error) {
 	if c.db.Error != nil { // err explains the earlier error, so it goes first.
 		err = fmt.Errorf("%w (%w)", err, c.db.Error)
 	}
-	// AddError would let a dialector replace it with the driver's error inside it.
+	// db.AddError would let a dialector's translator replace err with the driver's error that err wraps.
 	c.err, c.db.Error = err, err
 }
 
@@ -41,8 +41,8 @@ func (c *creation) outcome() progress {
 	return notStored
 }
 
-// wentUnanswered reports whether the server may have run the insert although the call failed.
-// A proxy that sends a statement again reports that as a duplicate.
+// wentUnanswered reports whether the server may have run the insert although the call failed. A duplicate key
+// counts if the driver may resend a statement after a lost reply, since the second insert then meets the first.
 func (c *creation) wentUnanswered() bool {
 	t, err := c.call.Target, c.db.Error
 	if !numbering.HasServer(t) {
@@ -123,8 +123,8 @@ func (c *creation) explainConflict() {
 	}
 }
 
-// childrenMayCountOn reports whether n is a key that must stay, since children may
-// hold numbers that were counted in its scope.
+// childrenMayCountOn reports whether n is a primary key that must stay, since the record's
+// children may have been numbered with that key as their scope.
 func (c *creation) childrenMayCountOn(n numbering.Number) bool {
 	relations := &c.call.Model.Schema.Relationships
 	reachedChildren := c.progress >= inserted && len(relations.HasOne)+len(relations.HasMany) > 0
@@ -156,11 +156,11 @@ func (AllowPreset) Build(clause.Builder) {}
 
 // presets returns the gapless numbers that the caller has set, unless that is allowed.
 //
-// An unconfirmed number is cleared instead, since the call is a retry. If its record was
-// stored after all, the record's key stops the insert, or an upsert reads the number back.
+// A number from an earlier Create whose commit got no reply is cleared instead, since this call is the
+// retry. If the record was stored after all, its key stops the insert, or an upsert reads the number back.
 func (c *creation) presets(fields []*model.Field) []numbering.Number {
 	for i, f := range fields {
-		if f.Tag.Manual { // Fill notes those of the other fields.
+		if f.Tag.Manual { // Call.Fill does this for the fields that are not manual.
 			c.call.NotePresets(fields[i : i+1])
 		}
 	}
@@ -174,7 +174,7 @@ func (c *creation) presets(fields []*model.Field) []numbering.Number {
 	return slices.DeleteFunc(presets, func(n numbering.Number) bool {
 		_, isUnconfirmed := c.callbacks.unconfirmed.Get(c.unconfirmedOf(n))
 		if n.Field.Tag.Manual || !isUnconfirmed {
-			return n.Field.Source != nil // A follower takes no number, so a user may type over it.
+			return n.Field.Source != nil // Such a field only prints another's number, so a user may type over it.
 		}
 		c.retried = append(c.retried, n)
 		c.call.Records[n.Record].Clear(n.Field.Column)

@@ -20,7 +20,7 @@ type subject struct {
 	target  appdb.Target
 	model   *model.Model
 	named   *model.Field // as the caller named it
-	field   *model.Field // which takes the number: the named one, or its source
+	field   *model.Field // the field that takes the number: the named one, or its source
 	record  record.Record
 	locator model.Locator
 }
@@ -114,7 +114,7 @@ func codesBehind(t appdb.Target, f *model.Field, place *model.Place, text string
 		table = t.OnClaimPool()
 	}
 	rows, err := table.RowsUnchecked(t.Context(), names)
-	if err == nil && len(rows) == 0 { // Row words the error for a missing sequence.
+	if err == nil && len(rows) == 0 { // Row is called only for its error about the missing sequence.
 		_, err = table.Row(t.Context(), seqrow.ID{Name: f.Sequence})
 	}
 	for _, name := range names {
@@ -125,8 +125,8 @@ func codesBehind(t appdb.Target, f *model.Field, place *model.Place, text string
 	return codes, err
 }
 
-// inTransaction calls do in the app's transaction, or with owns set, in a new one. do gets
-// the table of t without the conditions of db, which is the caller's chain.
+// inTransaction calls do in the app's transaction if there is one. Otherwise it begins one, and tells do so with
+// owns. The target that do gets has the table of t, but none of the conditions of db, which is the caller's chain.
 func inTransaction(db *gorm.DB, t appdb.Target, fields []*model.Field, do func(t appdb.Target, owns bool) error) error {
 	// dbresolver does not route a BEGIN, so use the pool that it chose for t.
 	routed := db.Session(&gorm.Session{NewDB: true, Initialized: true})

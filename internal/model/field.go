@@ -184,7 +184,7 @@ func (f *Field) UsesOwnRow() bool { return len(f.Tag.Scopes) == 0 && f.Tag.Serie
 // IsPlainInteger reports whether the field is an integer with one counter, so that MAX of its column is its highest number.
 func (f *Field) IsPlainInteger() bool { return !f.Tag.Text && !f.Tag.Derived() }
 
-// IsKey reports whether the field is numbered as keys are: a cached integer with one counter.
+// IsKey reports whether the field is a cached integer with one counter, as keys usually are. It need not be in a key.
 func (f *Field) IsKey() bool { return f.IsPlainInteger() && !f.Tag.Gapless }
 
 // CreatesItsRow reports whether Create makes the row if it is missing. Such a row is named after its table, so the name is no typo.

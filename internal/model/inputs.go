@@ -25,7 +25,7 @@ type inputs struct {
 	all                               []*input
 }
 
-// inputKind is the types that an option accepts.
+// inputKind says which Go types an option of a tag accepts, and names them for an error.
 type inputKind struct {
 	what    string
 	accepts func(*input) bool

@@ -104,7 +104,7 @@ func (f *Field) HowToGoOn() string {
 		f.Label, widen, f.Sequence)
 }
 
-// Reading is what a record's number says.
+// Reading is a stored number, with the place that it was counted in.
 type Reading struct {
 	Place
 	Number  int64  // 0 if the value does not fit the format, or a scope is not set

@@ -49,7 +49,7 @@ func (p *Place) hasPartsOf(other *Place) bool {
 	return p.Series == other.Series && sameDate && sameTexts
 }
 
-// countOn picks the counter of a day.
+// countOn sets the place's date to day, and its period and row to those of that day.
 func (p *Place) countOn(f *Field, day format.Day) {
 	p.values.Day = day
 	p.Period = p.Series.PeriodOf(day)
@@ -74,7 +74,7 @@ type Locator struct {
 // Locate is the one way from a record to its counter and its printed parts.
 func (l *Locator) Locate(f *Field, r record.Record) (*Place, error) { return l.LocateAfter(nil, f, r) }
 
-// LocateAfter returns the previous record's place if it fits, as it often does in a batch.
+// LocateAfter is Locate, but returns previous if the record has that same place, as it often does in a batch.
 func (l *Locator) LocateAfter(previous *Place, f *Field, r record.Record) (*Place, error) {
 	p, err := l.parts(f, r)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/record"
 )
 
-// maxVariants is how many variants of one counter the table is asked about. Without a limit, a
-// format that prints another text for most records, such as a customer's ID, would ask in every call.
+// A variant is the text beside a number, with the record's other values in a unique key. maxVariants is how many variants
+// of one counter the table is asked about. Otherwise a format that prints a customer's ID would ask in every call.
 const maxVariants = 64
 
 var variantSeed = maphash.MakeSeed()
@@ -70,7 +70,7 @@ func (c *Call) variantOf(n *Number, known *appdb.Clearance) uint64 {
 	return h.Sum64()
 }
 
-// remember notes how far the way is clear from the draw's numbers on.
+// remember stores what a check found: the clearance runs from the draw's numbers to just below the next stored one.
 func (c *Call) remember(k *check) {
 	lowest, highest := k.draw.span()
 	last := k.firstTakenFrom(lowest) - 1
@@ -154,7 +154,7 @@ func (c *Call) Presets(fields []*model.Field) (presets []Number) {
 	return presets
 }
 
-// ErrPreset is the error for a preset that no stored record holds.
+// ErrPreset is the error for a gapless number that the caller has set, and that no stored record holds.
 func ErrPreset(n Number) error {
 	return fmt.Errorf("seqplugin: %s: %w: record %d has a gapless number that is not stored, perhaps from a transaction that rolled back; "+
 		"clear the field and any that print it, or import with db.Clauses(seqplugin.AllowPreset())", n.Field.Label, gorm.ErrInvalidData, n.Record)

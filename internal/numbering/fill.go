@@ -59,8 +59,8 @@ func (c *Call) admitCodes(f *model.Field) error {
 	return reconcile.AdmitCodes(c.Target, f)
 }
 
-// Fill numbers those of the fields that are blank: records in order, and each record's fields in order. mayPassOver
-// is for records that may be stored already, and then need no number. Fill then returns those that it cannot place.
+// Fill numbers those of the fields that are blank: records in order, and each record's fields in order. Set mayPassOver
+// if the records may be stored already. A field whose counter cannot be told is then returned, and is no error.
 func (c *Call) Fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error) {
 	c.NotePresets(fields)
 	all := draws{}
@@ -83,7 +83,7 @@ func (c *Call) Fill(fields []*model.Field, mayPassOver bool) ([]Unplaced, error)
 	return unplaced, c.handOut(blanks)
 }
 
-// findBlanks returns a Number without a value for each blank field, and counts it in its draw.
+// findBlanks returns a Number without a value for each blank field, and adds 1 to the Count of that field's draw.
 func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) (blanks []Number, unplaced []Unplaced, err error) {
 	type located struct {
 		place *model.Place
@@ -173,7 +173,7 @@ func (d *draw) origin() *counter.Origin { return d.Blocks[len(d.Blocks)-1].Origi
 // draws has one draw for each row, by its name.
 type draws map[string]*draw
 
-// at returns the draw for a place of f.
+// at returns the draw on the row of p, and adds one if there is none.
 func (all draws) at(f *model.Field, p *model.Place) *draw {
 	d := all[p.ID.Name]
 	if d == nil {
@@ -220,8 +220,8 @@ func (c *Call) take(all draws) error {
 	return nil
 }
 
-// takeAlike takes the numbers of draws that are all cached, or all not. If a row
-// is missing that a pertable field makes for itself, it creates the row and tries again.
+// takeAlike takes the numbers of draws that are all cached, or all uncached. If the row of a
+// pertable field is missing, it creates the row and tries again.
 func (c *Call) takeAlike(all draws, list []*alloc.Draw) error {
 	t, cached := c.Target, IsCached(c.Target, all[list[0].Name].field)
 	var err error
@@ -295,14 +295,6 @@ func (c *Call) followersOf(source *model.Field, n int64, origin *counter.Origin)
 		}
 	}
 	return numbers
-}
-
-// Written returns all that the call has put into its records.
-func (c *Call) Written() []Number {
-	if c.Copied == nil {
-		return c.Numbers
-	}
-	return slices.Concat(c.Numbers, c.Copied)
 }
 
 // CopyFromSources fills the blank followers whose source is set. With mayPassOver,

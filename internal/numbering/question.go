@@ -20,21 +20,21 @@ const (
 	newestRecords        = 10_000 // how many are read if no index leads to the numbers
 	searchesPerStatement = 200
 	valuesPerPage        = 5000 // Vitess refuses results of over 10,000
-	codesAhead           = 2000 // how many codes after the drawn ones a call asks for, which spans the gap of a restart
+	codesAhead           = 2000 // how many numbers after the drawn ones writeCodes lists, to span the gap of a restart
 
-	// Numbers of varying width do not sort, so the server scans all of a counter's records
-	// for them. A counter that is past longestScan asks by equality instead, as for codes.
+	// Numbers of varying width do not sort, so the server scans all of a counter's records for them. A
+	// counter that is past longestScan lists the values in an IN instead, as it does for scrambled codes.
 	longestScan = 1_000_000
 )
 
-// question is the searches for one field under one key, which share their statements.
+// question asks the app's table which numbers one field holds under one unique key. Its searches share their statements.
 type question struct {
 	target   appdb.Target
 	table    *dialect.Table // nil if the server does not list it
 	field    *model.Field
 	columns  []*schema.Field // the key's other columns; without a key, the scopes
 	where    string          // the condition of a partial key
-	unique   bool            // there is such a key
+	unique   bool            // a unique key holds the field
 	searches []*search
 	byAlike  map[string][]*search // the searches, by their values in the columns
 
@@ -74,7 +74,7 @@ func (s *search) sorts() bool {
 	return layout.Sorts() && !ofOtherType && !tooLongToScan
 }
 
-// ask sends one statement for many searches. As a rule it returns nothing. If it returns a full page, each search is read alone.
+// ask sends one statement for many searches, which as a rule finds nothing. If it finds a full page, each is asked alone.
 func (q *question) ask(reader appdb.Reader, searches []*search) error {
 	for chunk := range slices.Chunk(searches, searchesPerStatement) {
 		found, err := q.read(reader, chunk)
@@ -110,7 +110,7 @@ func (s *search) readLowerPages(reader appdb.Reader, page []string) (err error) 
 	return err
 }
 
-// readLaterCodes asks for further codes, as long as any of the last ones were stored.
+// readLaterCodes serves values that do not sort. It asks for page after page of later numbers, until a page has none stored.
 func (s *search) readLaterCodes(reader appdb.Reader) (err error) {
 	defer func() { s.codes = nil }()
 	for known := 0; len(s.check.taken) > known && err == nil; {
@@ -158,7 +158,7 @@ type questionWriter struct {
 	column   string // the field's, quoted
 }
 
-// writeSelect selects each stored value after the position of the first search that is about its record.
+// writeSelect selects two columns: the position of the first search that a record belongs to, and the record's value.
 func (w questionWriter) writeSelect(table string, searches []*search) dialect.Read {
 	w.WriteString("SELECT CASE")
 	for i, s := range searches {

@@ -28,8 +28,8 @@ type search struct {
 	otherCase []int64 // the numbers of stored strings that differ in letter case
 }
 
-// ask adds to the checks the numbers that are held by stored records, or by those beside them in the
-// INSERT. With seeOwn it reads the uncommitted records of the app's transaction too.
+// ask adds to the checks the numbers that are taken: by stored records, or by the records in beside, which
+// are in the same INSERT. With seeOwn it reads the uncommitted records of the app's transaction too.
 func (c *Call) ask(t appdb.Target, checks []*check, seeOwn bool, beside []record.Record) error {
 	table, err := t.DescribeOnce()
 	if err != nil {
@@ -108,8 +108,8 @@ func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*ch
 	return asked
 }
 
-// questionsOf says what a repeat is: equal values in a unique key that holds the column. For a record that is in
-// no such key, a string repeats within its scopes. An equal integer may belong to another period or sequence.
+// questionsOf returns one question for each way in which a number can repeat: in each unique key that holds the column,
+// and for a string also within its scopes. Outside a key, an equal integer may belong to another period or sequence.
 func (c *Call) questionsOf(t appdb.Target, table *dialect.Table, f *model.Field) (all []*question) {
 	add := func(columns []string, where string, unique bool) {
 		q := &question{target: t, table: table, field: f, where: where, unique: unique, byAlike: map[string][]*search{}}
@@ -199,7 +199,7 @@ func (s *search) print(n int64) string {
 	return s.place.Series.Layout.Print(s.field.Values(s.place, n, s.check.draw.origin()))
 }
 
-// shareWithOthers counts the draw's numbers as stored for the call's later counters, which may print the same values.
+// shareWithOthers marks the draw's values as taken in the checks of later rows, whose counters may print the same values.
 func (k *check) shareWithOthers() {
 	for _, s := range k.searches {
 		for _, other := range s.byAlike[s.alike] {

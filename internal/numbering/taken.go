@@ -15,8 +15,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/store"
 )
 
-// passTaken replaces the drawn numbers that records hold already. As a rule the
-// counters' clearances cover them all, and then it sends and allocates nothing.
+// passTaken replaces the drawn numbers that stored records hold already. As a rule the process knows
+// that the numbers are free (see appdb.Clearance), and then passTaken sends and allocates nothing.
 func (c *Call) passTaken(blanks []Number) error {
 	for unsure := c.unsureAmong(blanks); len(unsure) > 0; {
 		checks, err := c.check(c.Target, unsure, upwards)
@@ -151,8 +151,8 @@ func (k *check) firstFreeFrom(n, skipsUpTo int64) int64 {
 	return n
 }
 
-// redraw drops the numbers that are not free, moves the counter past the next ones that are not, and draws
-// as many again. It reports false if the row has wrapped or grown, to numbers that were not asked about.
+// redraw drops the drawn numbers that are taken, moves the counter past any taken ones that follow, and draws replacements.
+// It reports false if some replacement was not asked about, because the row has wrapped or its max has grown.
 func (c *Call) redraw(k *check) (settled bool, err error) {
 	if len(k.taken) == 0 {
 		return true, nil
@@ -216,7 +216,8 @@ func (c *Call) FirstFree(f *model.Field, p *model.Place, n int64, origin *counte
 	return free, nil
 }
 
-// redrawn returns a copy of numbers that were handed out, in new draws that hold them again.
+// redrawn returns a copy of numbers that were handed out, with new draws that hold them
+// again, so that check can ask about them.
 func redrawn(numbers []Number) []Number {
 	numbers = slices.Clone(numbers)
 	all := draws{}
@@ -239,8 +240,8 @@ func nextOf(t appdb.Target, id seqrow.ID) int64 {
 	return row.Value + 1
 }
 
-// Doubt follows a duplicate key. It makes the call's counters ask the table at their next
-// use, unless cause names a key that holds no generated number. It sends nothing.
+// Doubt is called after a duplicate-key error. It makes the call's counters ask the table at
+// their next use, unless cause names a key that holds no generated number. It sends nothing.
 func (c *Call) Doubt(cause error) {
 	keys, _ := appdb.UniqueKeys(c.Model.Schema, c.Target.Described())
 	if c.violatedUntaggedKey(keys, cause) {
@@ -253,11 +254,6 @@ func (c *Call) Doubt(cause error) {
 			c.refused = &n
 		}
 	}
-}
-
-func errCollision(f *model.Field) error {
-	return fmt.Errorf("%w: %s got a number from sequence %q that a stored record already has; "+
-		"the sequence moves past the stored numbers, so try again", fault.ErrRegressed, f.Label, f.Sequence)
 }
 
 // FindCollision follows a write that failed with a duplicate key. If stored records hold numbers
@@ -288,11 +284,16 @@ func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (co
 		}
 		return true
 	})
-	if n := c.refused; n != nil && collision == nil { // Its record cannot be read, so the counter would give that number for ever.
+	if n := c.refused; n != nil && collision == nil { // The holder is unreadable, so every retry would get n again.
 		c.Target.Revoke(n.Field, n.Place, n.N)
 		return errCollision(n.Field)
 	}
 	return collision
+}
+
+func errCollision(f *model.Field) error {
+	return fmt.Errorf("%w: %s got a number from sequence %q that a stored record already has; "+
+		"the sequence moves past the stored numbers, so try again", fault.ErrRegressed, f.Label, f.Sequence)
 }
 
 // storedAmong returns the numbers that stored records hold, or none if the table cannot be read.
@@ -337,7 +338,6 @@ func (c *Call) moveCachedCounters(t appdb.Target, stored []Number) {
 	}
 }
 
-// violatedKey returns the key that the error names, or nil.
 func (c *Call) violatedKey(keys []dialect.Key, cause error) *dialect.Key {
 	d := c.Target.Dialect()
 	for _, key := range keys {

@@ -16,7 +16,7 @@ import (
 	"github.com/seqplugin/seqplugin/internal/tag"
 )
 
-// Report is what an audit found for one counter. The root package documents it.
+// Report is what an audit found for one counter. The root package documents the fields.
 type Report struct {
 	Row, Period      string
 	Scope            []string

@@ -110,7 +110,7 @@ type column struct {
 
 func (c *column) quotedName() string { return c.target.DB.Statement.Quote(c.field.Column.DBName) }
 
-// selectNumbered returns a SELECT of some columns from the records in which this one is not NULL. It passes no callback of the app.
+// selectNumbered returns a SELECT of some columns from the records in which this one is not NULL. It bypasses callbacks.
 func (c *column) selectNumbered(columns []*schema.Field) string {
 	names := make([]string, len(columns))
 	for i, column := range columns {

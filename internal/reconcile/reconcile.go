@@ -11,6 +11,7 @@
 //   - [Setup] creates the rows that are missing, and checks those that exist.
 //   - [Sync] also moves each counter up to its highest stored number.
 //   - [Audit] changes nothing, and reports gaps and repeats.
+//   - [Rewind] lowers one gapless counter to its highest stored number.
 //   - [EnsureRow] creates the row of a pertable field at its first use.
 //
 // A new sequence starts only from a read that is known to be whole, and every refusal
@@ -126,7 +127,7 @@ func sequencesThrough(app *appdb.App, db *gorm.DB, call string, models []any) ([
 	return newSequences(app, []*gorm.DB{db}, models)
 }
 
-// add adds a column, unless another model has brought it. Its numbers would then seem repeated.
+// add adds a column, unless another model has added it already. Reading it twice would make its numbers seem repeated.
 func (s *sequence) add(table *appTable, f *model.Field) {
 	isSame := func(c *column) bool {
 		return c.field.Column.DBName == f.Column.DBName && c.target.SameTable(table.target)
@@ -136,7 +137,6 @@ func (s *sequence) add(table *appTable, f *model.Field) {
 	}
 }
 
-// eachColumn calls check for each column, until it fails.
 func (s *sequence) eachColumn(check func(*column) error) error {
 	for _, c := range s.columns {
 		if err := check(c); err != nil {
@@ -188,7 +188,6 @@ func (s *sequence) noteUsed(number int64) {
 // highestOwn returns the highest number that was found of the sequence's own row.
 func (s *sequence) highestOwn() int64 { return cmp.Or(s.findings[s.name], &finding{}).highest }
 
-// sortedFindings returns the findings in the order of their rows' names.
 func (s *sequence) sortedFindings() []*finding {
 	return slices.SortedFunc(maps.Values(s.findings), func(a, b *finding) int { return cmp.Compare(a.id.Name, b.id.Name) })
 }

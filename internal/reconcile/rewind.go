@@ -83,8 +83,8 @@ func (c *column) requireAllVisible() error {
 	return fault.Sequence(fault.ErrInvalidSequence, c.sequence.name, "cannot go back with Rewind, since "+problem, c.target.Table())
 }
 
-// highestHeld returns the highest number in the column that the place's counter has passed. A
-// record above the counter's row did not get its number from there, and is passed when its turn comes.
+// highestHeld returns the highest number in the column that is not above the row's value. A
+// higher one did not come from this counter, and Create skips it when the counter gets there.
 //
 // The read takes the lock by which MySQL sees past its snapshot. PostgreSQL has no such
 // lock, but there a transaction whose snapshot lacks a number fails to lock the row.

@@ -85,7 +85,7 @@ func (s *sequence) noteIfPartial() error {
 	return nil
 }
 
-// readRows notes the rows that rowsIn returns, and each of their codes once. That of the sequence's own row comes first.
+// readRows stores what rowsIn returns in s.rows, and the distinct codes in s.codes. The own row's code comes first.
 func (s *sequence) readRows(all bool) (err error) {
 	s.rows, err = s.rowsIn(s.table, all)
 	s.codes = []string{s.table.DefaultCode()}

@@ -93,7 +93,7 @@ func (b binding) isBound(ctx context.Context) (bool, error) {
 	return true, b.accept(stored)
 }
 
-// check is isBound that also refuses a sequence which has given numbers without a fingerprint.
+// check is like isBound, but also refuses a sequence that has given numbers without a fingerprint.
 func (b binding) check(ctx context.Context) (bound bool, err error) {
 	bound, err = b.isBound(ctx)
 	if err != nil || bound || b.field.Source != nil { // A follower's codes cannot repeat the plain numbers of its source.

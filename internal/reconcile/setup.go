@@ -85,7 +85,7 @@ func (s *sequence) setUp(rows map[string]seqrow.Row) error {
 // requireUsable refuses a column that cannot work.
 func (c *column) requireUsable() error {
 	f := c.field
-	if c.target.Dialect().Traits().HasIdentityColumns || c.hasTimeFloor() { // No other column can fail the inspection.
+	if c.target.Dialect().Traits().HasIdentityColumns || c.hasTimeFloor() { // Otherwise inspect has nothing to refuse.
 		if err := c.inspect(); err != nil {
 			return err
 		}

@@ -179,7 +179,7 @@ func (n *needs) add(c *column, code string) {
 	if !t.Text {
 		n.most = min(n.most, f.Limit(code))
 	}
-	// The nines at which a decimal column ends would pass for a max that the user chose to wrap at.
+	// A decimal column ends at 99...9. As a row's max that would look like the user's choice, and the row would wrap there.
 	wouldWrap := c.capacity&(c.capacity+1) != 0 && !t.Cycle && !t.Derived() && c.sequence.app.Allocator.MayWrap(c.sequence.ownRow())
 	if !t.Text && c.capacity > 0 && !wouldWrap {
 		n.most = min(n.most, c.capacity)
@@ -240,7 +240,7 @@ func (s *sequence) newRow() (row seqrow.Row, err error) {
 	return row, nil
 }
 
-// readUnread reads all that a new sequence must start after, or refuses if some of it may be hidden.
+// readUnread reads the stored numbers that no scan has read yet. It refuses if some of them may be hidden.
 func (s *sequence) readUnread() error {
 	var toScan []*column
 	for _, c := range s.columns {
@@ -302,7 +302,7 @@ func (c *column) requireWholeTable() error {
 	case restricted:
 		return fault.Sequence(fault.ErrNotFound, s.name, "has no row, and row-level security may hide numbers that %s holds; %s",
 			name, adviceOnRowSecurity)
-	case c.scanned || c.field.IsPlainInteger() || !c.isFiltered(): // The query for a plain integer's MAX passes no callback.
+	case c.scanned || c.field.IsPlainInteger() || !c.isFiltered(): // No callback can filter the query for MAX.
 		return nil
 	}
 	if hasRecords, err := c.showsAnyRecord(); err != nil || !hasRecords {

@@ -221,8 +221,8 @@ func Parts(name string) (scopes []string, period string, told bool) {
 }
 
 // A scrambled sequence has one more row, whose max is the fingerprint of its secret.
-// To every release that is an ordinary sequence which nobody draws from: it derives
-// from no other row, and List, Define, Extend and Advance carry it along unchanged.
+// To every release that row is an ordinary sequence which nobody draws from: it derives from
+// no other row, and List, Define, Extend and Advance carry it along unchanged.
 const (
 	fingerprintMark   = ":scramble=ff1" // A tag cannot name such a row, since a name in a tag has no equals sign.
 	keptInFingerprint = 50

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// headStart is how far ahead of the clock a floored claim starts if it cannot let the
-	// server read its own clock. The statement then has that long to arrive.
+	// headStart is how far ahead of the clock a claim under the time floor starts, if its
+	// statement cannot read the server's clock itself. The statement then has that long to arrive.
 	headStart = ticksPerSecond / 10
-	// leadReportEvery is how long a row that is ahead of the clock is claimed without a look at its lead.
+	// leadReportEvery is how often a claim under the time floor reports that its row is ahead of the clock.
 	leadReportEvery = time.Minute
 )
 
@@ -110,7 +110,7 @@ func (s session) claim(ctx context.Context, r rule) (Block, error) {
 	}
 }
 
-// refresh reads the cursor's row again, and the tick if r needs it.
+// refresh reads the cursor's row again, and under the time floor also the tick, which is the server's clock.
 func (s session) refresh(ctx context.Context, r *rule, attempt int) error {
 	const attemptsOfAWrap = 3 // Any more mean a race with another process.
 	if attempt > attemptsOfAWrap {
@@ -135,8 +135,8 @@ func (s session) refresh(ctx context.Context, r *rule, attempt int) error {
 	return s.grow(ctx, &r.Cursor.row, *r)
 }
 
-// reread shows the cursors their rows, and returns the tick if a request needs it. It creates
-// a derived row that is missing, above whatever the cursor claimed before the row was deleted.
+// reread stores the latest rows in the requests' cursors, and returns the tick if a request needs it. It
+// creates a derived row that is missing, above whatever the cursor claimed before the row was deleted.
 func (s session) reread(ctx context.Context, requests ...Request) (tick int64, err error) {
 	ids := idsOf(requests)
 	derive := s.deriver(ctx)
@@ -262,7 +262,7 @@ func (s session) tickFor(ctx context.Context, requests ...Request) (tick int64, 
 	return tick, err
 }
 
-// ownTick reads the plugin's clock.
+// ownTick reads the plugin's clock, in place of the server's.
 func (s *state) ownTick() int64 {
 	return s.config.Clock().UnixMicro() - dialect.TickEpoch*ticksPerSecond
 }
@@ -277,7 +277,7 @@ const MostTogether = rowsPerStatement
 // then serves each alone, or says what is wrong with it. So its only errors are those
 // that another try would just repeat: a time-out, and Close.
 func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[string]Block, err error) {
-	// An attempt takes two round trips, so further ones would soon cost more than a claim for each row.
+	// An attempt takes two round trips, so more attempts than this would cost more than one claim for each row.
 	attempts := min(len(requests)/2, 20)
 	pool := Table{state: t.state, outlastsTx: requests[0].InTx}
 	err = pool.run(ctx, requests[0].Name, func(ctx context.Context, s session) (err error) {
@@ -298,14 +298,14 @@ func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[
 	return won, nil
 }
 
-// claimTogether reads the rows, and raises those that the claim rule lets give a block.
+// claimTogether reads the rows, and raises with one UPDATE those that have room for a block.
 func (s session) claimTogether(ctx context.Context, requests []Request) (map[string]Block, error) {
 	began := time.Now()
 	tick, err := s.reread(ctx, requests...)
 	if err != nil {
 		return nil, err
 	}
-	// Floored rows start ahead of the clock by enough for the update to arrive, judged by how long the reads took.
+	// Under the time floor, rows start far enough ahead of the clock for the update to arrive, judged by the reads' time.
 	start := tick + min(headStart+time.Since(began).Microseconds(), ticksPerSecond/2)
 	var moves []rowMove
 	for _, request := range requests {

@@ -24,8 +24,8 @@ const (
 	patience = 4
 	// connLifetime lets the pool follow an address that has moved to a new primary.
 	connLifetime  = 10 * time.Second
-	longestTry    = time.Second
-	maxReconnects = 2 // each lost reply may cost a block
+	longestTry    = time.Second // of TryOnPool
+	maxReconnects = 2           // each lost reply may cost a block
 )
 
 // Connect calls do with a connection, on behalf of the named row and within the time-out.
@@ -200,8 +200,8 @@ func pause(ctx context.Context, attempt int) error {
 	}
 }
 
-// Overdue reports whether a claim for a transaction has outlasted the time-out, or one that began behind
-// such a claim is still under way. Transactions should then not wait for claims, so that the queue moves.
+// Overdue reports whether a claim that a transaction waits for has outlasted the time-out, or a claim that began
+// after such a one is still under way. Transactions should then not wait for claims, so that a pooler's queue moves.
 //
 // A pooler such as PgBouncer serves its clients in turn. When the app's transactions hold all its connections
 // while they wait for a claim, the claim is served only after they have given up. So such a claim waits twice

@@ -33,8 +33,8 @@ func (t *Table) Define(ctx context.Context, rows ...seqrow.Row) error {
 	})
 }
 
-// MayBeUncommitted reports whether the named row was defined on a connection of the app. Only then
-// is a transaction asked for a row that the claim pool misses, since asking can lock the row's place.
+// MayBeUncommitted reports whether the named row was defined on a connection of the app. Only then is a transaction
+// asked for a row that the claim pool cannot find, since that read can lock the gap where the row would be inserted.
 func (t *Table) MayBeUncommitted(name string) bool {
 	_, defined := t.uncommitted.Load(name)
 	return defined
@@ -87,7 +87,7 @@ func (t *Table) OfferFingerprint(ctx context.Context, sequence string, fingerpri
 // rowMaker returns the row to insert in place of one that is missing.
 type rowMaker func(seqrow.ID) (seqrow.Row, error)
 
-// deriver returns the maker of derived rows. It reads each sequence's own row once, and refuses to make that one.
+// deriver returns a rowMaker for derived rows. It reads each sequence's own row once, and refuses to make an own row.
 func (s session) deriver(ctx context.Context) rowMaker {
 	bases := map[string]seqrow.Row{}
 	return func(id seqrow.ID) (seqrow.Row, error) {

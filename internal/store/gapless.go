@@ -107,23 +107,6 @@ func (t *Table) claimAsRemembered(ctx context.Context, request Request, claimed 
 	})
 }
 
-// Surplus is the last numbers, First to Last, that a transaction claimed from a row.
-type Surplus struct {
-	Name        string
-	First, Last int64
-}
-
-// GiveBack returns numbers to rows that tx still holds.
-func (t *Table) GiveBack(ctx context.Context, tx dialect.Conn, surplus []Surplus) error {
-	changes := make([]change, len(surplus))
-	for i, s := range surplus {
-		changes[i] = change{s.Name, t.columns.Value, s.Last, s.First - 1}
-	}
-	return inChunks(ctx, t.InTx(tx), changes, rowsPerStatement, func(ctx context.Context, s session, chunk []change) error {
-		return s.write(ctx, chunk...)
-	})
-}
-
 // atOnceStatement returns the statement that creates, locks and raises rows, or nil if the engine or the table allows none.
 func (s *state) atOnceStatement(d *description) dialect.ClaimStatement {
 	engine, ok := s.dialect.(dialect.AtOnceClaimer)
@@ -139,7 +122,7 @@ func (s *state) atOnceStatement(d *description) dialect.ClaimStatement {
 	})
 }
 
-// claimAtOnce serves, with one statement, those requests that need no wrap and no error.
+// claimAtOnce claims with one statement. It leaves out the rows that must wrap or be refused, which claimLocked then serves.
 func (s session) claimAtOnce(ctx context.Context, requests []Request, claimed map[string][]Block) error {
 	if s.atOnce == nil {
 		return nil
@@ -173,6 +156,23 @@ func (s session) claimAtOnce(ctx context.Context, requests []Request, claimed ma
 		claimed[row.Name] = []Block{c.won(row.Value, counts[row.Name])}
 	}
 	return nil
+}
+
+// Surplus is the last numbers, First to Last, that a transaction claimed from a row.
+type Surplus struct {
+	Name        string
+	First, Last int64
+}
+
+// GiveBack returns numbers to rows that tx still holds.
+func (t *Table) GiveBack(ctx context.Context, tx dialect.Conn, surplus []Surplus) error {
+	changes := make([]change, len(surplus))
+	for i, s := range surplus {
+		changes[i] = change{s.Name, t.columns.Value, s.Last, s.First - 1}
+	}
+	return inChunks(ctx, t.InTx(tx), changes, rowsPerStatement, func(ctx context.Context, s session, chunk []change) error {
+		return s.write(ctx, chunk...)
+	})
 }
 
 // ReserveWrite lets the app's transaction write after it has read, on an engine
@@ -255,8 +255,8 @@ func (s session) lock(ctx context.Context, ids []seqrow.ID) (map[string]seqrow.S
 	if err != nil || len(found) == len(names) {
 		return found, err
 	}
-	// This connection may have locked the place of the missing rows, so no other can create them now.
-	// Unless the insert fails they stay in s.seen, or the claim pool would wait for this transaction.
+	// This connection may have locked the gaps where the missing rows belong, so only it can create them now. The rows stay
+	// in s.seen unless the insert fails: otherwise Prepare would try to create them too, and wait for this transaction.
 	missing, err := missingRows(ids, found, s.deriver(ctx))
 	if err != nil {
 		return nil, err

@@ -98,8 +98,8 @@ func (t *Table) raise(ctx context.Context, marks []Mark, plan func(row seqrow.St
 	})
 }
 
-// lift raises one column of some rows with one statement, which needs no lock ahead.
-// A row that has come as far meanwhile is left alone.
+// lift raises one column of some rows with one statement, and takes no lock beforehand. A
+// row that has reached its new value meanwhile is left alone.
 func (s session) lift(ctx context.Context, changes ...change) error {
 	var names []string
 	target := "CASE " + s.columns.Name

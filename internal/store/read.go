@@ -198,7 +198,7 @@ func (t *Table) Row(ctx context.Context, id seqrow.ID) (seqrow.Row, error) {
 	return row, err
 }
 
-// rowIf is Row under session.onlyIf. It also reports whether the row exists.
+// rowIf is Row with a further SQL condition, which starts with " AND". It also reports whether the row exists.
 func (t *Table) rowIf(ctx context.Context, id seqrow.ID, onlyIf string) (_ seqrow.Row, exists bool, err error) {
 	var row seqrow.Stored
 	err = t.run(ctx, id.Name, func(ctx context.Context, s session) (err error) {

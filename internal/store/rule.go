@@ -44,7 +44,7 @@ type Block struct {
 	counter.Block
 	Row     seqrow.Stored // the settings that it was claimed under
 	Wrapped bool          // this claim started the row again
-	Lead    time.Duration // how far ahead of the clock a floored claim ended, if that was found to be over a second
+	Lead    time.Duration // under the time floor, how far ahead of the clock the claim ended, if over a second
 }
 
 // Cursor is what a process remembers of one row between claims. Its zero value
@@ -53,8 +53,8 @@ type Cursor struct {
 	row     seqrow.Stored // as last seen; the statement's guard makes a stale copy harmless
 	known   bool          // a claim may be planned on row without reading it again
 	wrapped bool          // the row was started again since the latest block
-	highest int64         // of all blocks
-	last    int64         // of the latest block
+	highest int64         // the highest number in any block
+	last    int64         // the last number of the latest block
 	epoch   int32         // see counter.Origin
 
 	leadReported time.Time // when a block last had a Lead
@@ -93,7 +93,7 @@ func (c *Cursor) won(last, n int64) Block {
 type rule struct {
 	Request
 	exact   bool  // claim Total and no more
-	java    bool  // skip a step first
+	java    bool  // skip a step first, for WithJavaInterop
 	highest int64 // the highest number that this process has claimed
 	tick    int64 // as it was read with the row; 0 for a row that is remembered
 }
@@ -117,7 +117,7 @@ type move struct {
 	wrap  bool
 }
 
-// plan is the claim rule, which every kind of claim follows. Its arithmetic cannot overflow.
+// plan returns the next move on row, or refuses the claim. Every kind of claim uses it. Its arithmetic cannot overflow.
 func (r rule) plan(row seqrow.Stored) (move, error) {
 	floor, top := row.Floor(), row.Top()
 	var skip int64
@@ -185,7 +185,7 @@ func checkTimeFloor(r seqrow.Stored) error {
 	return nil
 }
 
-// planPastFloor returns the move that claims, after any that would set the row to its floor.
+// planPastFloor is plan for a move that claims numbers. If the row must first go to its floor, it plans from there.
 func (r rule) planPastFloor(row seqrow.Stored) (move, error) {
 	m, err := r.plan(row)
 	if err != nil || m.n > 0 {

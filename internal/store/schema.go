@@ -179,8 +179,8 @@ func (t *Table) CommitsWith(ctx context.Context, tx dialect.Conn, name, records 
 // A connection of the app, or another app, may see a different sequence table.
 // Two tables that number the same records would give the same numbers.
 
-// SameDatabase reports whether conn sees the table that the claim pool sees.
-// With wholeDatabase, a name that includes its database is not enough for that.
+// SameDatabase reports whether conn sees the sequence table that the claim pool sees. If the
+// table's name includes its database, the same server is enough, unless wholeDatabase is set.
 func (t *Table) SameDatabase(ctx context.Context, conn dialect.Conn, wholeDatabase bool) (bool, error) {
 	if !t.caches { // Such an engine has no claim pool that could differ.
 		return true, nil
@@ -201,9 +201,9 @@ func (t *Table) SameDatabase(ctx context.Context, conn dialect.Conn, wholeDataba
 	return err == nil && apps == pools, err
 }
 
-// OtherTableWith returns another sequence table that has the named row, in the database of the
-// table records, or else "". Call it on the connection to those records, and say whether that
-// connection sees this table. With mayBeCopy, the other table may be this one on another node.
+// OtherTableWith looks for a second sequence table that has the named row, in the database of the app's
+// table named records. It returns "" if there is none. Call it on the app's connection; seesThis says
+// whether that connection sees t. If mayBeCopy is returned, the other table may be t on another node.
 func (t *Table) OtherTableWith(ctx context.Context, name, records string, seesThis bool) (other string, mayBeCopy bool, err error) {
 	err = t.run(ctx, name, func(ctx context.Context, s session) error {
 		ownSchema, ownName := dialect.SplitTable(s.table)

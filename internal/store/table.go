@@ -44,8 +44,7 @@ type Config struct {
 	Clock       func() time.Time // for the time floor of an engine without a server; nil for the system's
 }
 
-// Table is a sequence table as one place sees it: the claim pool, or a connection of the app.
-// It is safe for concurrent use.
+// Table is a sequence table as seen from the claim pool, or from one connection of the app. It is safe for concurrent use.
 type Table struct {
 	*state
 	tx         dialect.Conn // the app's connection, or nil for the claim pool
@@ -69,7 +68,7 @@ type state struct {
 	lanes      bounded.Map[string, chan struct{}] // for the other rows, by their sequence
 	dialling   sync.Mutex                         // is held by dialPatiently
 
-	overdue, behindOverdue atomic.Int64 // numbers of claims; see Overdue
+	overdue, behindOverdue atomic.Int64 // counts of the claims under way; see Overdue
 
 	described   atomic.Pointer[description]
 	valueHidden atomic.Bool                        // the server has once failed to report a claim's new value

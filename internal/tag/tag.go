@@ -62,7 +62,7 @@ func (t *Tag) Derived() bool { return len(t.Scopes) > 0 || t.resets() }
 // comes from the record.
 func (t *Tag) Varies() bool { return t.FormatFrom != "" || t.ResetFrom != "" || t.FiscalFrom != "" }
 
-// NeverWraps reports whether the tag forbids a second pass through its row's range.
+// NeverWraps reports whether the tag forbids its row to start again after its max.
 func (t *Tag) NeverWraps() bool {
 	if t.TimeFloor || !t.Coding.IsPlain() {
 		return true

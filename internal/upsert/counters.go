@@ -12,8 +12,8 @@ import (
 	"github.com/seqplugin/seqplugin/internal/numbering"
 )
 
-// A stored record that is hit may belong to another scope or period than the record that hits it. If it stays
-// there, it may hold an equal number by chance. If the update moves it, it brings its number to another counter.
+// An upsert hits a stored record that has the same unique key. That record may belong to another scope or period, and so
+// hold an equal number by chance. If the update changes its scope or date, it brings its number into another counter.
 
 // mayHitOtherCounter reports whether n's record may hit one that stays in another counter.
 func (u *Upsert) mayHitOtherCounter(n *numbering.Number) bool {
@@ -24,7 +24,7 @@ func (u *Upsert) mayHitOtherCounter(n *numbering.Number) bool {
 	return periodFromClock || !n.Field.ReadsOnly(u.plan.overwrites)
 }
 
-// isAmbiguous reports whether a stored record that holds n cannot show that it got n from n's counter.
+// isAmbiguous reports whether a stored record that holds n might have got it from another counter, with no column to tell.
 func (u *Upsert) isAmbiguous(n *numbering.Number) bool {
 	return u.mayHitOtherCounter(n) && !n.Field.ShowsItsCounter(n.Place, u.proposal.sends)
 }
@@ -51,8 +51,8 @@ func (u *Upsert) wasStored(n *numbering.Number, found matches) (bool, error) {
 func (u *Upsert) columnsThatShowCounters() (columns []*schema.Field) {
 	fields := u.fieldsThatMayRepeatByMoving()
 	for _, n := range u.call.Numbers {
-		judged := n.Field.Tag.Gapless || !u.updates()
-		if judged && !slices.Contains(fields, n.Field) && u.mayHitOtherCounter(&n) {
+		mustTellIfStored := n.Field.Tag.Gapless || !u.updates()
+		if mustTellIfStored && !slices.Contains(fields, n.Field) && u.mayHitOtherCounter(&n) {
 			fields = append(fields, n.Field)
 		}
 	}
