@@ -336,7 +336,7 @@ func (a *assignment) number(call *numbering.Call) error {
 		err = call.RequireRoom()
 	}
 	if err == nil {
-		err = a.store(call, call.Written())
+		err = a.store(call)
 	}
 	if isDuplicate(call.Target, err) {
 		call.Doubt(err)
@@ -351,10 +351,10 @@ func (a *assignment) number(call *numbering.Call) error {
 	return call.Keep()
 }
 
-// store writes the numbers. It updates the table without its model, so that a field with <-:create is written too.
-func (a *assignment) store(call *numbering.Call, numbers []numbering.Number) error {
+// store writes the call's numbers. It updates the table without its model, so that a field with <-:create is written too.
+func (a *assignment) store(call *numbering.Call) error {
 	byRecord := map[int][]numbering.Number{}
-	for _, n := range numbers {
+	for _, n := range call.Written() {
 		byRecord[n.Record] = append(byRecord[n.Record], n)
 	}
 	if len(byRecord) > recordsPerUpdate && !call.HasSavepoint() { // A later UPDATE may fail after the first has run.

@@ -40,7 +40,7 @@ func (c *Call) TakeAhead(fields []*model.Field) error {
 		}
 		place, err := c.Locator.Locate(f, c.Records[0])
 		if err == nil {
-			err = c.admitCodes(f)
+			err = reconcile.AdmitCodes(c.Target, f)
 		}
 		if err != nil {
 			return err
@@ -49,14 +49,6 @@ func (c *Call) TakeAhead(fields []*model.Field) error {
 	}
 	c.ahead = ahead
 	return c.take(ahead)
-}
-
-// admitCodes refuses a field whose codes could repeat, before any number is taken for it.
-func (c *Call) admitCodes(f *model.Field) error {
-	if f.Tag.Coding.IsPlain() {
-		return nil
-	}
-	return reconcile.AdmitCodes(c.Target, f)
 }
 
 // Fill numbers those of the fields that are blank: records in order, and each record's fields in order. Set mayPassOver
@@ -103,7 +95,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 					continue
 				}
 				if err == nil && at.place == nil {
-					err = c.admitCodes(f)
+					err = reconcile.AdmitCodes(c.Target, f)
 				}
 				if err != nil {
 					return nil, nil, err
