@@ -17,7 +17,7 @@ import (
 
 const (
 	// TimeFloorMax is the least max of a row under the time floor. The tick reaches it in 2311.
-	TimeFloorMax = 1<<53 - 1
+	TimeFloorMax = seqrow.MaxSafe
 
 	ticksPerSecond = int64(time.Second / time.Microsecond)
 	maxBlock       = 1 << 62 // leaves a counter room to count past the end of any block
