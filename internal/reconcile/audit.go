@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
 
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/format"
@@ -38,7 +39,7 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 		return nil, err
 	}
 	for _, s := range sequences {
-		s.inAudit = true
+		s.inAudit, s.keepsAll = true, !s.keyRulesOutRepeats()
 		if err := s.checkSecret(false); err != nil {
 			return nil, err
 		}
@@ -62,6 +63,15 @@ func Audit(app *appdb.App, db *gorm.DB, models []any) ([]Report, error) {
 	}
 	slices.SortFunc(reports, func(a, b Report) int { return cmp.Compare(a.Row, b.Row) })
 	return reports, nil
+}
+
+// keyRulesOutRepeats reports whether the primary key keeps a counter's numbers apart, and gaps
+// do not matter. An audit then needs no memory for the numbers.
+func (s *sequence) keyRulesOutRepeats() bool {
+	c := s.columns[0]
+	f, scopes := c.field, c.field.ScopeColumns()
+	allowsRepeats := func(part *schema.Field) bool { return part != f.Column && !slices.Contains(scopes, part) }
+	return len(s.columns) == 1 && !f.Tag.Gapless && f.Column.PrimaryKey && !slices.ContainsFunc(c.model.Schema.PrimaryFields, allowsRepeats)
 }
 
 // keepNumber remembers a number, so that gaps and repeats can be told.

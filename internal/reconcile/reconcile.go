@@ -47,11 +47,12 @@ type sequence struct {
 	rows     map[string]seqrow.Row // the sequence's rows, from before the records were read
 	codes    []string              // the codes of those rows, which a string may print
 
-	inSetup bool // columns covers every shard, and their tables may not exist yet
-	inAudit bool // the call only reads, and keeps every number to find gaps and repeats
-	inAppTx bool // the call runs in a transaction that the app began
-	partial bool // the caller's conditions or row-level security may leave out records
-	unbound bool // the sequence is scrambled, and its fingerprint has yet to be stored
+	inSetup  bool // columns covers every shard, and their tables may not exist yet
+	inAudit  bool // the call only reads
+	keepsAll bool // every number is kept, to find gaps and repeats
+	inAppTx  bool // the call runs in a transaction that the app began
+	partial  bool // the caller's conditions or row-level security may leave out records
+	unbound  bool // the sequence is scrambled, and its fingerprint has yet to be stored
 }
 
 // finding is what the records hold of one counter.

@@ -53,7 +53,7 @@ func readStored(sequences []*sequence) error {
 		if err := s.readRows(lacksCode); err != nil {
 			return err
 		}
-		if lacksCode || s.inAudit && s.hasGaps() {
+		if lacksCode || s.keepsAll && s.hasGaps() {
 			clear(s.findings)
 			again = append(again, s.columns...)
 		}
@@ -198,7 +198,7 @@ func (c *column) readNumber(r record.Record, locator *model.Locator) error {
 			found.limit = f.LimitAt(&read.Place, read.Code)
 		}
 	}
-	if s.inAudit {
+	if s.keepsAll {
 		s.keepNumber(found, &read)
 	}
 	return nil
