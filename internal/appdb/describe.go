@@ -123,6 +123,8 @@ func (t Target) AdviceOn(err error, otherwise string) string {
 		return "grant the database user SELECT on the whole of " + t.Table() + ", and not only on some columns"
 	case dialect.NewerTable:
 		return "the table was altered or emptied after this transaction began, so call Setup before that, outside the transaction"
+	case dialect.Conflict: // In a cluster, a rival can end the transaction at any statement.
+		return store.RunAgain
 	default:
 		return otherwise
 	}
@@ -165,7 +167,8 @@ func (t Target) IgnoresCase(column string) (bool, error) {
 	union := "SELECT " + t.DB.Statement.Quote(column) + " FROM " + t.Table() + " WHERE 1 = 0 UNION SELECT 'a' UNION SELECT 'A'"
 	var distinct int
 	if _, err := dialect.One(ctx, t.Conn(), "SELECT COUNT(*) FROM ("+union+") letters LIMIT 1", nil, &distinct); err != nil {
-		return false, fmt.Errorf("seqplugin: asking about column %s of %s: %w; check the database and try again", column, key.table, err)
+		advice := t.AdviceOn(err, "check the database and try again")
+		return false, fmt.Errorf("seqplugin: asking about column %s of %s: %w; %s", column, key.table, err, advice)
 	}
 	if distinct > 1 {
 		t.App.keepingCase.Store(key, true)

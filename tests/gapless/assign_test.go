@@ -23,9 +23,9 @@ type Draft struct {
 	Deleted  gorm.DeletedAt
 }
 
-func storedDraft(a *apptest.App, id int64) (draft Draft) {
+func firstDraft(a *apptest.App) (draft Draft) {
 	a.T.Helper()
-	require.NoError(a.T, a.DB.Take(&draft, id).Error)
+	require.NoError(a.T, a.DB.Take(&draft, 1).Error)
 	return draft
 }
 
@@ -33,13 +33,13 @@ func TestDraftFinalisedByFourRequestsGetsOneNumber(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		draft := Draft{TenantID: 7}
 		a.Migrate(&Draft{}).Create(&draft)
-		require.Equal(t, Draft{ID: 1, TenantID: 7}, storedDraft(a, 1), "Create leaves manual fields alone")
+		require.Equal(t, Draft{ID: 1, TenantID: 7}, firstDraft(a), "Create leaves manual fields alone")
 
 		copies := []Draft{draft, draft, draft, draft}
 		apptest.Together(t, len(copies), func(i int) error {
 			return a.DB.Transaction(func(tx *gorm.DB) error { return a.Seq.Assign(tx, &copies[i]) })
 		})
-		for _, got := range append(copies, storedDraft(a, 1)) {
+		for _, got := range append(copies, firstDraft(a)) {
 			require.Equal(t, Draft{ID: 1, TenantID: 7, No: apptest.Ptr("D-2026-1"), Position: 1}, got)
 		}
 		require.EqualValues(t, 1, a.Row("draft:s=7:p=2026").Value)
@@ -56,7 +56,7 @@ func TestAssignGoesByTheStoredRow(t *testing.T) {
 		require.NoError(t, a.Seq.Assign(a.DB, &undated, "no"))
 		require.Equal(t, []string{"D-2025-1", "D-2027-1"}, []string{*dated.No, *undated.No})
 		require.EqualValues(t, 1, a.Row("draft:s=7:p=2025").Value)
-		require.Zero(t, storedDraft(a, 1).Position, "only the named field is filled")
+		require.Zero(t, firstDraft(a).Position, "only the named field is filled")
 	})
 }
 
@@ -147,7 +147,7 @@ func TestAssignRefusesAScopeOrDateThatIsNotSaved(t *testing.T) {
 
 			apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 1, IssuedAt: &january}), seqplugin.ErrInvalidTag, "Draft.No", "IssuedAt", "save")
 			apptest.RequireError(t, a.Seq.Assign(a.DB, &Draft{ID: 1, TenantID: 8}), seqplugin.ErrInvalidTag, "Draft.No", "TenantID", "save")
-			require.Nil(t, storedDraft(a, 1).No)
+			require.Nil(t, firstDraft(a).No)
 
 			require.NoError(t, a.Seq.Assign(a.DB, &draft))
 			require.Equal(t, "D-2026-1", *draft.No)
