@@ -13,8 +13,8 @@ import (
 
 type draftInvoice struct {
 	ID       int64
-	TenantID int64
-	No       *string `gorm:"size:20" seq:"draft,format=INV-{yyyy}-{seq:8},scope=TenantID,gapless,manual"`
+	TenantID int64   `gorm:"uniqueIndex:,composite:no"`
+	No       *string `gorm:"size:20;uniqueIndex:,composite:no" seq:"draft,format=INV-{yyyy}-{seq:8},scope=TenantID,gapless,manual"`
 }
 
 // assignByHand numbers one draft in the fewest statements that give it no second number.
@@ -41,7 +41,7 @@ func BenchmarkAssign(b *testing.B) {
 		drafts := batchOf(size, func(int) draftInvoice { return draftInvoice{TenantID: 1} })
 		plainDrafts := batchOf(sample, func(int) plainInvoice { return plainInvoice{TenantID: 1} })
 		check(db.Create(drafts).Error)
-		check(plain.Create(plainDrafts).Error)
+		check(plain.Omit("No").Create(plainDrafts).Error)
 		start := time.Now()
 		check(seq.Assign(db, drafts))
 		ours, start = time.Since(start), time.Now()
