@@ -7,6 +7,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/tests/testkit/relay"
 	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
@@ -25,6 +26,18 @@ func BenchmarkFastestPeers(b *testing.B) {
 			compare(b, 2*l.writers, l.of(v.gapless), peers...)
 		})
 	}
+	b.Run("1ms", func(b *testing.B) {
+		server := testdb.New(b)
+		link := relay.Start(b, server.Addr)
+		v := newInvoicing(b, server.DSNVia(link.Addr()))
+		onServer := createOnServer(openPlain(b, server.DSNVia(link.Addr(), interpolating(server)...)))
+		link.SetDelay(time.Millisecond)
+		for _, l := range []load{{1, 1}, {16, 1}} {
+			b.Run(fmt.Sprint(l.writers, "-writers"), func(b *testing.B) {
+				compare(b, 2*l.writers, l.of(v.gapless), peer{"on-server", l.of(onServer)})
+			})
+		}
+	})
 	b.Run("in-app-transaction", func(b *testing.B) {
 		l := load{1, 1}
 		compare(b, 2, l.of(v.inAppTransaction),
