@@ -23,7 +23,7 @@ func collide(a *apptest.App) {
 }
 
 func TestNumberThatCollidedIsGivenOnceTheEditIsUndone(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, a *apptest.App) {
+	onEachEngine(t, func(_ *testing.T, a *apptest.App) {
 		collide(a)
 		a.Exec("UPDATE invoices SET no = ?", printed(1).No)
 		requireNumbers(a, create(a, "b"), 2)

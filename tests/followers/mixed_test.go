@@ -10,7 +10,7 @@ import (
 )
 
 func TestPreviewThatAFormSendsBackOpensNoGap(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, a *apptest.App) {
+	onEachEngine(t, func(_ *testing.T, a *apptest.App) {
 		sent := invoice("a")
 		sent.No = a.PeekAt(a.DB, &sent, "No")
 		a.Create(&sent)
