@@ -136,7 +136,6 @@ func Rewind(app *appdb.App, db *gorm.DB, value any, name string) error {
 		return err
 	}
 	return s.moveInTransaction(db, place, func(t appdb.Target) error {
-		t.NoteRewind(s.field, place)
 		return reconcile.Rewind(t, s.model, s.field, s.record, place)
 	})
 }
