@@ -151,6 +151,7 @@ linters:
           allow:
             - $gostd
             - github.com/seqplugin/seqplugin/internal/format
+            - github.com/seqplugin/seqplugin/internal/seqrow
             - github.com/seqplugin/seqplugin/internal/bounded
         counter:
           list-mode: strict

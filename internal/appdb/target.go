@@ -279,7 +279,7 @@ func (t Target) ReadAfterFailure(conn gorm.ConnPool, read func(Target) (done boo
 	if done || pool == nil || !t.Sequences.Caches() {
 		return
 	}
-	if stats := pool.Stats(); stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections {
+	if store.IsFull(pool.Stats()) {
 		own.TryOnClaimPool(func(pooled Target) { read(pooled) })
 		return
 	}

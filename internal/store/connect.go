@@ -58,7 +58,7 @@ func (t *Table) WithPatience(ctx context.Context) (context.Context, context.Canc
 // TryOnPool calls do with a connection of the claim pool, for a read that the caller can go
 // without. It gives up after a moment, if no connection is free, or if the engine has no such pool.
 func (t *Table) TryOnPool(ctx context.Context, do func(context.Context, dialect.Conn)) {
-	if !t.caches || isFull(t.config.Pool.Stats()) {
+	if !t.caches || IsFull(t.config.Pool.Stats()) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, longestTry)
@@ -66,7 +66,8 @@ func (t *Table) TryOnPool(ctx context.Context, do func(context.Context, dialect.
 	do(ctx, t.config.Pool)
 }
 
-func isFull(pool sql.DBStats) bool {
+// IsFull reports whether a bounded pool has no free connection.
+func IsFull(pool sql.DBStats) bool {
 	return pool.MaxOpenConnections > 0 && pool.InUse >= pool.MaxOpenConnections
 }
 
@@ -169,7 +170,7 @@ func (t *Table) poolConn(ctx context.Context) (*sql.Conn, error) {
 	if err == nil || !errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return conn, err
 	}
-	if stats := t.config.Pool.Stats(); isFull(stats) {
+	if stats := t.config.Pool.Stats(); IsFull(stats) {
 		return nil, fmt.Errorf("%w, as all %d were in use: %w", errPoolBusy, stats.MaxOpenConnections, context.DeadlineExceeded)
 	}
 	go t.dialPatiently()

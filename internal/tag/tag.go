@@ -20,6 +20,7 @@ import (
 
 	"github.com/seqplugin/seqplugin/internal/bounded"
 	"github.com/seqplugin/seqplugin/internal/format"
+	"github.com/seqplugin/seqplugin/internal/seqrow"
 )
 
 // Tag is a parsed seq tag. It must not be changed or copied, and is safe for
@@ -112,9 +113,6 @@ func (t *Tag) Scheme() Scheme {
 	}
 	return Scheme(t.Coding.Radix()*10_000 + min(len(t.Scopes), 9)*1000 + period*100 + month)
 }
-
-// timeFloorReach is the number that a format with timefloor must be able to print.
-const timeFloorReach = 1<<53 - 1
 
 // check refuses the faults that can be found without a record.
 func (t *Tag) check() error {
@@ -261,9 +259,9 @@ func (t *Tag) checkSeries(s *Series) error {
 	case len(t.Scopes) > 1 && s.Layout.Prints(format.Scope):
 		return fmt.Errorf("{scope} prints a single scope; print each by its name, as in {.%s}", t.Scopes[0])
 	}
-	if most, _ := s.Layout.Max(); t.TimeFloor && most < timeFloorReach {
+	if most, _ := s.Layout.Max(); t.TimeFloor && most < seqrow.MaxSafe {
 		return fmt.Errorf("with timefloor the numbers go up to 2^53-1, but the format ends at %d; "+
-			"use {seq:%d} or wider, or remove timefloor", most, t.Coding.WidthFor(timeFloorReach))
+			"use {seq:%d} or wider, or remove timefloor", most, t.Coding.WidthFor(seqrow.MaxSafe))
 	}
 	if t.Text {
 		if needed, ok := t.printsPeriod(s); !ok {
