@@ -56,6 +56,8 @@ test-vitess:
 bench-vitess:
 	$(MAKE) --no-print-directory test-vitess ON_CLUSTER='go test -tags cluster' ARGS='-run NONE -bench . -benchtime 8s -count 5'
 
+# The linter's cache holds absolute paths, so a shared one replays the findings of other checkouts.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 lint:
 	linter=$$(scripts/install golangci-lint) && for module in $(MODULES); do \
 		(cd $$module && "$$linter" run --allow-parallel-runners --build-tags $(TAGS) ./... && \
