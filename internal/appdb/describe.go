@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -199,19 +198,24 @@ func (t Target) LockParents(model *schema.Schema, records []record.Record) (lock
 	return false, nil
 }
 
-// sharedTuple returns the values that all records have in the named columns, or nil if they differ or cannot be told.
-func sharedTuple(model *schema.Schema, records []record.Record, columns []string) []any {
+// sharedTuple returns the values that the records have in the named columns, or nil if they differ
+// or cannot be told. A record with a NULL there refers to no parent, and so does not count.
+func sharedTuple(model *schema.Schema, records []record.Record, columns []string) (shared []any) {
 	fields := make([]*schema.Field, len(columns))
 	for i, column := range columns {
 		if fields[i] = FieldNamed(model, column); fields[i] == nil {
 			return nil
 		}
 	}
-	first := TupleOf(records[0], fields, nil)
-	if slices.ContainsFunc(records[1:], func(r record.Record) bool { return !reflect.DeepEqual(TupleOf(r, fields, nil), first) }) {
-		return nil
+	for _, r := range records {
+		switch tuple := TupleOf(r, fields, nil); {
+		case shared == nil:
+			shared = tuple
+		case tuple != nil && !reflect.DeepEqual(tuple, shared):
+			return nil
+		}
 	}
-	return first
+	return shared
 }
 
 func (t Target) parents() ([]dialect.ForeignKey, error) {

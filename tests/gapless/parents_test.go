@@ -70,6 +70,22 @@ func TestCreateDoesNotDeadlockWithThoseWhoSaveItsParent(t *testing.T) {
 	}
 }
 
+func TestBatchInWhichSomeHaveNoParentDoesNotDeadlockWithThoseWhoSaveIt(t *testing.T) {
+	type WalkInCharge struct {
+		ID          int64 `seq:"charge_id"`
+		PurchaserID *int64
+		No          int64 `seq:"charge,gapless"`
+	}
+	a, purchaser := withPurchaser(t), int64(1)
+	apptest.Repeatedly(t, 15, func(worker, _ int) error {
+		if worker%2 == 0 {
+			return a.DB.Table("charges").Create([]WalkInCharge{{}, {PurchaserID: &purchaser}}).Error
+		}
+		return inOrder(addToBalance, chargeByKey)(a.DB)
+	})
+	require.EqualValues(t, 90, a.Row("charge").Value)
+}
+
 func TestTransactionsThatUpdateTheParentAfterwardsTakeTurns(t *testing.T) {
 	a := withPurchaser(t)
 	apptest.Repeatedly(t, 15, func(int, int) error { return inOrder(chargeByKey, addToBalance)(a.DB) })
