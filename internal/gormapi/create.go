@@ -318,6 +318,7 @@ func (c *creation) forgetReplaced(written []*model.Field) {
 	for _, n := range c.call.Numbers {
 		switch r := c.call.Records[n.Record]; {
 		case r.Value(n.Field.Column) != n.Value: // The hook's value stays.
+			c.call.NotePreset(n.Field, n.Place, r.Value(n.Field.Column).String())
 		case !slices.Contains(written, n.Field), n.Field.Source != nil && numbering.SourceIn(kept, n.Record, n.Field) == nil:
 			r.Clear(n.Field.Column)
 		default:

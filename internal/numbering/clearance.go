@@ -128,6 +128,9 @@ func (c *Call) NotePresets(fields []*model.Field) {
 
 // NotePreset makes a counter ask the table when it reaches value, which a record holds but did not get from that counter.
 func (c *Call) NotePreset(f *model.Field, p *model.Place, value string) {
+	if f.IsKey() { // It asks only after a collision.
+		return
+	}
 	known := c.Target.Clearance(f, p)
 	known.Lock()
 	defer known.Unlock()

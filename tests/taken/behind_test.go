@@ -179,6 +179,20 @@ func TestATypedNumberIsPassedAndOpensNoGap(t *testing.T) {
 	})
 }
 
+func TestANumberThatACallbackPutsInPlaceOfAGeneratedOneIsPassed(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, false, false).deploy("bill,format=K-{seq:5}")
+		typed := s.bill()
+		require.NoError(t, s.DB.Callback().Create().Before("gorm:create").Register("test:type", func(db *gorm.DB) {
+			if _, isBatch := db.Statement.Dest.([]*Bill); isBatch {
+				*typed.No = "K-00003"
+			}
+		}))
+		s.Create([]*Bill{s.bill(), typed})
+		s.requireNext("K-00004")
+	})
+}
+
 func TestAnImportIsSeenBeforeItCommits(t *testing.T) {
 	onEachShop(t, func(t *testing.T, s *shop) {
 		s.deploy("bill,format=K-{seq:5},scope=TenantID")
