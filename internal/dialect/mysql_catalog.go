@@ -47,8 +47,9 @@ const (
 	mysqlOfTable = " WHERE table_schema = %s AND table_name = %s"
 	mysqlEngine  = "SELECT e.transactions FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine" +
 		mysqlOfTable
-	mysqlColumns = "SELECT column_name, column_type, privileges NOT LIKE '%%select%%' FROM information_schema.columns" + mysqlOfTable
-	mysqlKeys    = "SELECT index_name, non_unique = 0, column_name FROM information_schema.statistics" + mysqlOfTable +
+	mysqlColumns = "SELECT column_name, column_type, privileges NOT LIKE '%%select%%'," +
+		" character_set_name IN ('ucs2', 'utf16', 'utf16le', 'utf32') FROM information_schema.columns" + mysqlOfTable
+	mysqlKeys = "SELECT index_name, non_unique = 0, column_name FROM information_schema.statistics" + mysqlOfTable +
 		" AND (non_unique = 0 OR index_type = 'BTREE') ORDER BY index_name, seq_in_index"
 	mysqlForeignKeys = "SELECT ordinal_position, column_name, referenced_table_schema, referenced_table_name, referenced_column_name" +
 		" FROM information_schema.key_column_usage" + mysqlOfTable +
@@ -76,13 +77,13 @@ func (m *mysql) aboutTable(query, table string) string {
 func (m *mysql) readColumns(ctx context.Context, conn Conn, server mysqlSettings, t *Table) error {
 	return Each(ctx, conn, m.aboutTable(mysqlColumns, t.Name), nil, func(rows *sql.Rows) error {
 		var name, sqlType string
-		var denied sql.NullBool
-		if err := rows.Scan(&name, &sqlType, &denied); err != nil {
+		var denied, wide sql.NullBool
+		if err := rows.Scan(&name, &sqlType, &denied, &wide); err != nil {
 			return err
 		}
 		column := Column{
 			Capacity: MaxOfType(sqlType), Length: LengthOfType(sqlType), Respell: respellOf(sqlType),
-			Date: sqlType == "date", Zone: server.zone, Truncates: server.truncates, Denied: denied.Bool,
+			Date: sqlType == "date", Zone: server.zone, Truncates: server.truncates, Denied: denied.Bool, WideText: wide.Bool,
 		}
 		switch {
 		case server.mariaDB && column.Date: // MariaDB never rounds a date.

@@ -35,6 +35,7 @@ type Key struct {
 	NullsMatch bool     // a NULL is a value like any other
 	Invisible  bool     // the server enforces it, but no query may name it
 	OnPrefix   bool     // it compares only the start of a column
+	WideText   bool     // one of its columns has WideText
 }
 
 // Has reports whether the key holds the named column.
@@ -46,6 +47,7 @@ func (k Key) Has(column string) bool {
 type Column struct {
 	Capacity  int64  // the most that it holds; 0 if it is not for integers
 	Length    int    // of the longest text that it holds; 0 if its type names none
+	WideText  bool   // its character set, such as UTF-16, spells even ASCII otherwise than UTF-8 does
 	KeyLength string // what follows its name in an index, which MySQL needs for TEXT and BLOB
 
 	Respell Respell // nil if it gives every text back as it was sent
@@ -86,6 +88,7 @@ func (t *Table) addKeyColumn(key Key, unique bool, column string) {
 	}
 	last := &(*keys)[len(*keys)-1]
 	last.Columns = append(last.Columns, column)
+	last.WideText = last.WideText || t.Columns[strings.ToLower(column)].WideText
 }
 
 // Issued is how far the server itself has numbered a column, as by AUTO_INCREMENT.
