@@ -210,14 +210,15 @@ func (a *Allocator) claimTogether(requests []store.Request, claims []*counter.Cl
 	won, err := a.Attached().ClaimTogether(a.life, requests)
 	took := time.Since(start)
 	for i, request := range requests {
-		c, block := a.counters.get(request.ID), counter.None
+		c := a.counters.get(request.ID)
 		if b, ok := won[request.Name]; ok {
-			block = c.claimSucceeded(b, took, neverExpires)
+			claims[i].Land(c.claimSucceeded(b, took, neverExpires), nil)
+			continue
 		}
 		if err != nil {
 			c.claimFailed(err, took, request.Demand)
 		}
-		claims[i].Land(block, err)
+		claims[i].Land(counter.None, err)
 	}
 }
 

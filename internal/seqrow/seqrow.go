@@ -70,6 +70,7 @@ func (r Row) Validate() error {
 type Stored struct {
 	Row
 	NullCode bool
+	Created  bool  // the call that read it has also inserted it
 	Capacity int64 // the most that the value column holds
 	Err      error // a column held no integer
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -122,7 +123,7 @@ func (s session) refresh(ctx context.Context, r *rule, attempt int) error {
 		return err
 	}
 	read := func() (err error) {
-		r.tick, err = s.reread(ctx, r.Request)
+		r.tick, err = s.reread(ctx, func(Request, *seqrow.Row) {}, r.Request)
 		return err
 	}
 	err := read()
@@ -135,16 +136,19 @@ func (s session) refresh(ctx context.Context, r *rule, attempt int) error {
 	return s.grow(ctx, &r.Cursor.row, *r)
 }
 
-// reread stores the latest rows in the requests' cursors, and returns the tick if a request needs it. It
-// creates a derived row that is missing, above whatever the cursor claimed before the row was deleted.
-func (s session) reread(ctx context.Context, requests ...Request) (tick int64, err error) {
+// reread stores the latest rows in the requests' cursors, and returns the tick if a request needs it. It creates a derived
+// row that is missing, above whatever the cursor claimed before the row was deleted. adjust may change such a row first.
+func (s session) reread(ctx context.Context, adjust func(Request, *seqrow.Row), requests ...Request) (tick int64, err error) {
 	ids := idsOf(requests)
 	derive := s.deriver(ctx)
 	rows, err := s.readOrCreate(ctx, ids, func(id seqrow.ID) (seqrow.Row, error) {
-		c := requests[slices.Index(ids, id)].Cursor
-		c.wentBack()
+		request := requests[slices.Index(ids, id)]
+		request.Cursor.wentBack()
 		row, err := derive(id)
-		row.Value = c.highest
+		if err == nil {
+			row.Value = request.Cursor.highest
+			adjust(request, &row)
+		}
 		return row, err
 	})
 	if err != nil {
@@ -270,19 +274,21 @@ func (s *state) ownTick() int64 {
 // MostTogether is the most rows for one ClaimTogether.
 const MostTogether = rowsPerStatement
 
-// ClaimTogether claims a block from each of many derived rows, with one statement on the
-// claim pool, and returns the blocks by row.
+// ClaimTogether claims a block from each of many derived rows, with a few statements on the
+// claim pool, and returns the blocks by row. Those count even if it also returns an error.
 //
-// It leaves out the rows that it cannot serve, or all if one is locked or broken. Claim
+// It leaves out the rows that it cannot serve, or all that exist if one is locked or broken. Claim
 // then serves each alone, or says what is wrong with it. So its only errors are those
 // that another try would just repeat: a time-out, and Close.
-func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[string]Block, err error) {
+func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (map[string]Block, error) {
 	// An attempt takes two round trips, so more attempts than this would cost more than one claim for each row.
 	attempts := min(len(requests)/2, 20)
+	won := make(map[string]Block, len(requests))
+	isServed := func(r Request) bool { return won[r.Name].Origin != nil }
 	pool := Table{state: t.state, outlastsTx: requests[0].InTx}
-	err = pool.run(ctx, requests[0].Name, func(ctx context.Context, s session) (err error) {
+	err := pool.run(ctx, requests[0].Name, func(ctx context.Context, s session) error {
 		for attempt := 1; ; attempt++ {
-			won, err = s.claimTogether(ctx, requests)
+			err := s.claimTogether(ctx, slices.DeleteFunc(slices.Clone(requests), isServed), won)
 			class := s.dialect.Classify(err)
 			if class != dialect.Tripped && !class.IsLockTimeout() {
 				return err
@@ -293,30 +299,40 @@ func (t *Table) ClaimTogether(ctx context.Context, requests []Request) (won map[
 		}
 	})
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fault.ErrClosed) {
-		return nil, err
+		return won, err
 	}
 	return won, nil
 }
 
-// claimTogether reads the rows, and raises with one UPDATE those that have room for a block.
-func (s session) claimTogether(ctx context.Context, requests []Request) (map[string]Block, error) {
-	began := time.Now()
-	tick, err := s.reread(ctx, requests...)
-	if err != nil {
-		return nil, err
+// claimTogether adds blocks to won. It creates each missing row with its first block
+// claimed already, and raises with one UPDATE the others that have room for a block.
+func (s session) claimTogether(ctx context.Context, requests []Request, won map[string]Block) error {
+	began, firstSize := time.Now(), map[string]int64{}
+	tick, err := s.reread(ctx, func(r Request, row *seqrow.Row) {
+		delete(firstSize, r.Name)
+		m, err := s.ruleFor(r).planPastFloor(seqrow.Stored{Row: *row, Capacity: s.valueCapacity})
+		// Only a key makes sure that one INSERT wins, and no INSERT can expire, as a claim under the time floor must.
+		if err == nil && s.key != nil && !r.TimeFloor {
+			row.Value, firstSize[r.Name] = m.start+m.n, m.n
+		}
+	}, requests...)
+	if err := cmp.Or(err, ctx.Err()); err != nil { // A commit whose wait for a standby was cancelled reports success.
+		return err
 	}
 	// Under the time floor, rows start far enough ahead of the clock for the update to arrive, judged by the reads' time.
 	start := tick + min(headStart+time.Since(began).Microseconds(), ticksPerSecond/2)
 	var moves []rowMove
 	for _, request := range requests {
-		r := s.ruleFor(request)
+		r, row := s.ruleFor(request), request.Cursor.row
 		r.tick = start
-		if m, err := r.planPastFloor(r.Cursor.row); err == nil {
+		if size := firstSize[r.Name]; size > 0 && row.Created { // A rival may have created the row instead, with the same value.
+			won[r.Name] = r.Cursor.won(row.Value, size)
+		} else if m, err := r.planPastFloor(row); err == nil {
 			moves = append(moves, rowMove{r, m})
 		}
 	}
 	if len(moves) == 0 {
-		return nil, nil
+		return nil
 	}
 	u := s.updateOfAll(moves)
 	if slices.ContainsFunc(moves, func(m rowMove) bool { return m.TimeFloor }) {
@@ -324,16 +340,15 @@ func (s session) claimTogether(ctx context.Context, requests []Request) (map[str
 		u.Guard = s.dialect.Traits().Tick + " <= " + s.dialect.Bind(&u.Args, start)
 	}
 	if _, changed, err := s.dialect.Update(ctx, s.conn, u); err != nil || changed != int64(len(moves)) {
-		return nil, err
+		return err
 	}
-	won := make(map[string]Block, len(moves))
 	for _, m := range moves {
 		m.tick = tick // The lead is measured from the clock itself.
 		block := m.Cursor.won(m.start+m.n, m.n)
 		block.Lead = m.leadOf(m.move)
 		won[m.Name] = block
 	}
-	return won, nil
+	return nil
 }
 
 // rowMove is the move that was planned for one row.

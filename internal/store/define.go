@@ -179,10 +179,12 @@ func (s session) insert(ctx context.Context, rows []seqrow.Row, found map[string
 			return err
 		}
 		for _, row := range rows {
-			if stored[row.Name].Row != row {
+			created := stored[row.Name]
+			if created.Row != row {
 				return s.errCutShort(row.Name)
 			}
-			found[row.Name] = stored[row.Name]
+			created.Created = true
+			found[row.Name] = created
 		}
 		return nil
 	})

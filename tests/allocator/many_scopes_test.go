@@ -72,6 +72,23 @@ func TestBatchesAndSingleClaimsShareScopes(t *testing.T) {
 	apptest.RequireAllOK(t, first.Audit(first.DB, &scopedTicket{}))
 }
 
+func TestProcessesThatCreateTheSameScopesAtOnceGetBlocksOfTheirOwn(t *testing.T) {
+	const scopes = 50
+	first := withTickets(apptest.OnServer(t), 1000)
+	first.Exec(first.Pick(apptest.PerEngine{MySQL: "DROP INDEX tenant_no ON scoped_tickets", Postgres: "DROP INDEX tenant_no"}))
+	apps := []*apptest.App{first, first.AnotherProcess(), first.AnotherProcess(), first.AnotherProcess()}
+	for round := range 5 {
+		apptest.Together(t, len(apps), func(worker int) error {
+			tickets := ticketsFor(scopes * (round + 1))
+			return apps[worker].DB.Create(tickets[scopes*round:]).Error
+		})
+	}
+	var numbers []int64
+	require.NoError(t, first.DB.Model(&scopedTicket{}).Distinct().Order("no").Pluck("no", &numbers).Error)
+	require.Equal(t, []int64{1, 1001, 2001, 3001}, numbers)
+	apptest.RequireAllOK(t, first.Audit(first.DB, &scopedTicket{}))
+}
+
 func TestProcessesThatShareUncachedScopesStayFarBelowAClaimForEachRow(t *testing.T) {
 	const scopes, rounds = 100, 10
 	direct := withTickets(apptest.OnServer(t), 1)
