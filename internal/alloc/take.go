@@ -106,7 +106,7 @@ func (d *Draw) Next() (int64, *counter.Origin) {
 	return b.First, b.Origin
 }
 
-// Take gives cached numbers to each draw that has none yet. The draws must be in name order.
+// Take gives cached numbers to each draw. The draws must be in name order.
 func (a *Allocator) Take(ctx context.Context, draws []*Draw) error {
 	for chunk := range slices.Chunk(draws, store.MostTogether) {
 		a.beginTogether(chunk)
@@ -120,9 +120,6 @@ func (a *Allocator) Take(ctx context.Context, draws []*Draw) error {
 }
 
 func (a *Allocator) fill(ctx context.Context, d *Draw) (err error) {
-	if d.Blocks != nil {
-		return nil
-	}
 	a.counterFor(d)
 	if d.InTx && a.Attached().Overdue() {
 		d.Blocks, err = a.takeBriefly(ctx, d)
@@ -183,7 +180,7 @@ func (a *Allocator) beginTogether(draws []*Draw) {
 	var requests []store.Request
 	var claims []*counter.Claim
 	for _, d := range draws {
-		if !isDerived(d) || d.Blocks != nil {
+		if !isDerived(d) {
 			continue
 		}
 		c := a.counterFor(d)

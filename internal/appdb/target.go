@@ -111,7 +111,7 @@ func (t Target) NewStatement() *gorm.Statement {
 
 // Fields returns the model's tagged fields as they count in this table.
 func (t Target) Fields(m *model.Model) ([]*model.Field, error) {
-	if !m.PerTable() {
+	if !m.PerTable {
 		return m.Fields, nil
 	}
 	stmt := t.DB.Statement

@@ -39,8 +39,11 @@ type Key struct {
 }
 
 // Has reports whether the key holds the named column.
-func (k Key) Has(column string) bool {
-	return slices.ContainsFunc(k.Columns, func(name string) bool { return strings.EqualFold(name, column) })
+func (k Key) Has(column string) bool { return HasColumn(k.Columns, column) }
+
+// HasColumn reports whether the named column is among columns, in any letter case.
+func HasColumn(columns []string, column string) bool {
+	return slices.ContainsFunc(columns, func(name string) bool { return strings.EqualFold(name, column) })
 }
 
 // Column is what numbering needs to know about a column.

@@ -59,13 +59,8 @@ type rowError struct {
 func (e *rowError) Error() string { return e.err.Error() }
 func (e *rowError) Unwrap() error { return e.err }
 
-// AboutRow returns err, marked as being about the named row. It returns nil for nil.
-func AboutRow(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &rowError{row: name, err: err}
-}
+// AboutRow returns err, which is not nil, marked as being about the named row.
+func AboutRow(name string, err error) error { return &rowError{row: name, err: err} }
 
 // RowOf returns the row that err is about. Of several marks, the last one made counts.
 func RowOf(err error) (name string, ok bool) {

@@ -75,7 +75,7 @@ func (p *part) appendCode(buf []byte, v *Values) []byte {
 	alphabet, start := p.coding.alphabet(), len(buf)
 	buf = slices.Grow(buf, p.width)[:start+p.width]
 	code := buf[start:]
-	alphabet.split(code, uint64(v.Number))
+	split(code, uint64(v.Number), alphabet.radix())
 	if p.coding.Scramble {
 		v.Cipher.Encrypt(code, alphabet.radix(), v.Row)
 	}
@@ -170,11 +170,10 @@ func (a *Alphabet) HasBothCases() bool { return strings.Contains(a.characters, "
 func (a *Alphabet) radix() int { return len(a.characters) }
 
 // split fills numerals with those of n, the most significant first.
-func (a *Alphabet) split(numerals []byte, n uint64) {
-	radix := uint64(a.radix())
+func split(numerals []byte, n uint64, radix int) {
 	for i := len(numerals) - 1; i >= 0; i-- {
-		numerals[i] = byte(n % radix)
-		n /= radix
+		numerals[i] = byte(n % uint64(radix))
+		n /= uint64(radix)
 	}
 }
 

@@ -57,8 +57,8 @@ func (c *Cipher) Encrypt(numerals []byte, radix int, tweak string) {
 		}
 		a, b = b, sum
 	}
-	n.split(left, a)
-	n.split(right, b)
+	split(left, a, radix)
+	split(right, b, radix)
 }
 
 // Decrypt undoes Encrypt, in place.
@@ -75,8 +75,8 @@ func (c *Cipher) Decrypt(numerals []byte, radix int, tweak string) {
 		}
 		a, b = difference, a
 	}
-	n.split(left, a)
-	n.split(right, b)
+	split(left, a, radix)
+	split(right, b, radix)
 }
 
 // network is what the rounds of one call share.
@@ -155,14 +155,6 @@ func (n *network) join(numerals []byte) (value uint64) {
 		value = value*n.radix + uint64(numeral)
 	}
 	return value
-}
-
-// split writes value into numerals, the most significant first.
-func (n *network) split(numerals []byte, value uint64) {
-	for i := len(numerals) - 1; i >= 0; i-- {
-		numerals[i] = byte(value % n.radix)
-		value /= n.radix
-	}
 }
 
 func power(radix, exponent int) uint64 {

@@ -178,9 +178,6 @@ func assignable(m *model.Model, names []string) (fields []*model.Field, err erro
 func printable(name string) string { return strings.Trim(fmt.Sprintf("%.300q", name), `"`) }
 
 func (a *assignment) explain(err error) error {
-	if err == nil {
-		return nil
-	}
 	return fmt.Errorf("seqplugin: %s: Assign: %w; check that the record is stored and not locked for longer than WithTimeout, then %s",
 		a.fields[0].Label, err, store.RunAgain)
 }

@@ -26,17 +26,17 @@ type Field struct {
 	Column   *schema.Field
 	Sequence string // as in the tag; TABLE.NAME for a pertable field that FieldsIn returns
 	Label    string // Model.Field, for errors
+	SoleKey  bool   // it is the whole primary key
 
 	// Source is the field whose number this one prints, if its tag starts with .Name. Such a field is
 	// a follower: it has its source's counter, and takes no number of its own.
 	Source *Field
 
-	waits   bool // it or a follower is filled only after the hooks
-	soleKey bool
-	inputs  inputs
-	limit   int64 // the largest integer that fits
-	size    int   // the longest string that fits; 0 if unknown
-	cipher  *format.Cipher
+	waits  bool // it or a follower is filled only after the hooks
+	inputs inputs
+	limit  int64 // the largest integer that fits
+	size   int   // the longest string that fits; 0 if unknown
+	cipher *format.Cipher
 }
 
 // newField parses a column's tag. cipher is nil if the plugin has no secret.
@@ -44,11 +44,11 @@ func newField(s *schema.Schema, column *schema.Field, text string, cipher *forma
 	f = &Field{
 		Label:   s.Name + "." + column.Name,
 		Column:  column,
-		soleKey: column.PrimaryKey && len(s.PrimaryFields) == 1,
+		SoleKey: column.PrimaryKey && len(s.PrimaryFields) == 1,
 		limit:   math.MaxInt64,
 		cipher:  cipher,
 	}
-	if f.Tag, err = tag.Parse(text, f.soleKey); err != nil {
+	if f.Tag, err = tag.Parse(text, f.SoleKey); err != nil {
 		return nil, fault.Tag(f.Label, err)
 	}
 	return f, nil
@@ -174,9 +174,6 @@ func (f *Field) SequenceIn(table string) string { return table + "." + f.Tag.Seq
 
 // Counted returns the field that takes the number: the source of a follower, and otherwise f.
 func (f *Field) Counted() *Field { return cmp.Or(f.Source, f) }
-
-// IsSoleKey reports whether the field is the whole primary key.
-func (f *Field) IsSoleKey() bool { return f.soleKey }
 
 // UsesOwnRow reports whether some record may count in the sequence's own row.
 func (f *Field) UsesOwnRow() bool { return len(f.Tag.Scopes) == 0 && f.Tag.Series.Reset == tag.Never }

@@ -32,26 +32,21 @@ type Model struct {
 	Schema *schema.Schema
 	Fields []*Field // in declaration order, but followers last; only FieldsIn knows the sequence of a pertable field
 
+	PerTable bool // some field has a counter for each table
+
 	// These return schemas under which GORM's insert writes nothing back into the tagged fields, or into any field.
 	KeepingTagged, KeepingAll func() (*schema.Schema, error)
 
-	catalog  *Catalog
-	err      error // what is wrong with its tags
-	perTable bool
-	byTable  sync.Map // table -> []*Field
+	catalog *Catalog
+	err     error    // what is wrong with its tags
+	byTable sync.Map // table -> []*Field
 }
-
-// PerTable reports whether some field has a counter for each table.
-func (m *Model) PerTable() bool { return m.perTable }
 
 // HasFollowers reports whether some field prints the number of another.
 func (m *Model) HasFollowers() bool { return m.Fields[len(m.Fields)-1].Source != nil }
 
 // FieldsIn returns the fields as they count in a table, which is given without its database.
 func (m *Model) FieldsIn(table string) ([]*Field, error) {
-	if !m.perTable {
-		return m.Fields, nil
-	}
 	if cached, ok := m.byTable.Load(table); ok {
 		return cached.([]*Field), nil
 	}
@@ -164,7 +159,7 @@ func (c *Catalog) bind(s *schema.Schema, namer schema.Namer) *Model {
 
 	// A pertable field is declared once its table is known.
 	shared := slices.DeleteFunc(slices.Clone(fields), func(f *Field) bool { return f.Tag.PerTable })
-	m.perTable = len(shared) < len(fields)
+	m.PerTable = len(shared) < len(fields)
 	m.err = c.declareFields(shared)
 	return m
 }

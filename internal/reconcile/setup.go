@@ -139,7 +139,7 @@ func (c *column) checkUniqueIndex(isNew bool) (err error) {
 // that forbids equal numbers in different scopes. That is refused if the sequence is new, and otherwise warned of.
 func (c *column) checkIndexOf(f *model.Field, isNew bool) error {
 	t := f.Tag
-	if f.IsSoleKey() || t.Cycle || !t.Text && !t.Gapless && len(t.Scopes) == 0 {
+	if f.SoleKey || t.Cycle || !t.Text && !t.Gapless && len(t.Scopes) == 0 {
 		return nil
 	}
 	if err := c.inspect(); err != nil || c.catalog == nil || c.catalog.View {
@@ -196,7 +196,7 @@ func (s *sequence) followChangedTag(own seqrow.Row) error {
 		return err
 	}
 	derived := s.firstField(func(f *model.Field) bool { return f.Tag.Derived() })
-	f := cmp.Or(derived, s.firstField(func(f *model.Field) bool { return !f.IsSoleKey() }))
+	f := cmp.Or(derived, s.firstField(func(f *model.Field) bool { return !f.SoleKey }))
 	if f == nil || s.binding().field != nil { // A scrambled tag cannot change its counters.
 		return nil
 	}
