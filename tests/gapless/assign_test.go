@@ -161,3 +161,40 @@ func TestUnknownFieldNameIsEscapedInErrors(t *testing.T) {
 		apptest.RequireError(t, err, seqplugin.ErrInvalidTag, `Draft.a\nb`)
 	}
 }
+
+func TestAssignChangesAnEmbeddedPointerOnlyOnSuccess(t *testing.T) {
+	type Filing struct {
+		TenantID int64
+		No       int64 `gorm:"check:no < 2" seq:"filing,scope=TenantID,gapless,manual"`
+	}
+	type Deed struct {
+		ID     int64
+		Filing *Filing `gorm:"embedded"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		if a.Server != nil && a.Server.MySQL57 {
+			t.Skip("MySQL 5.7 ignores CHECK")
+		}
+		deeds := []Deed{{1, &Filing{TenantID: 7}}, {2, &Filing{TenantID: 7}}, {3, &Filing{TenantID: 8}}}
+		a.Migrate(&Deed{}).Create(deeds)
+		filing, bare := deeds[0].Filing, Deed{ID: 3}
+		require.NoError(t, a.Seq.Assign(a.DB, &deeds[0]))
+		require.Equal(t, &Filing{7, 1}, filing)
+		require.NoError(t, a.Seq.Assign(a.DB, &bare))
+		require.EqualValues(t, 1, bare.Filing.No)
+
+		apptest.RequireError(t, a.Seq.Assign(a.DB, &Deed{2, &Filing{TenantID: 9}}), seqplugin.ErrInvalidTag, "differs from the stored one")
+		require.ErrorContains(t, a.Seq.Assign(a.DB, &deeds[1]), "chk_deeds_no")
+		require.Equal(t, &Filing{TenantID: 7}, deeds[1].Filing)
+		require.Equal(t, map[string]int64{"filing": 0, "filing:s=7": 1, "filing:s=8": 1}, a.Counters())
+	})
+}
+
+func TestAssignRefusesAMap(t *testing.T) {
+	a := apptest.OnSQLite(t).Migrate(&Draft{})
+	a.Create(&Draft{TenantID: 7})
+	for _, value := range []any{apptest.Entries{"id": 1}, &apptest.Entries{"id": 1}, []apptest.Entries{{"id": 1}}} {
+		apptest.RequireError(t, a.Seq.Assign(a.DB.Model(&Draft{}), value), gorm.ErrInvalidData)
+	}
+	require.Nil(t, firstDraft(a).No)
+}

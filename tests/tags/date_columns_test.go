@@ -204,3 +204,31 @@ func TestNumberAndCreatedAtComeFromOneInstant(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyBlankDatesOfABatchAreSetToNow(t *testing.T) {
+	type Entry struct {
+		ID        int64  `seq:"entry_id"`
+		No        string `seq:"entry,format={yyyy}-{seq},reset=yearly,date=CreatedAt"`
+		Ref       string `seq:"ref,format={yyyy}-{seq},reset=yearly,date=LoggedAt,gapless"`
+		CreatedAt time.Time
+		LoggedAt  time.Time `gorm:"type:timestamp;default:CURRENT_TIMESTAMP"`
+	}
+	earlier, now := apptest.Christmas.AddDate(-7, 0, 0), apptest.Christmas.AddDate(-2, 0, 0) // not the server's year
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Entry{}).Clock.Set(now)
+		db := a.DB.Session(&gorm.Session{NowFunc: a.Clock.Now})
+		require.NoError(t, db.Create([]Entry{{CreatedAt: earlier}, {LoggedAt: earlier}}).Error)
+		maps := []apptest.Entries{{"CreatedAt": earlier}, {"created_at": now, "logged_at": earlier}}
+		require.NoError(t, db.Model(&Entry{}).Create(&maps).Error)
+
+		var stored []Entry
+		require.NoError(t, db.Order("id").Find(&stored).Error)
+		var got []string
+		for _, e := range stored {
+			got = append(got, fmt.Sprintf("%d: %s, %d: %s", e.CreatedAt.Year(), e.No, e.LoggedAt.Year(), e.Ref))
+		}
+		require.Equal(t, []string{
+			"2019: 2019-1, 2024: 2024-1", "2024: 2024-1, 2019: 2019-1", "2019: 2019-2, 2024: 2024-2", "2024: 2024-2, 2019: 2019-2",
+		}, got)
+	})
+}

@@ -251,3 +251,42 @@ func TestSelectStoresTheScopeAndDateOfANumber(t *testing.T) {
 		require.Equal(t, invoice, stored)
 	})
 }
+
+func TestUnsignedScopeHasItsOwnCounter(t *testing.T) {
+	type Ticket struct {
+		ID       int64
+		TenantID uint
+		No       string `seq:"ticket,format=T{scope}-{seq},scope=TenantID,gapless"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		tickets := []Ticket{{TenantID: 7}, {TenantID: 12}, {TenantID: 7}}
+		a.Migrate(&Ticket{}).Create(tickets)
+		require.Equal(t, []string{"T7-1", "T12-1", "T7-2"}, []string{tickets[0].No, tickets[1].No, tickets[2].No})
+		apptest.RequireError(t, a.DB.Create(&Ticket{}).Error, seqplugin.ErrInvalidTag, "TenantID")
+		require.Equal(t, map[string]int64{"ticket": 0, "ticket:s=7": 2, "ticket:s=12": 1}, a.Counters())
+	})
+}
+
+func TestMapCountsInOneScopeHoweverItSpellsAnInteger(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		create := func(tenant any) error {
+			return a.DB.Model(&models.Docket{}).Create(apptest.Entries{"tenant_id": tenant}).Error
+		}
+		models.WithDockets(a)
+		for _, tenant := range []any{7, "7", "007", uint8(7), 7.0} {
+			require.NoError(t, create(tenant), "%#v", tenant)
+		}
+		for _, tenant := range []any{"seven", "7.0", 7.2} {
+			apptest.RequireError(t, create(tenant), seqplugin.ErrInvalidTag, "TenantID", "pass an integer")
+		}
+		models.RequireDockets(a, 7, 5)
+	})
+}
+
+func TestDateThatNoFormatCanPrintTakesNoNumber(t *testing.T) {
+	a := apptest.OnSQLite(t).Migrate(&models.DatedInvoice{})
+	millisAsSeconds := time.Unix(apptest.Christmas.UnixMilli(), 0)
+	apptest.RequireError(t, a.DB.Create(&models.DatedInvoice{TenantID: 7, IssuedAt: millisAsSeconds}).Error,
+		seqplugin.ErrInvalidTag, "IssuedAt", "9999")
+	require.Equal(t, map[string]int64{"invoice": 0, "invoice_id": 0}, a.Counters())
+}
