@@ -12,6 +12,7 @@ import (
 	"github.com/glebarez/sqlite"
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
@@ -339,5 +340,21 @@ func TestCounterOfADroppedTableDoesNotUseUpANarrowKey(t *testing.T) {
 		var small Small
 		a.Define(seqplugin.Sequence{Name: "dropped.id", Value: 32_000}).Holding([]Small{{ID: 12}}).Create(&small)
 		require.EqualValues(t, 13, small.ID)
+	})
+}
+
+func TestPertableFollowsTheTableOfAnInsertClause(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		former := a.Holding([]models.Member{{ID: 40}}).WithoutPlugin().Table("former_members").Session(&gorm.Session{})
+		require.NoError(t, former.AutoMigrate(&models.Member{}))
+		require.NoError(t, former.Create(&models.Member{ID: 700}).Error)
+
+		into := clause.Insert{Table: clause.Table{Name: "former_members"}}
+		require.EqualValues(t, 701, models.CreateMember(a, a.DB.Clauses(into)))
+		require.NoError(t, a.DB.Clauses(into, apptest.UpdateAll).Create([]models.Member{{ID: 700, Name: "hit"}, {Name: "new"}}).Error)
+		var stored []models.Member
+		require.NoError(t, former.Order("id").Find(&stored).Error)
+		require.Equal(t, []models.Member{{ID: 700, Name: "hit"}, {ID: 701}, {ID: 702, Name: "new"}}, stored)
+		require.EqualValues(t, 41, models.CreateMember(a, a.DB))
 	})
 }

@@ -138,3 +138,15 @@ func TestColumnThatGORMDoesNotReadIsNotTakenForBlank(t *testing.T) {
 		apptest.RequireError(t, a.Seq.Sync(a.DB, &Token{}), seqplugin.ErrInvalidTag, "Token.No", "->:false")
 	})
 }
+
+func TestSetupRefusesStoredNumbersBeyondAFormatOfTheirSequence(t *testing.T) {
+	type Slip struct {
+		ID int64  `seq:"slip"`
+		No string `gorm:"size:8" seq:"slip,format=S{seq:3}"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Holding([]Slip{{ID: 1000, No: "S001"}})
+		apptest.RequireError(t, a.Seq.Setup(t.Context(), &Slip{}), seqplugin.ErrExhausted, "would start at 1000", "ends at 999")
+		require.Empty(t, a.Counters())
+	})
+}

@@ -267,3 +267,41 @@ func TestAuditKeepsNoNumbersThatThePrimaryKeyHoldsApart(t *testing.T) {
 		require.Less(t, live[len(live)-1]-live[1], int64(8*count), "%T", model)
 	}
 }
+
+func TestListAndAuditMeetEachOfManyCountersOnce(t *testing.T) {
+	const tenants = 5100 // more than one statement returns
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		var rows []seqplugin.Sequence
+		for _, tenant := range apptest.Span(1, tenants) {
+			rows = append(rows, seqplugin.Sequence{Name: fmt.Sprintf("inv:s=%d:p=2026", tenant), Value: 1, Min: 1, Max: 99999, Step: 1})
+		}
+		require.NoError(t, a.Migrate(&models.OldInvoice{}).DB.CreateInBatches(rows, 300).Error)
+		listed, err := a.Seq.List(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, []int{tenants + 1, tenants + 1}, []int{len(listed), len(a.Counters())}, "all rows, and distinct ones")
+
+		reports := a.Holding(models.OldInvoices(999, 2026, 1)).Audit(a.DB, &models.OldInvoice{}) // whose row sorts among the last
+		require.Equal(t, tenants, len(reports))
+		for _, report := range reports {
+			require.Equal(t, report.Row == "inv:s=999:p=2026", report.OK(), report.Row)
+		}
+	})
+}
+
+func TestAuditLetsAWrappingCounterRepeatOnlyOnAnotherDay(t *testing.T) {
+	type Token struct {
+		ID int64
+		No string `gorm:"size:16" seq:"token,format={yyyy}{MM}{dd}-{seq:1},step=1"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Token{}).Create(make([]Token, 9))
+		a.Clock.Set(apptest.Christmas.AddDate(0, 0, 1))
+		a.Create(make([]Token, 3))
+		report := a.AuditOne(a.DB, &Token{})
+		require.True(t, report.OK(), "%+v", report)
+		require.Equal(t, []int64{12, 3}, []int64{report.Count, report.Value})
+
+		a.Holding([]Token{{No: "20261226-2"}})
+		require.Equal(t, []int64{2}, a.AuditOne(a.DB, &Token{}).Repeated)
+	})
+}

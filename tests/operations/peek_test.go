@@ -130,3 +130,27 @@ func TestPeekAndRowNameOfRefuseBadArguments(t *testing.T) {
 	apptest.RequireError(t, err, seqplugin.ErrNotFound, `"seq1"`)
 	require.Equal(t, map[string]int64{"inv": 0}, a.Counters())
 }
+
+func TestPeekReadsAMapAsARecordOfTheModel(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Holding(models.OldInvoices(7, 2026, 41)).Migrate(&models.OldInvoice{})
+		entries := apptest.Entries{"tenant_id": 7}
+		require.Equal(t, "INV-2026-00042", a.PeekAt(a.DB.Model(&models.OldInvoice{}), entries, "No"))
+		require.Equal(t, apptest.Entries{"tenant_id": 7}, entries)
+		apptest.RequireError(t, apptest.ErrorOf(a.Seq.Peek(a.DB, entries, "No")), gorm.ErrInvalidData)
+	})
+}
+
+func TestUnreadableNumberNamesACounterOnlyByItsRecordsDate(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		typed := &models.OldInvoice{TenantID: 7, No: "2019/17"}
+		a.Migrate(typed)
+		apptest.RequireError(t, apptest.ErrorOf(a.Seq.RowNameOf(typed, "No")), seqplugin.ErrInvalidTag, `"2019/17"`, "period")
+		apptest.RequireError(t, a.Seq.SetNext(a.DB, typed, "No", 50), seqplugin.ErrInvalidTag, `"2019/17"`, "period")
+		require.Equal(t, map[string]int64{"inv": 0}, a.Counters())
+
+		row, err := a.Seq.RowNameOf(&models.DatedInvoice{TenantID: 7, No: typed.No, IssuedAt: apptest.Christmas.AddDate(-7, 0, 0)}, "No")
+		require.NoError(t, err)
+		require.Equal(t, "invoice:s=7:p=2019", row)
+	})
+}

@@ -33,3 +33,17 @@ func TestSetNextOfANumberedRecordNeedsNoSecondConnection(t *testing.T) {
 	}))
 	require.Regexp(t, "050$", a.PeekAt(a.DB, &Receipt{}, "No"))
 }
+
+func TestSetNextAndExtendStayWithinTheSequenceTablesColumn(t *testing.T) {
+	const beyondInt = 1 << 31
+	a := apptest.OnServer(t).Define(seqplugin.Sequence{Name: "voucher", Max: 2 * beyondInt}, seqplugin.Sequence{Name: "small", Max: 9})
+	a.RetypeValue("int")
+	a = a.AnotherProcess().Migrate(&voucher{})
+
+	apptest.RequireError(t, a.Seq.SetNext(a.DB, voucher{TenantID: 7}, "No", beyondInt), seqplugin.ErrExhausted, "2147483647")
+	require.Equal(t, "1", a.PeekAt(a.DB, voucher{TenantID: 7}, "No"))
+
+	apptest.RequireError(t, a.Seq.Extend(t.Context(), "small", beyondInt), seqplugin.ErrInvalidSequence, "2147483647", "bigint")
+	require.EqualValues(t, 9, a.Row("small").Max)
+	require.NoError(t, a.Seq.Extend(t.Context(), "small", beyondInt-1))
+}

@@ -249,3 +249,16 @@ func TestSyncWithAConditionStartsANewKeyAboveTheRecordsLeftOut(t *testing.T) {
 		require.Equal(t, "INV-2026-00002", models.CreateOldInvoice(a, 1))
 	}, seqplugin.WithTag(models.OldInvoice{}, "ID", "id,pertable"))
 }
+
+func TestSyncAndAuditTakeTheModelOfTheChainOrAskForOne(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&models.OldInvoice{}).Holding(models.OldInvoices(7, 2026, 1, 2))
+		apptest.RequireError(t, a.Seq.Sync(a.DB), gorm.ErrInvalidData, "Sync got no model")
+		apptest.RequireError(t, apptest.ErrorOf(a.Seq.Audit(a.DB)), gorm.ErrInvalidData, "Audit got no model")
+
+		require.False(t, a.AuditOne(a.DB.Model(&models.OldInvoice{})).OK())
+		require.NoError(t, a.Seq.Sync(a.DB.Model(&models.OldInvoice{})))
+		require.True(t, a.AuditOne(a.DB.Model(&models.OldInvoice{})).OK())
+		require.EqualValues(t, 2, a.Row("inv:s=7:p=2026").Value)
+	})
+}
