@@ -331,3 +331,21 @@ func TestAssignAsksAboutTheStoredRecordsValuesInAUniqueKey(t *testing.T) {
 		require.Equal(t, Bill{ID: draft.ID, No: apptest.Ptr("I-003")}, onlyTheKey)
 	})
 }
+
+func TestOneScopesManyStoredNumbersHideNoneOfAnotherInTheBatch(t *testing.T) {
+	const stored = 5200 // more than one statement returns
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		s.Exec("CREATE UNIQUE INDEX bill_no ON bills (tenant_id, no)")
+		s.deploy("bill,format=I-{seq:5},scope=TenantID")
+		var old []*Bill
+		for _, n := range append(apptest.Span(1, stored), 1) {
+			old = append(old, s.typed(fmt.Sprintf("I-%05d", n)))
+		}
+		batch := []*Bill{s.bill(), s.bill(), s.bill()}
+		old[stored].TenantID, batch[1].TenantID, batch[2].TenantID = 8, 8, 9
+		require.NoError(t, s.WithoutPlugin().Select("ID", "TenantID", "No").CreateInBatches(old, 300).Error)
+
+		s.Create(batch)
+		require.Equal(t, []string{"I-05201", "I-00002", "I-00001"}, []string{*batch[0].No, *batch[1].No, *batch[2].No})
+	})
+}

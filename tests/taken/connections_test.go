@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
@@ -183,4 +184,22 @@ func TestAFirstUseDoesNotReadTheNumbersOfOtherYears(t *testing.T) {
 	s.App = apptest.Via(t, s.Server, s.Server.DSNVia(link.Addr(), apptest.Unprepared(s.Server)), seqplugin.WithTag(Bill{}, "No", tag+",gapless"))
 	s.requireNext("00001/2026")
 	require.Less(t, link.Received(), int64(len(old)*len("00001/2025")))
+}
+
+func TestATableThatAnotherPluginRenamesGetsItsNumbers(t *testing.T) {
+	type Memo struct {
+		ID int64
+		No string `gorm:"size:8;unique" seq:"memo,format=M-{seq:3},gapless"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		require.NoError(t, a.Define(seqplugin.Sequence{Name: "memo"}).DB.Table("memos_2026").AutoMigrate(&Memo{}))
+		a.DB.ClauseBuilders["INSERT"] = func(_ clause.Clause, sql clause.Builder) { _, _ = sql.WriteString("INSERT INTO memos_2026") }
+
+		a.Create(&Memo{})
+		require.NoError(t, a.AnotherProcess().DB.Table("memos_2026").Create(&Memo{}).Error)
+		require.NoError(t, a.DB.Transaction(func(tx *gorm.DB) error { return tx.Create(&Memo{}).Error }))
+		var stored []string
+		require.NoError(t, a.DB.Table("memos_2026").Order("no").Pluck("no", &stored).Error)
+		require.Equal(t, []string{"M-001", "M-002", "M-003"}, stored)
+	})
 }

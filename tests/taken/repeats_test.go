@@ -134,3 +134,15 @@ func TestATenantsSchemaIsNotMistakenForAnothers(t *testing.T) {
 		require.Equal(t, "M-001", memo.No, tenant)
 	}
 }
+
+func TestAPartialKeyWithAlternativesCountsForThemAll(t *testing.T) {
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		if s.DB.Name() == "mysql" {
+			t.Skip("MySQL has no partial keys")
+		}
+		s.Exec("CREATE UNIQUE INDEX bill_count ON bills (tenant_id, count) WHERE branch = 'x' OR branch = 'y'")
+		s.deploy("bill,scope=TenantID")
+		s.Exec("INSERT INTO bills (id, tenant_id, branch, count) VALUES (101, 7, 'y', 1), (102, 7, 'old', 2)")
+		s.requireNext("2", "3")
+	})
+}
