@@ -108,3 +108,21 @@ func TestUpsertDoesNotTakeATypedStringForItsOwnRecord(t *testing.T) {
 		})
 	}
 }
+
+func TestUpsertWithoutAScopeIsAcceptedOnlyForAStoredRecord(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, a *apptest.App) {
+		create(a, "a")
+		hit, fresh := invoice("a"), invoice("new")
+		hit.TenantID, hit.Counter, hit.Note = 0, 1, "seen"
+		fresh.TenantID, fresh.Counter = 0, 2
+		upsert := func(record *Invoice) error {
+			return a.DB.Clauses(updating("note"), seqplugin.AllowPreset()).Create(record).Error
+		}
+
+		require.NoError(t, upsert(&hit))
+		requireColumns(a, printed(1), hit)
+		apptest.RequireError(t, upsert(&fresh), seqplugin.ErrInvalidTag, "TenantID")
+		require.NoError(t, a.DB.Take(&Invoice{}, "note = 'seen'").Error)
+		require.EqualValues(t, 1, a.Count(&Invoice{}))
+	})
+}

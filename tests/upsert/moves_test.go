@@ -77,3 +77,13 @@ func TestNewRecordsOfABatchPassTheNumberThatAnotherBringsAlong(t *testing.T) {
 		require.EqualValues(t, 6, a.Count(&Waybill{}))
 	})
 }
+
+func TestBatchThatRepeatsANewRecordGivesBothOneNumber(t *testing.T) {
+	onWaybills(t, func(t *testing.T, a *apptest.App, updateAll *gorm.DB) {
+		a.SkipOnPostgres("one statement cannot update a record that it inserted")
+		batch := []Waybill{{Depot: 2, Ref: "e"}, {Depot: 2, Ref: "e"}}
+		require.NoError(t, updateAll.Create(batch).Error)
+		require.Equal(t, []string{"W-2", "W-2"}, []string{batch[0].No, batch[1].No})
+		require.EqualValues(t, 5, a.Count(&Waybill{}))
+	})
+}

@@ -79,3 +79,68 @@ func TestBatchWhoseUpdateLeavesABlankNumberIsRefused(t *testing.T) {
 		require.EqualValues(t, 2, a.Row("slip:s=x").Value)
 	})
 }
+
+// Stamp is embedded in a stampedSlip by a pointer.
+type Stamp struct {
+	No     int64 `seq:"slip,gapless"`
+	Visits int64
+}
+
+type stampedSlip struct {
+	ID    int64
+	Ref   string `gorm:"size:16;unique"`
+	Stamp *Stamp `gorm:"embedded"`
+}
+
+// withBlankSlip stores a stampedSlip that has no number, and whose ref is "blank".
+func withBlankSlip(a *apptest.App) {
+	a.Migrate(&stampedSlip{}).Exec("INSERT INTO stamped_slips (id, ref, visits) VALUES (500, 'blank', 9)")
+}
+
+func TestRefusedBatchLeavesMapsAndEmbeddedPointersAsTheyWere(t *testing.T) {
+	keep := clause.OnConflict{Columns: apptest.ByRef, DoUpdates: clause.Assignments(apptest.Entries{"no": gorm.Expr("stamped_slips.no")})}
+	visits := clause.Returning{Columns: []clause.Column{{Name: "id"}, {Name: "visits"}}}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		withBlankSlip(a)
+		for _, newBatch := range []func() any{
+			func() any {
+				return &[]stampedSlip{{Ref: "blank", Stamp: &Stamp{Visits: 1}}, {Ref: "new", Stamp: &Stamp{Visits: 2}}}
+			},
+			func() any { return &[]apptest.Entries{{"ref": "blank", "visits": 1}, {"ref": "new", "visits": 2}} },
+		} {
+			for _, db := range []*gorm.DB{a.DB, a.DB.Clauses(visits)} {
+				batch := newBatch()
+				apptest.RequireError(t, db.Model(&stampedSlip{}).Clauses(keep).Create(batch).Error, nil, "separate calls")
+				require.Equal(t, newBatch(), batch)
+			}
+		}
+		require.Equal(t, []int64{1, 0}, []int64{a.Count(&stampedSlip{}), a.Row("slip").Value})
+	})
+}
+
+func TestMapOrEmbeddedPointerThatHitsANullNumberHoldsNone(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		withBlankSlip(a)
+		slip, entries := stampedSlip{Ref: "blank"}, apptest.Entries{"ref": "blank"}
+		require.NoError(t, a.DB.Clauses(apptest.DoNothing).Create(&slip).Error)
+		require.NoError(t, a.DB.Model(&stampedSlip{}).Clauses(apptest.DoNothing).Create(entries).Error)
+		require.Equal(t, stampedSlip{ID: 500, Ref: "blank", Stamp: &Stamp{}}, slip)
+		require.Nil(t, entries["no"])
+		require.Zero(t, a.Row("slip").Value)
+	})
+}
+
+// yearlyLeases makes a number that does not show its period, so only the count of inserts tells that a record is new.
+var yearlyLeases = seqplugin.WithTag(serialLease{}, "No", "lease,reset=yearly,gapless")
+
+func TestYearlyBatchWithARecordOutsideAPartialKeyIsRefused(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		if a.DB.Name() == "mysql" {
+			t.Skip("MySQL has no partial keys")
+		}
+		a.Migrate(&serialLease{}).Exec("CREATE UNIQUE INDEX active_room ON leases (room) WHERE active")
+		a.Create(&serialLease{Room: 7, Active: true})
+		requireSeparateCalls(a, apptest.DoNothing, []serialLease{{Room: 7}, {Room: 8}, {Room: 7, Active: true}}, "partial")
+		require.Equal(t, []int64{3, 3}, []int64{a.Count(&serialLease{}), a.Row("lease:p=2026").Value})
+	}, yearlyLeases)
+}

@@ -330,3 +330,34 @@ func TestReturningThatDropsSkippedRowsMixesUpNoIDs(t *testing.T) {
 		require.Equal(t, apptest.Ptr("new"), batch[len(batch)-1].Email)
 	})
 }
+
+func TestNewRecordDoesNotOverwriteOneOfItsBatchThatBringsTheNextKey(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		require.EqualValues(t, 1, models.CreateMember(a.Migrate(&models.Member{}), a.DB))
+		batch := []models.Member{{Name: "new"}, {ID: 2, Name: "imported"}}
+		require.ErrorIs(t, a.DB.Save(&batch).Error, seqplugin.ErrRegressed)
+		require.NoError(t, a.DB.Save(&batch).Error)
+		var stored []models.Member
+		require.NoError(t, a.DB.Find(&stored, "id > 1").Error)
+		require.ElementsMatch(t, batch, stored)
+	})
+}
+
+func TestUpsertTellsAGeneratedNumberFromTheCallersInAKeyWithATime(t *testing.T) {
+	type Reading struct {
+		At    time.Time `gorm:"primaryKey"`
+		No    int64     `gorm:"primaryKey;autoIncrement:false" seq:"reading,step=1"`
+		Value string
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		at := apptest.Christmas
+		a.Migrate(&Reading{}).Create(&Reading{At: at})
+		a.Holding([]Reading{{at, 2, "imported"}})
+		batch := []Reading{{at, 1, "changed"}, {at, 0, "new"}}
+		require.ErrorIs(t, a.DB.Save(&batch).Error, seqplugin.ErrRegressed)
+		require.NoError(t, a.DB.Save(&batch).Error)
+		var values []string
+		require.NoError(t, a.DB.Model(&Reading{}).Order("no").Pluck("value", &values).Error)
+		require.Equal(t, []string{"changed", "imported", "new"}, values)
+	})
+}
