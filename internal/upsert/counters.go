@@ -114,9 +114,6 @@ func (u *Upsert) numbersThatMove(f *model.Field, scopes sentColumns) (moved []tu
 	holders := map[string]int{}
 	for i, r := range u.records {
 		stored, hits := u.expected[i]
-		if hits && stored.IsNew() { // it repeats an earlier record of the batch
-			continue
-		}
 		number, sent := r.Value(f.Column).Text, scopes.of(i)
 		if hits && (number == "" || u.proposal.generatesAny(i, f.Column.DBName) || !u.assigns(f.Column)) {
 			number = stored.Value(f.Column).Unpadded().Text

@@ -87,3 +87,12 @@ func TestBatchThatRepeatsANewRecordGivesBothOneNumber(t *testing.T) {
 		require.EqualValues(t, 5, a.Count(&Waybill{}))
 	})
 }
+
+func TestBatchDoesNotMoveItsOwnNewRecordOntoANumberThatIsTaken(t *testing.T) {
+	onWaybills(t, func(t *testing.T, a *apptest.App, updateAll *gorm.DB) {
+		a.SkipOnPostgres("one statement cannot update a record that it inserted")
+		err := updateAll.Create([]Waybill{{Depot: 2, Ref: "e"}, {Depot: 1, Ref: "e"}}).Error
+		require.Error(t, err)
+		require.Zero(t, a.DB.Find(&[]Waybill{}, "ref = 'e'").RowsAffected)
+	})
+}
