@@ -164,7 +164,9 @@ func Discard(conn Conn) {
 	}
 }
 
-func rowsChanged(result sql.Result, err error) (int64, error) {
+// Exec runs a statement, and returns how many rows it changed.
+func Exec(ctx context.Context, conn Conn, statement string, args ...any) (int64, error) {
+	result, err := conn.ExecContext(ctx, statement, args...)
 	if err != nil {
 		return 0, err
 	}

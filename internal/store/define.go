@@ -167,7 +167,7 @@ func (s session) insert(ctx context.Context, rows []seqrow.Row, found map[string
 	}
 	return s.transact(ctx, func() error {
 		query, args := s.insertStatement(rows)
-		_, err := s.conn.ExecContext(ctx, query, args...)
+		inserted, err := dialect.Exec(ctx, s.conn, query, args...)
 		if s.dialect.Classify(err) == dialect.TooLarge {
 			return s.errCutShort(names[0])
 		}
@@ -183,7 +183,7 @@ func (s session) insert(ctx context.Context, rows []seqrow.Row, found map[string
 			if created.Row != row {
 				return s.errCutShort(row.Name)
 			}
-			created.Created = true
+			created.Created = inserted == int64(len(rows)) // A trigger may skip a row that a rival has stored.
 			found[row.Name] = created
 		}
 		return nil

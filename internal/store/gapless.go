@@ -310,11 +310,7 @@ func (s session) write(ctx context.Context, changes ...change) error {
 		return nil
 	}
 	query, args := s.updateStatement(changes)
-	result, err := s.conn.ExecContext(ctx, s.dialect.WriteLocked(query), args...)
-	if err != nil {
-		return err
-	}
-	changed, err := result.RowsAffected()
+	changed, err := dialect.Exec(ctx, s.conn, s.dialect.WriteLocked(query), args...)
 	if err == nil && changed != int64(len(changes)) {
 		return errRowMoved
 	}

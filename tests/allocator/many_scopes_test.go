@@ -11,6 +11,7 @@ import (
 	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
 	"github.com/seqplugin/seqplugin/tests/testkit/relay"
+	"github.com/seqplugin/seqplugin/tests/testkit/testdb"
 )
 
 type scopedTicket struct {
@@ -147,4 +148,15 @@ func TestBatchOverScopesDropsAClaimWhoseReplyIsLost(t *testing.T) {
 	for _, ticket := range tickets {
 		require.EqualValues(t, 3, ticket.No)
 	}
+}
+
+func TestRowThatATriggerStoresInPlaceOfAnInsertGivesNoFirstBlock(t *testing.T) {
+	a := withTickets(apptest.On(t, testdb.NewOnly(t, testdb.Postgres, "its triggers can skip an insert")), 1000)
+	// The trigger's insert stands for a rival's, which has the same values and owns the first block.
+	a.Exec(`CREATE FUNCTION rival() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		INSERT INTO t_sequence SELECT NEW.*; RETURN NULL; END $$`)
+	a.Exec("CREATE TRIGGER rival BEFORE INSERT ON t_sequence FOR EACH ROW WHEN (pg_trigger_depth() = 0) EXECUTE FUNCTION rival()")
+	tickets := ticketsFor(2)
+	a.Create(tickets)
+	require.EqualValues(t, 1001, tickets[0].No)
 }
