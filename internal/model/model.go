@@ -18,6 +18,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
@@ -37,9 +38,10 @@ type Model struct {
 	// These return schemas under which GORM's insert writes nothing back into the tagged fields, or into any field.
 	KeepingTagged, KeepingAll func() (*schema.Schema, error)
 
-	catalog *Catalog
-	err     error    // what is wrong with its tags
-	byTable sync.Map // table -> []*Field
+	catalog  *Catalog
+	err      error       // what is wrong with its tags
+	hasTable atomic.Bool // it has been used without naming another table than its own
+	byTable  sync.Map    // table -> []*Field
 }
 
 // HasFollowers reports whether some field prints the number of another.
@@ -128,6 +130,9 @@ func (c *Catalog) Of(db *gorm.DB, s *schema.Schema) (*Model, error) {
 	m := cached.(*Model)
 	if m == nil {
 		return nil, nil
+	}
+	if table := db.Statement.Table; !m.hasTable.Load() && (table == "" || table == s.Table) {
+		m.hasTable.Store(true)
 	}
 	return m, m.err
 }
@@ -243,9 +248,10 @@ func (c *Catalog) requireAgreement(f *Field, option string, value int64) error {
 }
 
 // Seen returns the models with valid tags that the catalog has met, in the order of their tables.
+// It leaves out a struct that was only ever written to another table, such as a form.
 func (c *Catalog) Seen() (models []*Model) {
 	for _, cached := range c.models.Range {
-		if m := cached.(*Model); m != nil && m.err == nil {
+		if m := cached.(*Model); m != nil && m.err == nil && m.hasTable.Load() {
 			models = append(models, m)
 		}
 	}

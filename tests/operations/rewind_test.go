@@ -282,3 +282,23 @@ func TestRewindReadsOnlyTheSourceOfANumberAndItsEarlierFormats(t *testing.T) {
 		require.Equal(t, "T-003", a.PeekAt(a.DB, &Ticket{}, "No"))
 	})
 }
+
+func TestRewindLooksForNoTableOfAStructThatWasSavedIntoAnother(t *testing.T) {
+	type Invoice struct {
+		ID   int64
+		Note string
+		No   string `gorm:"size:20;uniqueIndex" seq:"invoice,format=I-{seq:5},gapless"`
+	}
+	type InvoiceForm struct {
+		Invoice
+		Confirmed bool `gorm:"-"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Invoice{})
+		var invoice Invoice
+		a.Create(&invoice)
+		require.NoError(t, a.Seq.Rewind(a.DB, &invoice, "No"))
+		require.NoError(t, a.DB.Table("invoices").Save(&InvoiceForm{Invoice: invoice}).Error)
+		require.NoError(t, a.Seq.Rewind(a.DB, &invoice, "No"))
+	})
+}
