@@ -138,7 +138,8 @@ func (c *Call) NotePreset(f *model.Field, p *model.Place, value string) {
 	if n > known.Given {
 		known.Preset, known.Last = min(n, cmp.Or(known.Preset, n)), min(known.Last, n-1)
 	}
-	known.SeeOwn = known.SeeOwn || n > known.Given || known.Origin == nil
+	// A gapless number that was given may have come back with a rollback.
+	known.SeeOwn = known.SeeOwn || n > known.Given || known.Origin == nil || f.Tag.Gapless
 }
 
 // Presets returns the gapless numbers that the caller has set. Call it before the

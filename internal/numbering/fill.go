@@ -31,7 +31,7 @@ func (c *Call) TakeAhead(fields []*model.Field) error {
 	for _, f := range fields {
 		var blanks int64
 		for _, r := range c.Records {
-			if f.Source == nil && r.IsBlank(f.Column) {
+			if r.IsBlank(f.Counted().Column) {
 				blanks++
 			}
 		}
@@ -45,7 +45,9 @@ func (c *Call) TakeAhead(fields []*model.Field) error {
 		if err != nil {
 			return err
 		}
-		ahead.at(f, place).Count += blanks
+		if d := ahead.at(f, place); f.Source == nil { // A follower only tells the draw that it prints a date.
+			d.Count += blanks
+		}
 	}
 	c.ahead = ahead
 	return c.take(ahead)
@@ -129,18 +131,22 @@ func (c *Call) handOut(blanks []Number) error {
 			return fmt.Errorf("seqplugin: %s: %w: record %d shares this field with an earlier one; pass each record once",
 				n.Field.Label, gorm.ErrInvalidData, n.Record)
 		}
-		if n.Field.Source == nil {
-			n.N, n.Origin = n.draw.Next()
-		} else {
-			source := SourceIn(blanks[:i], n.Record, n.Field)
-			n.N, n.Origin = source.N, source.Origin
-		}
+		n.N, n.Origin = n.dealtFrom(&n.draw.Draw, blanks[:i])
 		if err := c.Write(n); err != nil {
 			return err
 		}
 		c.Numbers = append(c.Numbers, *n)
 	}
 	return nil
+}
+
+// dealtFrom takes the blank's number from d. A follower gets that of its source, which is among earlier.
+func (n *Number) dealtFrom(d *alloc.Draw, earlier []Number) (int64, *counter.Origin) {
+	if n.Field.Source == nil {
+		return d.Next()
+	}
+	source := SourceIn(earlier, n.Record, n.Field)
+	return source.N, source.Origin
 }
 
 // draw is the numbers that the call takes from one row.

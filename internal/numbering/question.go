@@ -1,7 +1,6 @@
 package numbering
 
 import (
-	"cmp"
 	"database/sql"
 	"fmt"
 	"slices"
@@ -113,8 +112,8 @@ func (s *search) readLowerPages(reader appdb.Reader, page []string) (err error) 
 // readLaterCodes serves values that do not sort. It asks for page after page of later numbers, until a page has none stored.
 func (s *search) readLaterCodes(reader appdb.Reader) (err error) {
 	defer func() { s.codes = nil }()
-	for known := 0; len(s.check.taken) > known && err == nil; {
-		known = len(s.check.taken)
+	for known := 0; s.found > known && err == nil; {
+		known = s.found
 		s.codes = s.numbersAfter(slices.Max(s.codes), valuesPerPage)
 		if len(s.codes) > 0 {
 			_, err = s.read(reader, []*search{s})
@@ -170,7 +169,7 @@ func (w questionWriter) writeSelect(table string, searches []*search) dialect.Re
 	w.writeSource(table, searches)
 	w.WriteString(" WHERE ")
 	w.writeAny(searches, w.writeRange)
-	if w.question.where != "" && w.question.byNumber {
+	if w.question.where != "" {
 		w.WriteString(" AND (" + w.question.where + ")")
 	}
 	limit := valuesPerPage
@@ -196,9 +195,9 @@ func (w questionWriter) writeSource(table string, searches []*search) {
 	for _, column := range q.columns {
 		w.WriteString(", " + quote(column.DBName))
 	}
-	w.WriteString(" FROM " + table + " WHERE " + cmp.Or(q.where, "1 = 1"))
+	w.WriteString(" FROM " + table)
 	if q.byScope {
-		w.WriteString(" AND ")
+		w.WriteString(" WHERE ")
 		w.writeAny(searches, func(*search) { w.WriteString("1 = 1") })
 	}
 	if key := q.field.Column.Schema.PrioritizedPrimaryField; key != nil && !q.table.Denies(key.DBName) {
@@ -268,9 +267,8 @@ func (w questionWriter) writeRange(s *search) {
 
 func (w questionWriter) writeCodes(s *search) {
 	if s.codes == nil {
-		for _, b := range s.check.draw.Blocks {
-			s.codes = append(s.codes, s.numbersAfter(b.First-1, b.Len()+codesAhead/int64(len(s.searches)*len(s.check.draw.Blocks)))...)
-		}
+		_, highest := s.check.draw.span()
+		s.codes = slices.Concat(s.dealt, s.numbersAfter(highest, codesAhead/int64(len(s.searches))))
 	}
 	w.WriteString(w.column + " IN (NULL")
 	for _, n := range s.codes {

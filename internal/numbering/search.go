@@ -20,9 +20,11 @@ type search struct {
 	*question
 	check  *check
 	place  *model.Place
-	values []any  // in the question's columns
-	alike  string // values as text, to compare searches by
+	values []any   // in the question's columns
+	alike  string  // values as text, to compare searches by
+	dealt  []int64 // the numbers that its records would get
 
+	found     int     // how many taken numbers it has met
 	below     string  // if set, the next page of a range ends before this value
 	codes     []int64 // the numbers to ask for next, if the values do not sort
 	otherCase []int64 // the numbers of stored strings that differ in letter case
@@ -77,7 +79,7 @@ func (c *Call) ask(t appdb.Target, checks []*check, seeOwn bool, beside []record
 func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*check) (asked []*question) {
 	byField := map[*model.Field][]*question{}
 	for _, k := range checks {
-		searched := map[string]bool{}
+		searched := map[string]*search{}
 		for _, n := range k.numbers {
 			if _, met := byField[n.Field]; !met {
 				byField[n.Field] = c.questionsOf(t, table, n.Field)
@@ -90,11 +92,13 @@ func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*ch
 				}
 				applies = true
 				s := &search{question: q, check: k, place: n.Place, values: values, alike: fmt.Sprintf("%#v", values)}
-				if name := fmt.Sprint(n.Field.Label, i, s.alike, s.print(1)); !searched[name] {
-					searched[name] = true
+				name := fmt.Sprint(n.Field.Label, i, s.alike, s.print(1))
+				if searched[name] == nil {
+					searched[name] = s
 					k.searches, q.searches = append(k.searches, s), append(q.searches, s)
 					q.byAlike[s.alike] = append(q.byAlike[s.alike], s)
 				}
+				searched[name].dealt = append(searched[name].dealt, n.N)
 			}
 		}
 	}
@@ -185,7 +189,7 @@ func (s *search) noteStored(value string) {
 	switch n, exact := s.field.NumberIn(s.place, s.check.draw.origin(), value); {
 	case n < s.check.from || n > s.check.to:
 	case exact:
-		s.check.taken = append(s.check.taken, n)
+		s.check.taken, s.found = append(s.check.taken, n), s.found+1
 	default:
 		s.otherCase = append(s.otherCase, n)
 	}

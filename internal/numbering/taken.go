@@ -6,6 +6,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/seqplugin/seqplugin/internal/alloc"
 	"github.com/seqplugin/seqplugin/internal/appdb"
 	"github.com/seqplugin/seqplugin/internal/counter"
 	"github.com/seqplugin/seqplugin/internal/dialect"
@@ -48,6 +49,7 @@ func (c *Call) passTaken(blanks []Number) error {
 // check is what the table says about the numbers of one draw.
 type check struct {
 	draw     *draw
+	undealt  alloc.Draw // a copy of the draw, to tell which number each blank would get
 	numbers  []Number
 	searches []*search
 	known    map[*model.Field]*appdb.Clearance // as they were before the table was asked
@@ -81,6 +83,7 @@ func (c *Call) check(t appdb.Target, numbers []Number, asked extent) (checks []*
 		k := byDraw[n.draw]
 		if k == nil {
 			k = &check{draw: n.draw, known: map[*model.Field]*appdb.Clearance{}, to: n.draw.origin().Max}
+			k.undealt.Blocks = slices.Clone(n.draw.Blocks)
 			k.from, _ = n.draw.span()
 			k.isNew = !n.Field.IsKey() && k.from == max(n.Field.Tag.Start, 1)
 			k.maySkip = (k.isNew || !n.Field.Tag.Gapless) && !t.App.Allocator.MayWrap(n.draw.ID)
@@ -89,6 +92,9 @@ func (c *Call) check(t appdb.Target, numbers []Number, asked extent) (checks []*
 				k.maySkip = false
 			}
 			byDraw[n.draw], checks = k, append(checks, k)
+		}
+		if n.Origin == nil {
+			n.N, _ = n.dealtFrom(&k.undealt, k.numbers)
 		}
 		printable, _ := n.Place.Series.Layout.Max()
 		k.numbers, k.to = append(k.numbers, n), min(k.to, printable)
@@ -152,7 +158,8 @@ func (k *check) firstFreeFrom(n, skipsUpTo int64) int64 {
 }
 
 // redraw drops the drawn numbers that are taken, moves the counter past any taken ones that follow, and draws replacements.
-// It reports false if some replacement was not asked about, because the row has wrapped or its max has grown.
+// It reports false if the table must be asked again: a replacement is outside the range that was asked
+// about, as when the row has wrapped, or records get codes that were asked about only for other records.
 func (c *Call) redraw(k *check) (settled bool, err error) {
 	if len(k.taken) == 0 {
 		return true, nil
@@ -160,15 +167,20 @@ func (c *Call) redraw(k *check) (settled bool, err error) {
 	slices.Sort(k.taken)
 	d, skipsUpTo := k.draw, c.skipsUpTo(k)
 	more := &draw{Draw: d.Draw, field: d.field}
+	asksByRecord := len(k.searches) > 1 && slices.ContainsFunc(k.searches, func(s *search) bool { return !s.sorts() })
+	offered := map[int64]bool{}
 	d.Blocks, settled = nil, true
-	for offered := map[int64]bool{}; ; {
+	for replacing := false; ; replacing = true {
 		var last int64
 		for range more.Count {
 			n, origin := more.Next()
 			if offered[n] {
 				return false, fault.Sequence(fault.ErrExhausted, d.Name, "has no number that is not stored; %s", d.field.HowToGoOn())
 			}
-			offered[n], last, settled = true, n, settled && k.from <= n && n <= k.to
+			offered[n], last = true, n
+			if replacing && (asksByRecord || n < k.from || n > k.to) {
+				settled = false
+			}
 			if n > skipsUpTo && !k.holds(n) {
 				d.Blocks = append(d.Blocks, counter.Block{First: n, Last: n, Origin: origin})
 			}
@@ -250,7 +262,7 @@ func (c *Call) Doubt(cause error) {
 	key := c.violatedKey(keys, cause)
 	for _, n := range c.Numbers {
 		c.Target.Revoke(n.Field, n.Place)
-		if key != nil && len(c.Records) == 1 && key.Has(n.Field.Column.DBName) && n.Field.Tag.Gapless {
+		if key != nil && key.Has(n.Field.Column.DBName) && n.Field.Tag.Gapless {
 			c.refused = &n
 		}
 	}
@@ -284,11 +296,23 @@ func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (co
 		}
 		return true
 	})
-	if n := c.refused; n != nil && collision == nil { // The holder is unreadable, so every retry would get n again.
-		c.Target.Revoke(n.Field, n.Place, n.N)
-		return errCollision(n.Field)
+	if c.refused != nil && collision == nil {
+		return c.passUnreadable(c.refused)
 	}
 	return collision
+}
+
+// passUnreadable follows a collision on a gapless number whose holder cannot be read, so that every retry would get it again.
+func (c *Call) passUnreadable(n *Number) error {
+	if len(c.Records) > 1 {
+		return fmt.Errorf("seqplugin: %s: a unique key has refused a number of the batch, and no record that holds it can be read; "+
+			"if you did not set that number, and a retry fails too, create records one at a time until it is passed", n.Field.Label)
+	}
+	// The holder may be in the aborted transaction, and roll back with it. Only a call that asked beforehand knows that it is not.
+	if mayRollBack := c.InAppTransaction() && c.Target.Dialect().Traits().FailureAborts && !n.draw.unsure; !mayRollBack {
+		c.Target.Revoke(n.Field, n.Place, n.N)
+	}
+	return errCollision(n.Field)
 }
 
 func errCollision(f *model.Field) error {

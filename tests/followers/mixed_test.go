@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/seqplugin/seqplugin"
 	"github.com/seqplugin/seqplugin/tests/testkit/apptest"
 )
 
@@ -62,4 +63,24 @@ func TestTwoProcessesThatCreateUpsertAndAssignKeepTheColumnsTogether(t *testing.
 	var all []Invoice
 	require.NoError(t, a.DB.Order("counter").Find(&all).Error)
 	requireNumbers(a, all, apptest.Span(1, 1+rounds*(1+2+2*4))...)
+}
+
+func TestDatedFollowerPassesYesterdaysBlockOfASequenceThatWraps(t *testing.T) {
+	type Pass struct {
+		ID int64
+		N  int64  `seq:"pass"`
+		No string `gorm:"size:20" seq:".N,format={yyyy}{MM}{dd}-{seq:2}"`
+	}
+	idle := apptest.OnServer(t).Define(seqplugin.Sequence{Name: "pass", Max: 20, Step: 10}).Migrate(&Pass{})
+	busy := idle.AnotherProcess()
+	idle.Create(&Pass{})
+	busy.Create(make([]Pass, 10))
+	idle.Clock.Set(apptest.Christmas.AddDate(0, 0, 1))
+	busy.Clock.Set(apptest.Christmas.AddDate(0, 0, 1))
+	idle.Create(&Pass{})
+	busy.Create(make([]Pass, 3))
+	idle.Create(&Pass{})
+	var stored []string
+	require.NoError(t, idle.DB.Model(&Pass{}).Pluck("no", &stored).Error)
+	apptest.RequireDistinct(t, stored)
 }

@@ -1,8 +1,11 @@
 package taken
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
@@ -347,5 +350,71 @@ func TestOneScopesManyStoredNumbersHideNoneOfAnotherInTheBatch(t *testing.T) {
 
 		s.Create(batch)
 		require.Equal(t, []string{"I-05201", "I-00002", "I-00001"}, []string{*batch[0].No, *batch[1].No, *batch[2].No})
+	})
+}
+
+func TestABatchThatMeetsATypedNumberAtTheEndOfItsFormatIsExhausted(t *testing.T) {
+	type Slip struct {
+		ID      int64
+		Counter int64  `seq:"slip,gapless"`
+		No      string `gorm:"size:20;uniqueIndex" seq:".Counter,format=S-{seq:1}"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Slip{}).Create(&Slip{No: "S-9"})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		a.Create(&Slip{})
+		require.ErrorIs(t, a.DB.WithContext(ctx).Create(make([]Slip, 10)).Error, seqplugin.ErrExhausted)
+	})
+}
+
+func TestANumberThatIsTypedAfterItsCreateRolledBackIsPassed(t *testing.T) {
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		s.deploy("bill,format=K-{seq:5}").requireNext("K-00001")
+		require.ErrorIs(t, s.DB.Transaction(func(tx *gorm.DB) error {
+			return cmp.Or(tx.Create(s.bill()).Error, apptest.ErrRollBack)
+		}), apptest.ErrRollBack)
+		next := s.bill()
+		require.NoError(t, s.DB.Transaction(func(tx *gorm.DB) error {
+			return cmp.Or(tx.Clauses(seqplugin.AllowPreset()).Create(s.typed("K-00002")).Error, tx.Create(next).Error)
+		}))
+		require.Equal(t, "K-00003", next.number())
+	})
+}
+
+func TestACollisionWithAnEditThatRollsBackLeavesNoGap(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, true, true).deploy("bill,format=K-{seq:5}")
+		s.requireNext("K-00001")
+		err := s.DB.Transaction(func(tx *gorm.DB) error {
+			require.NoError(t, tx.Model(&Bill{ID: 1}).Update("No", "K-00002").Error)
+			return tx.Create(s.bill()).Error
+		})
+		require.ErrorIs(t, err, seqplugin.ErrRegressed)
+		s.requireNext("K-00002")
+	})
+}
+
+func TestALargeBatchOfCodesForManyTenantsPassesThoseThatAreStored(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, true, true).deploy("bill,format=B{seq:8},alphabet=base20,scramble")
+		batch := func() (bills []*Bill) {
+			for i := range 1000 {
+				bills = append(bills, s.bill())
+				bills[i].TenantID = int64(1 + i%100)
+			}
+			return bills
+		}
+		first := batch()
+		s.Create(first)
+
+		// The second stray is in the way only once the first has moved each later record on by one number.
+		s.Exec("DELETE FROM bills WHERE id NOT IN (?, ?)", first[100].ID, first[502].ID)
+		s.Exec("UPDATE bills SET tenant_id = ? WHERE id = ?", first[501].TenantID, first[502].ID)
+		s.Exec("UPDATE t_sequence SET value = 1 WHERE name = 'bill'")
+		again := batch()[1:]
+		s.Create(again)
+		require.Equal(t, first[1].number(), again[0].number())
+		require.EqualValues(t, 1002, s.Row("bill").Value)
 	})
 }

@@ -146,3 +146,15 @@ func TestAPartialKeyWithAlternativesCountsForThemAll(t *testing.T) {
 		s.requireNext("2", "3")
 	})
 }
+
+func TestABatchThatAKeyOutsideTheModelRefusesIsToldHowToGoOn(t *testing.T) {
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		s.Exec("ALTER TABLE bills ADD live int DEFAULT 1")
+		s.Exec("CREATE UNIQUE INDEX bill_count ON bills (count, live)")
+		s.deploy("bill").requireNext("1")
+		s.Exec("INSERT INTO bills (id, count) VALUES (100, 2)")
+		require.ErrorContains(t, s.DB.Create([]*Bill{s.bill(), s.bill()}).Error, "one at a time")
+		require.ErrorIs(t, s.DB.Create(s.bill()).Error, seqplugin.ErrRegressed)
+		s.requireNext("3")
+	})
+}
