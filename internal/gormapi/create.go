@@ -2,7 +2,6 @@ package gormapi
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 
 	"gorm.io/gorm"
@@ -108,23 +107,11 @@ func (c *creation) startCall(m *model.Model) error {
 
 func (c *creation) findRecords() (err error) {
 	stmt := c.db.Statement
-	if c.hasFoundSameStructs() {
-		return nil
-	}
 	if upsert.Is(stmt) {
 		stmt.ReflectValue = upsert.WithoutRepeats(stmt.ReflectValue)
 	}
 	c.call.Records, err = record.ToCreate(stmt)
 	return err
-}
-
-// hasFoundSameStructs reports whether c.call.Records already refers to the statement's slice of structs.
-func (c *creation) hasFoundSameStructs() bool {
-	batch, found := c.db.Statement.ReflectValue, c.call.Records
-	if batch.Kind() != reflect.Slice || len(found) == 0 || batch.Len() != len(found) || found[0].IsMap() {
-		return false
-	}
-	return batch.Index(0).Addr().Equal(found[0].Struct().Addr())
 }
 
 // beforeBegin does what needs the claim pool while the call holds no connection. Behind

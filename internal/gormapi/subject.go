@@ -97,7 +97,7 @@ func (s *subject) placeAsNumbered() (*model.Place, error) {
 	if err != nil {
 		return nil, err
 	}
-	if read.Number == 0 && !place.HasDate() {
+	if read.Number == 0 && !place.HasDate {
 		return nil, fault.Tag(s.field.Label, fmt.Errorf("the period of %.300q cannot be told, since its format did not print it; "+
 			"clear the field, or build the name with RowName", held))
 	}

@@ -125,7 +125,7 @@ func (l *Locator) Read(f *Field, r record.Record, codes []string) (Reading, erro
 	}
 	held := r.Value(f.Column)
 	read := Reading{Place: p, Number: held.Number}
-	day, dated := p.values.Day, p.hasDate
+	day, dated := p.values.Day, p.HasDate
 	if f.Tag.Text && held.Number == 0 {
 		reader := f.reader(&p, codes)
 		found, ok := reader.Read(held.Text)

@@ -33,18 +33,16 @@ type Place struct {
 	Period string
 	Series *tag.Series // the format and the kind of period, which a record may choose
 
-	values  format.Values
-	hasDate bool // values.Day is the record's, and not the clock's
-}
+	HasDate bool // the date comes from the record, and not from the clock
 
-// HasDate reports whether the date comes from the record, and not from the clock.
-func (p *Place) HasDate() bool { return p.hasDate }
+	values format.Values
+}
 
 // Day returns the date that is printed.
 func (p *Place) Day() format.Day { return p.values.Day }
 
 func (p *Place) hasPartsOf(other *Place) bool {
-	sameDate := p.values.Day == other.values.Day && p.hasDate == other.hasDate
+	sameDate := p.values.Day == other.values.Day && p.HasDate == other.HasDate
 	sameTexts := slices.Equal(p.Scopes, other.Scopes) && slices.Equal(p.values.Fields, other.values.Fields)
 	return p.Series == other.Series && sameDate && sameTexts
 }
@@ -106,7 +104,7 @@ func (l *Locator) parts(f *Field, r record.Record) (p Place, err error) {
 		return p, err
 	}
 	if f.Tag.Text || p.Series.Reset != tag.Never {
-		p.values.Day, p.hasDate, err = l.dayOf(f, r)
+		p.values.Day, p.HasDate, err = l.dayOf(f, r)
 	}
 	return p, err
 }
@@ -195,11 +193,6 @@ func (f *Field) badInput(role string, in *input, cause error) error {
 // A column may give a value back in another form than it was sent: padded, rounded or in another zone.
 // An input is always taken in the form that comes back, so that a record has the same counter
 // and the same string before and after it is stored.
-
-// DependsOnColumns reports whether a Locator may have to ask about the columns of the field's inputs.
-func (f *Field) DependsOnColumns() bool {
-	return slices.ContainsFunc(f.inputs.all, func(in *input) bool { return in.stored() && !in.integer })
-}
 
 func (l *Locator) columnOf(field *schema.Field) (dialect.Column, error) {
 	if !l.described {

@@ -142,13 +142,9 @@ func scan(columns []*column) error {
 // scanTable reads some of the table's columns, record by record.
 func (t *appTable) scanTable(columns []*column) error {
 	locator := t.target.Locator()
-	if slices.ContainsFunc(columns, func(c *column) bool { return c.field.DependsOnColumns() }) {
-		// The locator will need the catalog, and the connection may be busy with the scan by then.
-		table, err := t.describe()
-		if err != nil {
-			return err
-		}
-		locator.Describe = func() (*dialect.Table, error) { return table, nil }
+	locator.Describe = t.describe
+	if len(t.model.Schema.PrimaryFields) == 0 { // The scan is then one query, which keeps the connection busy.
+		_, _ = t.describe() // The locator gets the same answer, or error, if it asks.
 	}
 	err := appdb.EachRecord(t.db, t.target.Dialect(), t.model, func(r record.Record) error {
 		for _, c := range columns {

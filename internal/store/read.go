@@ -77,11 +77,8 @@ func selectListOf(d dialect.Dialect, c dialect.Columns) string {
 
 // scanRows runs a query of the select list. It returns invalid rows too.
 func (s session) scanRows(ctx context.Context, query string, args []any, expected int) ([]seqrow.Stored, error) {
-	var cells struct {
-		value, max, min, step integerCell
-		name, code            sql.NullString
-	}
-	into := []any{&cells.value, &cells.max, &cells.min, &cells.step, &cells.name, &cells.code}
+	var value, most, least, step, name, code sql.NullString
+	into := []any{&value, &most, &least, &step, &name, &code}
 	found, capacity := make([]seqrow.Stored, 0, expected), s.valueCapacity
 	err := dialect.Each(ctx, s.conn, query, args, func(rows *sql.Rows) error {
 		if len(found) == 0 {
@@ -92,48 +89,28 @@ func (s session) scanRows(ctx context.Context, query string, args []any, expecte
 		if err := rows.Scan(into...); err != nil {
 			return err
 		}
-		if cells.max.n == math.MaxInt64 { // ParseInt cuts the max of an unsigned column down to this, which is fine.
-			cells.max.bad = ""
+		r := seqrow.Stored{Row: seqrow.Row{Name: name.String, Code: code.String}, NullCode: !code.Valid, Capacity: capacity}
+		r.Value = integerOf(&r, value, s.columns.Value)
+		r.Max, _ = strconv.ParseInt(most.String, 10, 64)
+		if r.Max != math.MaxInt64 { // ParseInt cuts the max of an unsigned column down to this, which is fine.
+			r.Max = integerOf(&r, most, s.columns.Max)
 		}
-		r := seqrow.Stored{Row: seqrow.Row{Name: cells.name.String, Code: cells.code.String}, NullCode: !cells.code.Valid, Capacity: capacity}
-		r.Value = cells.value.of(&r, s.columns.Value)
-		r.Max = cells.max.of(&r, s.columns.Max)
-		r.Min = cells.min.of(&r, s.columns.Min)
-		r.Step = cells.step.of(&r, s.columns.Step)
+		r.Min = integerOf(&r, least, s.columns.Min)
+		r.Step = integerOf(&r, step, s.columns.Step)
 		found = append(found, r)
 		return nil
 	})
 	return found, err
 }
 
-// integerCell scans a column that should hold an integer.
-type integerCell struct {
-	n   int64
-	bad string // what the column holds instead, if it is no int64
-}
-
-// Scan accepts a value that is no integer too, so that one broken row does not hide the others.
-func (c *integerCell) Scan(value any) error {
-	if n, ok := value.(int64); ok {
-		*c = integerCell{n: n}
-		return nil
+// integerOf returns what a column of r holds. It notes in r the first that holds no integer, so that one broken row hides no other.
+func integerOf(r *seqrow.Stored, cell sql.NullString, column string) int64 {
+	n, err := strconv.ParseInt(cell.String, 10, 64)
+	if err != nil && r.Err == nil {
+		r.Err = fault.Sequence(fault.ErrInvalidSequence, r.Name,
+			"has %s in column %s; set it to a 64-bit integer", cmp.Or(cell.String, "NULL"), column)
 	}
-	var text sql.NullString
-	err := text.Scan(value)
-	n, notInteger := strconv.ParseInt(text.String, 10, 64)
-	*c = integerCell{n: n}
-	if notInteger != nil {
-		c.bad = cmp.Or(text.String, "NULL")
-	}
-	return err
-}
-
-// of returns the integer. It notes in the row the first column that holds none.
-func (c integerCell) of(r *seqrow.Stored, column string) int64 {
-	if c.bad != "" && r.Err == nil {
-		r.Err = fault.Sequence(fault.ErrInvalidSequence, r.Name, "has %s in column %s; set it to a 64-bit integer", c.bad, column)
-	}
-	return c.n
+	return n
 }
 
 // readUnchecked returns those of the named rows that exist, invalid ones too. It locks nothing.
