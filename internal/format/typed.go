@@ -166,7 +166,7 @@ func (m *matcher) allows(all edits) bool {
 		return false // 115 could be 1-15 or 11-5.
 	}
 	lengthIsFixed := m.layout.numberPart().fixedWidth() && !slices.ContainsFunc(m.layout, part.isValue)
-	return lengthIsFixed || all&joined == 0 || all&(grouped|unprefixed) == 0
+	return all&joined == 0 || all&grouped == 0 && (lengthIsFixed || all&unprefixed == 0)
 }
 
 // matchText returns where a literal or a value ends that starts at m.typed[at].

@@ -24,7 +24,7 @@ func TestReadTypedForgivesWhatPeopleType(t *testing.T) {
 		typed    []string
 	}{
 		{"INV-{yyyy}-{seq:5}", nil, "INV-2026-00042", []string{
-			" inv-2026-00042\n", "INV202600042", "inv 2026 42", "2026/42", "202600042", "INV2 0260 0042", "INV-2026-000042",
+			" inv-2026-00042\n", "INV202600042", "inv 2026 42", "2026/42", "202600042", "INV-2026-000042",
 			"ＩＮＶ－２０２６－０００４２。", "INV‑2026−00042.", "INVー2026ー00042", "\ufeffINV-2026-\u200b00042\u2069", "(#INV-2026-00042)",
 		}},
 		{"INV-{yyyy}-{seq:5}", nil, "", []string{
@@ -33,6 +33,8 @@ func TestReadTypedForgivesWhatPeopleType(t *testing.T) {
 		}},
 		{"INV-{yy}-{seq}", nil, "INV-26-123456", []string{"INV26123456", "26-123456", "INV-26-123 456", "INV-26-0123456"}},
 		{"INV-{yy}-{seq}", nil, "", []string{"2642", "INV-2026-42", "INV-26-4.2"}},
+		{"INV-{yy}-{seq:4}", nil, "", []string{"INV-2026-42"}},
+		{"{seq:4}-{yy}", nil, "", []string{"42-2026"}},
 		{"{yyyy}-{MM}-{seq}", nil, "2026-01-123", []string{"2026/01/123", "202601123"}},
 		{"{yyyy}-{MM}-{seq}", nil, "", []string{"2026-1-123"}},
 		{"{seq:4}/{MM}/{yy}", nil, "0042/03/26", []string{"42/3/26", "00420326"}},
