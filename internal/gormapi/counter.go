@@ -185,6 +185,11 @@ func (s *subject) requireFit(place *model.Place, next int64) error {
 		return err
 	}
 	most := min(row.Max, s.field.LimitAt(place, row.Code))
+	for _, f := range s.model.Fields {
+		if f.Counted().Column == s.field.Column {
+			most = min(most, f.Limit(row.Code))
+		}
+	}
 	if next < 1 || next > most {
 		return fault.Sequence(fault.ErrExhausted, place.ID.Name, "gives this field numbers from 1 to %d, which %d is not", most, next)
 	}

@@ -196,6 +196,9 @@ func (l *Locator) LocateBySource(f *Field, r record.Record, code string) (p *Pla
 	if p, err = l.Locate(f, r); err == nil && f.Source.Tag.Text && read.Series.Dated() { // The source's printed date comes before the date field.
 		p.countOn(f, read.Day())
 	}
+	if err == nil && f.printsPeriod() && p.ID != read.ID { // The number is an earlier counter's, and p's will give it again.
+		return nil, 0, nil
+	}
 	return p, read.Number, err
 }
 

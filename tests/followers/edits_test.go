@@ -96,3 +96,35 @@ func TestSetupRefusesAFollowersIndexThatLacksAHiddenScope(t *testing.T) {
 		apptest.RequireError(t, err, seqplugin.ErrInvalidTag, "Bill.No", "add the scope to the index")
 	})
 }
+
+func TestNumberOfAnEarlierCounterIsNotPrintedInThePeriodOfANewOne(t *testing.T) {
+	type Referenced struct {
+		ID  int64
+		No  string  `gorm:"size:32;uniqueIndex"`
+		Ref *string `gorm:"size:32;uniqueIndex"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		var old, next Referenced
+		a.AnotherProcess(seqplugin.WithTag(Referenced{}, "No", "ref,format=I-{seq:3},gapless")).Migrate(&Referenced{}).Create(&old)
+		yearly := a.AnotherProcess(
+			seqplugin.WithTag(Referenced{}, "No", "ref,format=INV-{yyyy}-{seq:3},was=I-{seq:3},reset=yearly,gapless"),
+			seqplugin.WithTag(Referenced{}, "Ref", ".No,format=R{yyyy}{seq:3}")).Migrate(&Referenced{})
+		require.NoError(t, yearly.Seq.Assign(yearly.DB, &old, "Ref"))
+		require.Nil(t, old.Ref)
+		yearly.Create(&next)
+		require.Equal(t, "INV-2026-001", next.No)
+	})
+}
+
+func TestSetNextRefusesANumberThatAFollowerCannotPrint(t *testing.T) {
+	type Followed struct {
+		ID      int64
+		Counter int64  `seq:"followed,gapless"`
+		No      string `gorm:"size:32;uniqueIndex" seq:".Counter,format=INV-{seq:5}"`
+	}
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		a.Migrate(&Followed{}).Create(&Followed{})
+		require.ErrorIs(t, a.Seq.SetNext(a.DB, &Followed{}, "No", 820100), seqplugin.ErrExhausted)
+		require.NoError(t, a.Seq.SetNext(a.DB, &Followed{}, "No", 8201))
+	})
+}
