@@ -159,17 +159,19 @@ func Padded(n, width int) string {
 	return string(appendDigits(make([]byte, 0, bufferSize), uint64(n), width))
 }
 
-// Around returns what v prints before the number, and after it up to any check digit. Both are empty for the standard format.
+// Around returns what v prints before and after the number, each up to any check digit. Both are empty for the standard format.
 func (l Layout) Around(v Values) (before, after string) {
 	if l == nil {
 		return "", ""
 	}
-	at := l.numberIndex()
-	end := at + 1
-	for end < len(l) && l[end].kind != checkDigit {
-		end++
+	upToCheck := func(parts Layout) string {
+		if at := slices.IndexFunc(parts, func(p part) bool { return p.kind == checkDigit }); at >= 0 {
+			parts = parts[:at]
+		}
+		return parts.Print(v)
 	}
-	return l[:at].Print(v), l[at+1 : end].Print(v)
+	at := l.numberIndex()
+	return upToCheck(l[:at]), upToCheck(l[at+1:])
 }
 
 // Hash adds to h all that v prints beside the number.

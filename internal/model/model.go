@@ -33,7 +33,8 @@ type Model struct {
 	Schema *schema.Schema
 	Fields []*Field // in declaration order, but followers last; only FieldsIn knows the sequence of a pertable field
 
-	PerTable bool // some field has a counter for each table
+	PerTable  bool   // some field has a counter for each table
+	DeletedAt string // the column of GORM's soft deletes, if any
 
 	// These return schemas under which GORM's insert writes nothing back into the tagged fields, or into any field.
 	KeepingTagged, KeepingAll func() (*schema.Schema, error)
@@ -159,6 +160,11 @@ func (c *Catalog) bind(s *schema.Schema, namer schema.Namer) *Model {
 		return nil
 	}
 	m := &Model{Schema: s, Fields: fields, catalog: c}
+	for _, column := range s.Fields {
+		if column.IndirectFieldType == reflect.TypeFor[gorm.DeletedAt]() {
+			m.DeletedAt = column.DBName
+		}
+	}
 	m.KeepingTagged = sync.OnceValues(func() (*schema.Schema, error) { return m.privateSchema(namer, false) })
 	m.KeepingAll = sync.OnceValues(func() (*schema.Schema, error) { return m.privateSchema(namer, true) })
 

@@ -111,6 +111,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 			}
 			if f.Source == nil {
 				at.draw.Count++
+				at.draw.mayReorder = mayPassOver && f.Tag.Gapless
 			} else {
 				at.draw = SourceIn(blanks, i, f).draw
 			}
@@ -152,8 +153,9 @@ func (n *Number) dealtFrom(d *alloc.Draw, earlier []Number) (int64, *counter.Ori
 // draw is the numbers that the call takes from one row.
 type draw struct {
 	alloc.Draw
-	field  *model.Field // the first field that gets numbers from it
-	unsure bool         // no clearance covers its numbers, so the table must be asked
+	field      *model.Field // the first field that gets numbers from it
+	unsure     bool         // no clearance covers its numbers, so the table must be asked
+	mayReorder bool         // an upsert may give any of its numbers to any of its records
 }
 
 // span returns the lowest and the highest of the numbers that were drawn.

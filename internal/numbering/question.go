@@ -75,7 +75,13 @@ func (s *search) sorts() bool {
 
 // ask sends one statement for many searches, which as a rule finds nothing. If it finds a full page, each is asked alone.
 func (q *question) ask(reader appdb.Reader, searches []*search) error {
-	for chunk := range slices.Chunk(searches, searchesPerStatement) {
+	size := searchesPerStatement
+	for _, s := range searches {
+		if s.check.draw.mayReorder && !s.sorts() { // It lists all of its draw, and a statement's parameters are limited.
+			size = min(size, 1+valuesPerPage/len(s.check.numbers))
+		}
+	}
+	for chunk := range slices.Chunk(searches, size) {
 		found, err := q.read(reader, chunk)
 		for _, s := range chunk {
 			switch {
@@ -268,6 +274,12 @@ func (w questionWriter) writeRange(s *search) {
 func (w questionWriter) writeCodes(s *search) {
 	if s.codes == nil {
 		_, highest := s.check.draw.span()
+		if s.check.draw.mayReorder {
+			s.dealt = nil
+			for _, b := range s.check.draw.Blocks {
+				s.dealt = append(s.dealt, s.numbersAfter(b.First-1, b.Len())...)
+			}
+		}
 		s.codes = slices.Concat(s.dealt, s.numbersAfter(highest, codesAhead/int64(len(s.searches))))
 	}
 	w.WriteString(w.column + " IN (NULL")

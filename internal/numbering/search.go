@@ -22,6 +22,7 @@ type search struct {
 	place  *model.Place
 	values []any   // in the question's columns
 	alike  string  // values as text, to compare searches by
+	prefix string  // what it prints before the number
 	dealt  []int64 // the numbers that its records would get
 
 	found     int     // how many taken numbers it has met
@@ -90,10 +91,12 @@ func (c *Call) questionsAbout(t appdb.Target, table *dialect.Table, checks []*ch
 				if values == nil || applies && !q.unique {
 					continue
 				}
-				applies = true
+				// A soft-deleted record keeps its number, even if the key leaves it out.
+				applies = applies || c.Model.DeletedAt == "" || !strings.Contains(q.where, c.Model.DeletedAt)
 				s := &search{question: q, check: k, place: n.Place, values: values, alike: fmt.Sprintf("%#v", values)}
 				name := fmt.Sprint(n.Field.Label, i, s.alike, s.print(1))
 				if searched[name] == nil {
+					s.prefix, _ = n.Place.Series.Layout.Around(n.Field.Values(n.Place, 0, k.draw.origin()))
 					searched[name] = s
 					k.searches, q.searches = append(k.searches, s), append(q.searches, s)
 					q.byAlike[s.alike] = append(q.byAlike[s.alike], s)
@@ -207,7 +210,7 @@ func (s *search) print(n int64) string {
 func (k *check) shareWithOthers() {
 	for _, s := range k.searches {
 		for _, other := range s.byAlike[s.alike] {
-			if other.check.draw.Name <= k.draw.Name {
+			if other.check.draw.Name <= k.draw.Name || s.startsApartFrom(other) {
 				continue
 			}
 			for _, b := range k.draw.Blocks {
@@ -217,6 +220,12 @@ func (k *check) shareWithOthers() {
 			}
 		}
 	}
+}
+
+// startsApartFrom reports whether the prefixes alone keep the values of two searches apart.
+func (s *search) startsApartFrom(other *search) bool {
+	shared := min(len(s.prefix), len(other.prefix))
+	return !strings.EqualFold(s.prefix[:shared], other.prefix[:shared])
 }
 
 // keyColumnsOf returns the columns that were asked about, and that may differ between the records of one counter.

@@ -311,6 +311,8 @@ func (c *Call) passUnreadable(n *Number) error {
 	// The holder may be in the aborted transaction, and roll back with it. Only a call that asked beforehand knows that it is not.
 	if mayRollBack := c.InAppTransaction() && c.Target.Dialect().Traits().FailureAborts && !n.draw.unsure; !mayRollBack {
 		c.Target.Revoke(n.Field, n.Place, n.N)
+	} else { // The call that gets n next must ask, even if an earlier call of its transaction has.
+		c.NotePreset(n.Field, n.Place, n.Value.String())
 	}
 	return errCollision(n.Field)
 }

@@ -155,7 +155,8 @@ func (c *column) checkIndexOf(f *model.Field, isNew bool) error {
 		holdsNumber := func(other *model.Field) bool { // A string may be set by itself, so an integer's index does not protect it.
 			return other.Counted().Column == c.field.Column && (other.Tag.Text || !t.Text) && key.Has(other.Column.DBName)
 		}
-		protected = protected || slices.ContainsFunc(c.model.Fields, holdsNumber)
+		skipsLiveRecords := c.model.DeletedAt != "" && key.Has(c.model.DeletedAt) && !key.NullsMatch // They hold NULL there.
+		protected = protected || !skipsLiveRecords && slices.ContainsFunc(c.model.Fields, holdsNumber)
 		if !key.Has(f.Column.DBName) {
 			continue
 		}

@@ -171,16 +171,29 @@ func (t *Tag) SeriesOf(layout format.Layout, s Series) *Series {
 		if _, ok := t.printsPeriod(&Series{Layout: layout, Reset: s.Reset, FirstMonth: s.FirstMonth}); ok {
 			return &s
 		}
+		if s.Reset == Yearly && layout.Prints(format.Year) { // It counted in calendar years.
+			s.FirstMonth = time.January
+			return &s
+		}
 	}
 }
 
 // checkWas refuses an earlier format whose strings cannot be read under this tag.
 func (t *Tag) checkWas(s Series, was format.Layout) error {
-	if t.Coding.Scramble && t.SeriesOf(was, s).Reset != s.Reset {
+	if old := t.SeriesOf(was, s); t.Coding.Scramble && (old.Reset != s.Reset || old.FirstMonth != s.FirstMonth) {
 		return errors.New("was does not show the period, and a scrambled sequence cannot change its period; remove it")
 	}
 	if len(t.Scopes) != 1 && was.Prints(format.Scope) {
 		return errors.New("was prints {scope}, but the tag has no single scope; print the field by its name, as in {.TenantID}")
+	}
+	// Whether two formats overlap is hard to tell, so the first numbers are tried.
+	v := format.Values{Day: 20261225, FirstMonth: s.FirstMonth, Code: "X", Scope: "X", Fields: s.Fields}
+	both := format.Reader{Layouts: []format.Layout{s.Layout, was}, Codes: []string{v.Code}, Values: v}
+	most, _ := was.Max()
+	for v.Number = 1; v.Number <= min(most, 100) && t.Coding.IsPlain(); v.Number++ {
+		if read, ok := both.Read(was.Print(v)); ok && read.Number != v.Number {
+			return fmt.Errorf("the format would read the earlier %s as number %d; give it another prefix", read.Text, read.Number)
+		}
 	}
 	return nil
 }

@@ -194,3 +194,10 @@ func TestPeriodNames(t *testing.T) {
 		require.Equal(t, c.want, mustParse(t, c.tag).Series.PeriodOf(c.day), c.tag)
 	}
 }
+
+func TestWasThatTheFormatWouldMisreadIsRefused(t *testing.T) {
+	_, err := tag.Parse("bill,format=INV-{seq}{check:luhn},was=INV-{seq}", false)
+	require.ErrorContains(t, err, "INV-18")
+	_, err = tag.Parse("bill,format=INV-{seq:5}{check:luhn},was=INV-{seq:5}", false)
+	require.NoError(t, err)
+}

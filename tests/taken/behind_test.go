@@ -418,3 +418,40 @@ func TestALargeBatchOfCodesForManyTenantsPassesThoseThatAreStored(t *testing.T) 
 		require.EqualValues(t, 1002, s.Row("bill").Value)
 	})
 }
+
+func TestAnUpsertThatReordersItsCodesPassesThoseThatAreStored(t *testing.T) {
+	const tag = "bill,format={.Branch}-{seq:8},alphabet=base20,scramble"
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		stored := s.bill()
+		stored.Branch = "y"
+		s.deploy(tag).Create([]*Bill{stored, s.bill()})
+		s.Exec("UPDATE t_sequence SET value = 1 WHERE name = 'bill'")
+		stored.No = nil
+		require.NoError(t, s.deploy(tag).DB.Save([]*Bill{stored, s.bill()}).Error)
+		s.requireNoRepeat()
+	})
+}
+
+func TestALargeUpsertOfCodesForManyTenantsStaysWithinTheLimitOnParameters(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		s := newShop(t, a, true, true).deploy("bill,format=B{seq:8},alphabet=base20,scramble")
+		var bills []*Bill
+		for i := range 700 {
+			bills = append(bills, s.bill())
+			bills[i].TenantID = int64(1 + i%100)
+		}
+		require.NoError(t, s.DB.Save(bills).Error)
+		require.EqualValues(t, 700, s.Row("bill").Value)
+	})
+}
+
+func TestAFiscalYearIsAddedToAYearlyCounter(t *testing.T) {
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		s.deploy("bill,format=INV-{yyyy}-{seq:3},reset=yearly,date=IssuedAt").requireNext("INV-2026-001", "INV-2026-002")
+		s.deploy("bill,format=FY{fy}-{seq:3},was=INV-{yyyy}-{seq:3},reset=yearly,fiscal=4,date=IssuedAt")
+		inMay := s.bill()
+		inMay.IssuedAt = february.AddDate(0, 3, 0)
+		s.requireGets(inMay, "FY2026-003")
+		apptest.RequireAllOK(t, s.Audit(s.DB, &Bill{}))
+	})
+}

@@ -1,6 +1,8 @@
 package taken
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -156,5 +158,51 @@ func TestABatchThatAKeyOutsideTheModelRefusesIsToldHowToGoOn(t *testing.T) {
 		require.ErrorContains(t, s.DB.Create([]*Bill{s.bill(), s.bill()}).Error, "one at a time")
 		require.ErrorIs(t, s.DB.Create(s.bill()).Error, seqplugin.ErrRegressed)
 		s.requireNext("3")
+	})
+}
+
+func TestTheSecondCreateOfATransactionPassesANumberWhoseHolderCannotBeRead(t *testing.T) {
+	onEachGaplessShop(t, func(t *testing.T, s *shop) {
+		s.Exec("ALTER TABLE bills ADD live int DEFAULT 1")
+		s.Exec("CREATE UNIQUE INDEX bill_count ON bills (count, live)")
+		s.deploy("bill").requireNext("1")
+		s.Exec("INSERT INTO bills (id, count) VALUES (100, 3)")
+		err := seqplugin.ErrRegressed
+		for try := 0; try < 3 && errors.Is(err, seqplugin.ErrRegressed); try++ {
+			err = s.DB.Transaction(func(tx *gorm.DB) error { return cmp.Or(tx.Create(s.bill()).Error, tx.Create(s.bill()).Error) })
+		}
+		require.NoError(t, err)
+		s.requireNext("5")
+	})
+}
+
+type Draft struct {
+	ID        int64
+	No        string `gorm:"size:32"`
+	DeletedAt gorm.DeletedAt
+}
+
+func TestASoftDeletedRecordKeepsItsNumberOutsideAPartialKey(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		if a.DB.Name() == "mysql" {
+			t.Skip("MySQL has no partial keys")
+		}
+		yearly := a.Restart(t, Draft{}, "draft,format={yyyy}{MM}-{seq:3},reset=yearly,gapless").Migrate(&Draft{})
+		yearly.Exec("CREATE UNIQUE INDEX draft_no ON drafts (no) WHERE deleted_at IS NULL")
+		drafts := make([]Draft, 3)
+		yearly.Create(drafts[:2])
+		require.NoError(t, yearly.DB.Delete(&drafts[1]).Error)
+		a.Restart(t, Draft{}, "draft,format={yyyy}{MM}-{seq:3},reset=monthly,gapless").Create(&drafts[2])
+		require.Equal(t, "202612-003", drafts[2].No)
+	})
+}
+
+func TestSetupWarnsOfAKeyInWhichEveryLiveRecordHoldsNull(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		require.NoError(t, a.DB.AutoMigrate(&Draft{}))
+		a.Exec("CREATE UNIQUE INDEX draft_no ON drafts (no, deleted_at)")
+		b := a.Restart(t, Draft{}, "draft,format=D-{seq:3},gapless")
+		require.NoError(t, b.Seq.Setup(t.Context(), &Draft{}))
+		require.Contains(t, fmt.Sprint(b.Warnings.All()), "no unique index")
 	})
 }
