@@ -194,8 +194,6 @@ type Traits struct {
 	// SearchesSchemas says that a table is looked for in several schemas, so that two
 	// apps can agree on one table and disagree on another.
 	SearchesSchemas bool
-	// ReplacesSavepoints says that a savepoint takes the place of an earlier one of the same name, so that it needs no release.
-	ReplacesSavepoints bool
 	// FailureAborts says that a transaction runs no further statement after one has failed.
 	FailureAborts bool
 	// RespellsAnyText says that no text is sure to come back as it was sent, as from an ENUM or a BINARY.

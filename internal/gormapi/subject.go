@@ -113,7 +113,7 @@ func codesBehind(t appdb.Target, f *model.Field, place *model.Place, text string
 	if t.InTransaction() {
 		table = t.OnClaimPool()
 	}
-	rows, err := table.RowsUnchecked(t.Context(), names)
+	rows, err := table.Rows(t.Context(), names)
 	if err == nil && len(rows) == 0 { // Row is called only for its error about the missing sequence.
 		_, err = table.Row(t.Context(), seqrow.ID{Name: f.Sequence})
 	}

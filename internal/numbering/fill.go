@@ -27,30 +27,13 @@ type Unplaced struct {
 // TakeAhead takes the numbers of cached fields that depend on nothing in a record, and writes
 // none. The next Fill uses them if it draws on the same rows, and drops any that it does not need.
 func (c *Call) TakeAhead(fields []*model.Field) error {
-	ahead := draws{}
-	for _, f := range fields {
-		var blanks int64
-		for _, r := range c.Records {
-			if r.IsBlank(f.Counted().Column) {
-				blanks++
-			}
-		}
-		if blanks == 0 {
-			continue
-		}
-		place, err := c.Locator.Locate(f, c.Records[0])
-		if err == nil {
-			err = reconcile.AdmitCodes(c.Target, f)
-		}
-		if err != nil {
-			return err
-		}
-		if d := ahead.at(f, place); f.Source == nil { // A follower only tells the draw that it prints a date.
-			d.Count += blanks
-		}
+	c.ahead = draws{}
+	blanks, _, err := c.findBlanks(fields, c.ahead, false)
+	if err != nil {
+		return err
 	}
-	c.ahead = ahead
-	return c.take(ahead)
+	c.Numbers = blanks[:0] // Fill uses this memory again.
+	return c.take(c.ahead)
 }
 
 // Fill numbers those of the fields that are blank: records in order, and each record's fields in order. Set mayPassOver
@@ -84,6 +67,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 		draw  *draw
 	}
 	latest := make([]located, len(fields))
+	blanks = c.Numbers[len(c.Numbers):]
 	for i, r := range c.Records {
 		for j, f := range fields {
 			if !r.IsBlank(f.Column) || f.Source != nil && SourceIn(blanks, i, f) == nil {
@@ -106,7 +90,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 					*at = located{place, draws.at(f, place)}
 				}
 			}
-			if blanks == nil {
+			if cap(blanks) == 0 {
 				blanks = make([]Number, 0, (len(c.Records)-i)*len(fields))
 			}
 			if f.Source == nil {
@@ -123,7 +107,7 @@ func (c *Call) findBlanks(fields []*model.Field, draws draws, mayPassOver bool) 
 
 // handOut gives each blank the next number of its draw.
 func (c *Call) handOut(blanks []Number) error {
-	if c.Numbers == nil {
+	if len(c.Numbers) == 0 {
 		c.Numbers = blanks[:0] // Each blank is appended over itself, which saves a copy of a large batch.
 	}
 	for i := range blanks {

@@ -106,7 +106,7 @@ func (s *sequence) rowsIn(table *store.Table, all bool) (map[string]seqrow.Row, 
 	if all {
 		return table.RowsOfSequence(s.context(), s.name)
 	}
-	rows, err := table.RowsUnchecked(s.context(), append(slices.Sorted(maps.Keys(s.findings)), s.name))
+	rows, err := table.Rows(s.context(), append(slices.Sorted(maps.Keys(s.findings)), s.name))
 	if table.IsMissing(err) {
 		return nil, nil
 	}

@@ -66,7 +66,7 @@ func (s *sequence) prepareToWrite() error {
 		return s.target().ReserveWrite()
 	}
 	// A transaction cannot use a sequence table that is newer than its snapshot.
-	if _, err := s.table.RowsUnchecked(s.context(), []string{s.name}); !s.table.IsMissing(err) {
+	if _, err := s.table.Rows(s.context(), []string{s.name}); !s.table.IsMissing(err) {
 		return err
 	}
 	return s.table.Create(s.context())

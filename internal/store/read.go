@@ -217,26 +217,14 @@ func (t *Table) LatestRow(ctx context.Context, id seqrow.ID) (seqrow.Row, error)
 	return row, err
 }
 
-// Rows returns those of the named rows that exist. Like Row, it refuses one that can give no number.
+// Rows returns those of the named rows that exist, invalid ones too.
 func (t *Table) Rows(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
-	return t.readNamed(ctx, names, true)
-}
-
-// RowsUnchecked returns those of the named rows that exist, invalid ones too.
-func (t *Table) RowsUnchecked(ctx context.Context, names []string) (map[string]seqrow.Row, error) {
-	return t.readNamed(ctx, names, false)
-}
-
-func (t *Table) readNamed(ctx context.Context, names []string, check bool) (map[string]seqrow.Row, error) {
 	all := make(map[string]seqrow.Row, len(names))
 	for chunk := range slices.Chunk(names, rowsPerStatement) {
 		err := t.run(ctx, chunk[0], func(ctx context.Context, s session) error {
 			rows, err := s.readUnchecked(ctx, chunk...)
 			for _, row := range rows {
 				all[row.Name] = row.Row
-			}
-			if check && err == nil {
-				_, err = s.byName(rows, chunk)
 			}
 			return err
 		})

@@ -205,24 +205,9 @@ type Savepoint struct {
 	name  string
 }
 
-// reusedName is the name of each savepoint that is left for the next one to replace.
-const reusedName = "seqplugin"
-
 // Savepoint sets a savepoint in tx. It returns nil if tx is no live transaction.
 func (t *Table) Savepoint(ctx context.Context, tx dialect.Conn) (*Savepoint, error) {
-	return t.savepoint(ctx, tx, fmt.Sprintf("seqplugin_%x", rand.Uint64()))
-}
-
-// InnermostSavepoint is Savepoint for work that runs none of the app's hooks, and so sets no further
-// savepoint. Where the next such savepoint can take this one's place, Release then sends nothing.
-func (t *Table) InnermostSavepoint(ctx context.Context, tx dialect.Conn) (*Savepoint, error) {
-	if !t.dialect.Traits().ReplacesSavepoints {
-		return t.Savepoint(ctx, tx)
-	}
-	return t.savepoint(ctx, tx, reusedName)
-}
-
-func (t *Table) savepoint(ctx context.Context, tx dialect.Conn, name string) (*Savepoint, error) {
+	name := fmt.Sprintf("seqplugin_%x", rand.Uint64())
 	alive, err := t.dialect.Savepoint(ctx, tx, name)
 	if err != nil || !alive {
 		return nil, err
@@ -234,12 +219,7 @@ func (t *Table) savepoint(ctx context.Context, tx dialect.Conn, name string) (*S
 func (s *Savepoint) RollBack(ctx context.Context) error { return s.exec(ctx, "ROLLBACK TO SAVEPOINT ") }
 
 // Release drops the savepoint. A server slows down with each one that it keeps.
-func (s *Savepoint) Release(ctx context.Context) error {
-	if s.name == reusedName {
-		return nil
-	}
-	return s.exec(ctx, "RELEASE SAVEPOINT ")
-}
+func (s *Savepoint) Release(ctx context.Context) error { return s.exec(ctx, "RELEASE SAVEPOINT ") }
 
 // exec runs even if ctx has been cancelled, since the transaction may go on.
 func (s *Savepoint) exec(ctx context.Context, verb string) error {

@@ -22,8 +22,8 @@ func TestRoundTripsOfCallsInATransaction(t *testing.T) {
 		call            func(tx *gorm.DB) error
 	}{
 		{"Peek", 2, 1, func(tx *gorm.DB) error { _, err := a.Seq.Peek(tx, &models.Docket{TenantID: 7}, "No"); return err }},
-		{"NextGapless", 4, 3, func(tx *gorm.DB) error { _, err := a.Seq.NextGapless(tx, "bare"); return err }},
-		{"SetNext", 7, 7, func(tx *gorm.DB) error { next += 2; return a.Seq.SetNext(tx, &models.Docket{TenantID: 7}, "No", next) }},
+		{"NextGapless", 5, 3, func(tx *gorm.DB) error { _, err := a.Seq.NextGapless(tx, "bare"); return err }},
+		{"SetNext", 8, 7, func(tx *gorm.DB) error { next += 2; return a.Seq.SetNext(tx, &models.Docket{TenantID: 7}, "No", next) }},
 	} {
 		budget := c.mysql
 		if a.OnPostgres() {
