@@ -167,7 +167,7 @@ func (p *Plugin) SetNext(tx *gorm.DB, record any, field string, next int64) erro
 // pointer to one, and supplies the scope and the other values that the tag reads.
 //
 // Parse forgives:
-//   - groups with spaces or dashes, and missing or other separators;
+//   - groups with spaces or dashes, or else missing or other separators;
 //   - a missing prefix, unless the prefix has a digit;
 //   - missing leading zeros, where the number is set apart from the digits before it;
 //   - letter case except in base62, and in base32 O for 0 and I or L for 1;
