@@ -104,7 +104,10 @@ func (c *column) requireUsable() error {
 
 // checkRow checks a sequence that is in use. It runs at each start of an app, so it asks little.
 func (s *sequence) checkRow(row seqrow.Row) error {
-	if err := cmp.Or(row.Validate(), s.bindSecret()); err != nil {
+	if err := row.Validate(); err != nil {
+		return err
+	}
+	if err := s.bindSecret(); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(s.columns, (*column).hasTimeFloor) {

@@ -55,6 +55,14 @@ func TestScrambleMayChangeBeforeTheFirstNumber(t *testing.T) {
 	}, tagged(plainDigits))
 }
 
+func TestSetupBindsNoSecretToARowThatItRefuses(t *testing.T) {
+	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
+		withoutSetup(a).Exec("UPDATE t_sequence SET step = 0")
+		apptest.RequireError(t, a.Seq.Setup(t.Context(), &Order{}), seqplugin.ErrInvalidSequence, "step")
+		require.NotContains(t, a.Counters(), fingerprintRow)
+	}, secret)
+}
+
 func TestAnotherSequenceWithAnotherPrefixStartsBesideOldNumbers(t *testing.T) {
 	apptest.OnEachEngine(t, func(t *testing.T, a *apptest.App) {
 		createOrder(a.Migrate(&Order{}), Order{})
