@@ -62,16 +62,16 @@ func (t Target) Describe() (*dialect.Table, error) {
 
 // DescribeOnce is Describe for steps that every Create takes. It does not ask again about a table that the server did not list.
 func (t Target) DescribeOnce() (*dialect.Table, error) {
-	if known, ok := t.App.tables.Load(t.key()); ok {
-		return known.(*tableFacts).table, nil
+	if known := t.knownFacts(); known != nil {
+		return known.table, nil
 	}
 	return t.Describe()
 }
 
 // Described returns the table's description if this process has it already, and otherwise nil. It sends nothing.
 func (t Target) Described() *dialect.Table {
-	if known, ok := t.App.tables.Load(t.key()); ok {
-		return known.(*tableFacts).table
+	if known := t.knownFacts(); known != nil {
+		return known.table
 	}
 	return nil
 }
@@ -79,10 +79,16 @@ func (t Target) Described() *dialect.Table {
 // Forget drops what is known about the table, which may have been altered.
 func (t Target) Forget() { t.App.tables.Delete(t.key()) }
 
+// knownFacts returns nil if the server has not been asked about the table.
+func (t Target) knownFacts() *tableFacts {
+	stored, _ := t.App.tables.Load(t.key())
+	facts, _ := stored.(*tableFacts)
+	return facts
+}
+
 func (t Target) facts() (*tableFacts, error) {
-	key := t.key()
-	if known, ok := t.App.tables.Load(key); ok && known.(*tableFacts).table != nil {
-		return known.(*tableFacts), nil
+	if known := t.knownFacts(); known != nil && known.table != nil {
+		return known, nil
 	}
 	if err := t.ReserveWrite(); err != nil {
 		return nil, err
@@ -94,7 +100,7 @@ func (t Target) facts() (*tableFacts, error) {
 		return nil, fmt.Errorf("seqplugin: asking about table %s: %w; %s", t.Table(), err, t.AdviceOn(err, "check the database and try again"))
 	}
 	facts := &tableFacts{table: table}
-	t.App.tables.Store(key, facts)
+	t.App.tables.Store(t.key(), facts)
 	return facts, nil
 }
 
@@ -236,7 +242,7 @@ func (t Target) parents() ([]dialect.ForeignKey, error) {
 
 // StopLockingParents makes LockParents do nothing for this table.
 func (t Target) StopLockingParents() {
-	if facts, ok := t.App.tables.Load(t.key()); ok {
-		facts.(*tableFacts).parents.Store(&[]dialect.ForeignKey{})
+	if known := t.knownFacts(); known != nil {
+		known.parents.Store(&[]dialect.ForeignKey{})
 	}
 }

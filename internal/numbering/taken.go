@@ -256,10 +256,10 @@ func nextOf(t appdb.Target, id seqrow.ID) int64 {
 // their next use, unless cause names a key that holds no generated number. It sends nothing.
 func (c *Call) Doubt(cause error) {
 	keys, _ := appdb.UniqueKeys(c.Model.Schema, c.Target.Described())
-	if c.violatedUntaggedKey(keys, cause) {
+	key := c.violatedKey(keys, cause)
+	if c.isUntagged(key) {
 		return
 	}
-	key := c.violatedKey(keys, cause)
 	for _, n := range c.Numbers {
 		c.Target.Revoke(n.Field, n.Place)
 		if key != nil && key.Has(n.Field.Column.DBName) && n.Field.Tag.Gapless {
@@ -283,7 +283,7 @@ func (c *Call) FindCollision(conn gorm.ConnPool, cause error, mayBeOwn bool) (co
 		if err != nil {
 			return false
 		}
-		if keys, _ := appdb.UniqueKeys(c.Model.Schema, table); c.violatedUntaggedKey(keys, cause) {
+		if keys, _ := appdb.UniqueKeys(c.Model.Schema, table); c.isUntagged(c.violatedKey(keys, cause)) {
 			return true
 		}
 		stored := c.storedAmong(t, c.Numbers)
@@ -309,10 +309,11 @@ func (c *Call) passUnreadable(n *Number) error {
 			"if you did not set that number, and a retry fails too, create records one at a time until it is passed", n.Field.Label)
 	}
 	// The holder may be in the aborted transaction, and roll back with it. Only a call that asked beforehand knows that it is not.
-	if mayRollBack := c.InAppTransaction() && c.Target.Dialect().Traits().FailureAborts && !n.draw.unsure; !mayRollBack {
-		c.Target.Revoke(n.Field, n.Place, n.N)
-	} else { // The call that gets n next must ask, even if an earlier call of its transaction has.
+	if c.InAppTransaction() && c.Target.Dialect().Traits().FailureAborts && !n.draw.unsure {
+		// The call that gets n next must ask, even if an earlier call of its transaction has.
 		c.NotePreset(n.Field, n.Place, n.Value.String())
+	} else {
+		c.Target.Revoke(n.Field, n.Place, n.N)
 	}
 	return errCollision(n.Field)
 }
@@ -374,9 +375,8 @@ func (c *Call) violatedKey(keys []dialect.Key, cause error) *dialect.Key {
 	return nil
 }
 
-// violatedUntaggedKey reports whether the error names a key that holds no generated number, not even in an expression.
-func (c *Call) violatedUntaggedKey(keys []dialect.Key, cause error) bool {
-	key := c.violatedKey(keys, cause)
+// isUntagged reports whether key is known, and holds no generated number, not even in an expression.
+func (c *Call) isUntagged(key *dialect.Key) bool {
 	return key != nil && !slices.Contains(key.Columns, "") &&
 		!slices.ContainsFunc(c.Numbers, func(n Number) bool { return key.Has(n.Field.Column.DBName) })
 }

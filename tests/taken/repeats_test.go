@@ -149,12 +149,18 @@ func TestAPartialKeyWithAlternativesCountsForThemAll(t *testing.T) {
 	})
 }
 
+// storeUnderAKeyOutsideTheModel takes number 1, and then stores count where the plugin cannot ask for it.
+func (s *shop) storeUnderAKeyOutsideTheModel(count int) {
+	s.T.Helper()
+	s.Exec("ALTER TABLE bills ADD live int DEFAULT 1")
+	s.Exec("CREATE UNIQUE INDEX bill_count ON bills (count, live)")
+	s.deploy("bill").requireNext("1")
+	s.Exec("INSERT INTO bills (id, count) VALUES (100, ?)", count)
+}
+
 func TestABatchThatAKeyOutsideTheModelRefusesIsToldHowToGoOn(t *testing.T) {
 	onEachGaplessShop(t, func(t *testing.T, s *shop) {
-		s.Exec("ALTER TABLE bills ADD live int DEFAULT 1")
-		s.Exec("CREATE UNIQUE INDEX bill_count ON bills (count, live)")
-		s.deploy("bill").requireNext("1")
-		s.Exec("INSERT INTO bills (id, count) VALUES (100, 2)")
+		s.storeUnderAKeyOutsideTheModel(2)
 		require.ErrorContains(t, s.DB.Create([]*Bill{s.bill(), s.bill()}).Error, "one at a time")
 		require.ErrorIs(t, s.DB.Create(s.bill()).Error, seqplugin.ErrRegressed)
 		s.requireNext("3")
@@ -163,10 +169,7 @@ func TestABatchThatAKeyOutsideTheModelRefusesIsToldHowToGoOn(t *testing.T) {
 
 func TestTheSecondCreateOfATransactionPassesANumberWhoseHolderCannotBeRead(t *testing.T) {
 	onEachGaplessShop(t, func(t *testing.T, s *shop) {
-		s.Exec("ALTER TABLE bills ADD live int DEFAULT 1")
-		s.Exec("CREATE UNIQUE INDEX bill_count ON bills (count, live)")
-		s.deploy("bill").requireNext("1")
-		s.Exec("INSERT INTO bills (id, count) VALUES (100, 3)")
+		s.storeUnderAKeyOutsideTheModel(3)
 		err := seqplugin.ErrRegressed
 		for try := 0; try < 3 && errors.Is(err, seqplugin.ErrRegressed); try++ {
 			err = s.DB.Transaction(func(tx *gorm.DB) error { return cmp.Or(tx.Create(s.bill()).Error, tx.Create(s.bill()).Error) })
